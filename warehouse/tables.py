@@ -1,0 +1,157 @@
+"""The base tables: what was logged, with nothing interpreted."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+SqlType = Literal["VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "TIMESTAMP", "BLOB"]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    description: str
+    #: A commit retires rows by the values of these columns.
+    replaced_by: tuple[str, ...]
+    #: Each column's type and description, in order.
+    columns: dict[str, tuple[SqlType, str]]
+
+
+_RUN_ID: dict[str, tuple[SqlType, str]] = {"run_id": ("VARCHAR", "The run; see runs.")}
+_ENTRY: dict[str, tuple[SqlType, str]] = {
+    **_RUN_ID,
+    "log_index": ("BIGINT", "Position of the entry in log_history, from 0. Steps can repeat."),
+    "step": ("BIGINT", "Optimizer step of the entry; NULL where it logged none."),
+}
+_EPOCH: dict[str, tuple[SqlType, str]] = {"epoch": ("DOUBLE", "Epoch of the entry, as logged.")}
+_KEY: dict[str, tuple[SqlType, str]] = {
+    "log_key": ("VARCHAR", "The key as logged; nested keys are joined with dots.")
+}
+_VALUE: dict[str, tuple[SqlType, str]] = {
+    "value": ("DOUBLE", "The number as logged, NaN and Infinity included.")
+}
+
+RUNS = Table(
+    "runs",
+    "One row per training run, with the top-level fields of its leading state file.",
+    ("run_id",),
+    {
+        "run_id": ("VARCHAR", "Identifies the run; never changes."),
+        "run_name": ("VARCHAR", "Unique, readable name, taken from the path."),
+        "run_dir": ("VARCHAR", "The run's folder: a path, a URL, ARCHIVE::inner/path or stdin:."),
+        "first_ingested_at": ("TIMESTAMP", "When the run was first stored (UTC)."),
+        "last_modified_at": ("TIMESTAMP", "When its leading file was last written (UTC)."),
+        "global_step": ("BIGINT", "Optimizer steps taken."),
+        "max_steps": ("BIGINT", "Optimizer steps planned; 0 if training never began."),
+        "epoch": ("DOUBLE", "Epochs trained."),
+        "num_train_epochs": ("DOUBLE", "Epochs planned; NULL for a dataset with no length."),
+        "best_metric": ("DOUBLE", "The value that the Trainer recorded as its best."),
+        "best_model_checkpoint": ("VARCHAR", "The Trainer's best checkpoint, as it wrote the path."),
+        "best_global_step": ("BIGINT", "The Trainer's best step (transformers 4.50 and later)."),
+        "total_flos": ("DOUBLE", "The Trainer's estimate of operations; 0 where it could not count."),
+        "train_batch_size": ("BIGINT", "Batch size of one process, without accumulation."),
+        "logging_steps": ("DOUBLE", "The logging interval as set, even where it went unused."),
+        "eval_steps": ("DOUBLE", "The eval interval as set, even where it went unused."),
+        "save_steps": ("DOUBLE", "The save interval as set, even where it went unused."),
+        "trial_name": ("VARCHAR", "Name of the hyper-parameter search trial."),
+        "should_training_stop": ("BOOLEAN", "The Trainer's stop flag at the last checkpoint."),
+        "train_loss": ("DOUBLE", "Mean loss over the run, from the last summary."),
+        "train_runtime": ("DOUBLE", "Seconds since the last start or resume, from the last summary."),
+        "train_samples_per_second": ("DOUBLE", "Speed in samples, from the last summary."),
+        "train_steps_per_second": ("DOUBLE", "Speed in steps, from the last summary."),
+        "log_entries": ("BIGINT", "Length of log_history."),
+        "extra": ("VARCHAR", "Every other top-level field, as a JSON object."),
+    },
+)
+TRAIN_LOGS = Table(
+    "train_logs",
+    "One row per train entry.",
+    ("run_id",),
+    {
+        **_ENTRY,
+        **_EPOCH,
+        "loss": ("DOUBLE", "Mean train loss since the previous entry."),
+        "learning_rate": ("DOUBLE", "Learning rate, logged as learning_rate or lr."),
+        "grad_norm": ("DOUBLE", "Gradient norm of the last step, before clipping."),
+    },
+)
+TRAIN_METRICS = Table(
+    "train_metrics",
+    "One row per number in a train entry that has no column in train_logs.",
+    ("run_id",),
+    {**_ENTRY, **_EPOCH, **_KEY, **_VALUE},
+)
+EVALS = Table(
+    "evals",
+    "One row per number in an eval entry, step and epoch aside.",
+    ("run_id",),
+    {
+        **_ENTRY,
+        **_EPOCH,
+        **_KEY,
+        "split": ("VARCHAR", "First word of the key's prefix: eval, test, predict or another."),
+        "dataset": ("VARCHAR", "Name of the eval set, where the run evaluated named sets."),
+        "metric": ("VARCHAR", "The key without split and dataset."),
+        **_VALUE,
+        "is_post_training": (
+            "BOOLEAN",
+            "Logged after training ended, often with the best checkpoint's weights.",
+        ),
+    },
+)
+SUMMARIES = Table(
+    "summaries",
+    "One row per number in an end-of-training summary, those before a resume included.",
+    ("run_id",),
+    {**_ENTRY, **_KEY, **_VALUE},
+)
+LOG_NOTES = Table(
+    "log_notes",
+    "One row per text value in an entry.",
+    ("run_id",),
+    {**_ENTRY, **_KEY, "text": ("VARCHAR", "The text as logged.")},
+)
+PARAMS = Table(
+    "params",
+    "One row per run, source and setting. One name can come from several sources.",
+    ("run_id", "source"),
+    {
+        **_RUN_ID,
+        "source": ("VARCHAR", "Name of the file that held the setting, or trial_params."),
+        "name": ("VARCHAR", "The setting; nested names are joined with dots."),
+        "value_text": ("VARCHAR", "The value as text, whatever its type."),
+        "value_number": ("DOUBLE", "The value where it is a number; booleans are 0 and 1."),
+    },
+)
+STATE_FILES = Table(
+    "state_files",
+    "One row per run and state file. A snapshot that forks share is listed under each.",
+    ("run_id",),
+    {
+        **_RUN_ID,
+        "path": ("VARCHAR", "The state file."),
+        "modified_at": ("TIMESTAMP", "When the file was last written (UTC)."),
+        "global_step": ("BIGINT", "The step that the file was written at."),
+        "is_checkpoint": ("BOOLEAN", "The file lies in a checkpoint folder."),
+        "checkpoint_dir": ("VARCHAR", "That checkpoint folder."),
+        "checkpoint_bytes": ("BIGINT", "Size of all files in that folder at the last scan."),
+        "is_present": ("BOOLEAN", "At the last scan, the path still held this run's state."),
+    },
+)
+REJECTS = Table(
+    "rejects",
+    "One row per file that was refused, until it is mended or gone.",
+    ("path",),
+    {
+        "path": ("VARCHAR", "The file."),
+        "reason": (
+            "VARCHAR",
+            "empty, lfs_pointer, truncated, invalid_json, not_a_trainer_state, too_large "
+            "or unreadable.",
+        ),
+        "detail": ("VARCHAR", "What is wrong, and what to do about it."),
+    },
+)
+
+LOG_TABLES = (TRAIN_LOGS, TRAIN_METRICS, EVALS, SUMMARIES, LOG_NOTES)
+RUN_TABLES = (RUNS, *LOG_TABLES, PARAMS, STATE_FILES)
+BASE_TABLES = {table.name: table for table in (*RUN_TABLES, REJECTS)}
