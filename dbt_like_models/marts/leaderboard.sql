@@ -1,0 +1,73 @@
+/*
+description: >-
+  The value that each run competes with on each metric: its best during training or, for a metric
+  measured only afterwards, that measurement. One row per run and log_key with a direction.
+materialized: table
+per_run: true
+unique_key: [run_id, log_key]
+columns:
+  run_id: {description: The run., tests: [not_null, {relationships: runs.run_id}]}
+  source:
+    description: eval; train for the smoothed loss or reward; or after_training.
+    tests: [{accepted_values: [eval, train, after_training]}]
+  higher_is_better: {description: Which way is better., tests: [not_null]}
+  best_value: Best finite value; for after_training, the last one logged.
+  best_step: Step of the best value; NULL for after_training, whose weights may be any step's.
+  scale:
+    description: >-
+      For rates such as accuracy and WER, a guess from the values: fraction (0 to 1) or percent.
+    tests: [{accepted_values: [fraction, percent]}]
+asserts: [isfinite(best_value)]
+*/
+with during as (
+    select
+        run_id,
+        log_key,
+        source,
+        is_primary,
+        higher_is_better,
+        best_value,
+        best_step,
+        final_value
+    from staging.scored_series
+    where higher_is_better is not null
+),
+
+afterwards as (
+    select
+        run_id,
+        log_key,
+        'after_training' as source,
+        false as is_primary,
+        metric_names.higher_is_better,
+        arg_max(evals.value, evals.log_index) as best_value
+    from evals
+    inner join staging.metric_names using (run_id, log_key)
+    anti join during using (run_id, log_key)
+    where
+        (evals.is_post_training or evals.step is null)
+        and isfinite(evals.value)
+        and metric_names.higher_is_better is not null
+    group by all
+),
+
+entries as (
+    select * from during
+    union all by name
+    select * from afterwards
+)
+
+select
+    run_id,
+    run_health.run_name,
+    entries.* exclude (run_id),
+    run_health.verdict,
+    case
+        when not metric_names.is_rate then null
+        -- An error rate can pass 1 as a fraction, though hardly at its best by half as much again.
+        when entries.best_value > if(entries.higher_is_better, 1.001, 1.5) then 'percent'
+        when entries.best_value != 0 and metric_names.is_rate then 'fraction'
+    end as scale
+from entries
+inner join run_health using (run_id)
+left join staging.metric_names using (run_id, log_key)

@@ -1,0 +1,37 @@
+/*
+description: >-
+  Each point at which a series beat all its earlier values; the first to reach a target is always
+  one of these. Train series are smoothed. One row per run, log_key and record.
+materialized: table
+per_run: true
+unique_key: [run_id, log_key, log_index]
+columns:
+  value: The new best value.
+  est_hours: Estimated wall time up to this step, at the run's mean pace; NULL without a summary.
+asserts: [isfinite(value)]
+*/
+with records as (
+    select run_id, log_key, log_index, step, value
+    from staging.scored_points
+    where cost is not null
+    qualify coalesce(
+        cost < min(cost) over (
+            partition by run_id, log_key
+            order by log_index
+            rows between unbounded preceding and 1 preceding
+        ),
+        true
+    )
+)
+
+select
+    run_id,
+    runs.run_name,
+    records.log_key,
+    records.log_index,
+    records.step,
+    records.value,
+    records.step * run_timing.hours_per_step as est_hours
+from records
+inner join runs using (run_id)
+left join staging.run_timing using (run_id)

@@ -1,0 +1,57 @@
+/*
+description: How each run ended, how well it did and whether it is sound. One row per run.
+materialized: table
+unique_key: [run_id]
+columns:
+  run_id: {description: The run., tests: [not_null, {relationships: runs.run_id}]}
+  primary_metric: The log_key that the run is judged by.
+  higher_is_better: Which way the primary metric is better.
+  best_value: Best finite value of the primary metric; smoothed, for a train series.
+  final_value: Its last value during training; smoothed, for a train series.
+  gap: How much worse the final value is than the best; NULL when it is not finite.
+  convergence_state: The primary metric's state in convergence.
+  est_hours: Estimated wall time of all steps, at the pace of the summary; NULL without one.
+  total_flos: The Trainer's estimate of operations; NULL where it could not count.
+  parent_dir: The folder that holds the run's folder. Runs that share it are siblings in a sweep.
+asserts: [gap >= 0]
+*/
+with primaries as (
+    select *
+    from staging.scored_series
+    where is_primary
+)
+
+select
+    run_id,
+    runs.run_name,
+    facts.status,
+    run_health.verdict,
+    run_health.main_finding,
+    facts.global_step,
+    runs.max_steps,
+    runs.epoch,
+    primaries.log_key as primary_metric,
+    primaries.primary_is_ambiguous,
+    primaries.higher_is_better,
+    primaries.best_value,
+    primaries.best_step,
+    primaries.final_value,
+    primaries.final_step,
+    if(isfinite(primaries.final_value), abs(primaries.final_value - primaries.best_value), null)
+        as gap,
+    convergence.state as convergence_state,
+    convergence.converged_step,
+    facts.base_model,
+    facts.global_step * run_timing.hours_per_step as est_hours,
+    run_timing.eval_time_share,
+    if(runs.total_flos > 0 and isfinite(runs.total_flos), runs.total_flos, null) as total_flos,
+    duplicates.duplicate_of,
+    regexp_replace(runs.run_dir, '(/|::)[^/:]*/?$', '') as parent_dir,
+    runs.last_modified_at
+from runs
+inner join staging.run_facts as facts using (run_id)
+inner join run_health using (run_id)
+left join primaries using (run_id)
+left join convergence using (run_id, log_key)
+left join staging.run_timing using (run_id)
+left join staging.duplicates using (run_id)

@@ -1,0 +1,101 @@
+/*
+description: >-
+  Runs whose whole log is also the log, or the start of the log, of a run in another folder. One
+  row per such run.
+materialized: table
+unique_key: [run_id]
+columns:
+  duplicate_of:
+    description: >-
+      run_id of a run elsewhere whose log equals or extends this one, as when a checkpoint was
+      copied. Totals across runs leave duplicates out.
+    tests: [{relationships: runs.run_id}]
+asserts: [duplicate_of != run_id]
+*/
+-- A duplicate's last train entry (without one, any eval) occurs in another run. Even runs that
+-- share a seed have parted by then, so few logs are left to compare in full.
+with probes as (
+    select run_id, log_index, hash(log_index, step, loss, learning_rate, grad_norm) as digest
+    from train_logs
+),
+
+eval_probes as (
+    select run_id, hash(log_index, step, log_key, value) as digest
+    from evals
+),
+
+sightings as (
+    select run_id, digest
+    from probes
+    where digest in (
+        select probes.digest
+        from probes
+        inner join staging.train_stats
+            on probes.run_id = train_stats.run_id and probes.log_index = train_stats.last_index
+    )
+
+    union all
+
+    select run_id, digest
+    from eval_probes
+    where digest in (
+        select eval_probes.digest
+        from eval_probes
+        semi join (from runs anti join staging.train_stats using (run_id)) using (run_id)
+    )
+),
+
+candidates as materialized (
+    select distinct run_id
+    from sightings
+    qualify count(*) over (partition by digest) > 1
+),
+
+numbers as (
+    select run_id, log_index, hash(log_index, step, epoch, loss, learning_rate, grad_norm) as digest
+    from train_logs semi join candidates using (run_id)
+    union all
+    select run_id, log_index, hash(log_index, step, epoch, log_key, value)
+    from train_metrics semi join candidates using (run_id)
+    union all
+    select run_id, log_index, hash(log_index, step, epoch, log_key, value)
+    from evals semi join candidates using (run_id)
+    union all
+    select run_id, log_index, hash(log_index, step, log_key, value)
+    from summaries semi join candidates using (run_id)
+    union all
+    select run_id, log_index, hash(log_index, step, log_key, text)
+    from log_notes semi join candidates using (run_id)
+),
+
+prefixes as (
+    select
+        run_id,
+        log_index,
+        sum(sum(digest)) over (partition by run_id order by log_index) as prefix,
+        max(log_index) over (partition by run_id) as last_index
+    from numbers
+    group by run_id, log_index
+),
+
+-- Of the runs that share a prefix, the longest is the original; of equals, the first by name.
+originals as (
+    select
+        run_id,
+        runs.run_dir,
+        prefixes.log_index = prefixes.last_index as is_whole_log,
+        first_value(run_id) over holders as original_id,
+        first_value(runs.run_dir) over holders as original_dir
+    from prefixes
+    inner join runs using (run_id)
+    window holders as (
+        partition by prefixes.log_index, prefixes.prefix
+        order by prefixes.last_index desc, runs.global_step desc, runs.run_name asc
+    )
+)
+
+select
+    run_id,
+    original_id as duplicate_of
+from originals
+where is_whole_log and original_dir != run_dir

@@ -1,0 +1,80 @@
+/*
+description: How a run ended, and what it told the Trainer to track. One row per run.
+materialized: table
+per_run: true
+unique_key: [run_id]
+columns:
+  status:
+    description: >-
+      completed; stopped_early; or unfinished: running, crashed or an earlier checkpoint, which
+      the files cannot tell apart.
+    tests: [not_null, {accepted_values: [completed, stopped_early, unfinished]}]
+  global_step: Optimizer steps taken; the last logged step where the state gives none.
+  tracked_key: The log_key that metric_for_best_model names.
+  greater_is_better: The Trainer's own direction for that metric.
+  best_checkpoint_step: The step in the name of best_model_checkpoint.
+  trainer_best_step: The step at which the Trainer saw best_metric, where known.
+  save_strategy: When the Trainer saved checkpoints.
+  base_model: The model that training started from, where a file beside the state names it.
+*/
+with settings as (
+    select
+        run_id,
+        max(value_text) filter (name = 'metric_for_best_model') as tracked_name,
+        max(value_number = 1) filter (name = 'greater_is_better') as greater_is_better,
+        max(value_text) filter (name = 'save_strategy') as save_strategy,
+        coalesce(
+            max(value_text) filter (name = 'base_model_name_or_path'),
+            max(value_text) filter (name = 'model_name_or_path'),
+            max(value_text) filter (name = 'model'),
+            max(value_text) filter (name = '_name_or_path')
+        ) as base_model
+    from run_settings
+    where
+        value_text != ''
+        and name in (
+            'metric_for_best_model', 'greater_is_better', 'save_strategy',
+            'base_model_name_or_path', 'model_name_or_path', 'model', '_name_or_path'
+        )
+    group by run_id
+),
+
+last_summaries as (
+    select
+        run_id,
+        max(log_index) as log_index,
+        max(step) as step
+    from summaries
+    group by run_id
+)
+
+select
+    run_id,
+    runs.run_name,
+    case
+        when runs.global_step >= runs.max_steps and runs.max_steps > 0 then 'completed'
+        when runs.should_training_stop then 'stopped_early'
+        -- A summary that training went on from belongs to the time before a resume.
+        when last_summaries.step < runs.global_step then 'unfinished'
+        when last_summaries.log_index is not null then 'stopped_early'
+        else 'unfinished'
+    end as status,
+    case
+        when runs.global_step >= 0 then runs.global_step
+        when train_stats.last_step >= 0 then train_stats.last_step
+    end as global_step,
+    runs.max_steps,
+    runs.best_metric,
+    'eval_' || regexp_replace(settings.tracked_name, '^eval_', '') as tracked_key,
+    settings.greater_is_better,
+    try_cast(regexp_extract(runs.best_model_checkpoint, 'checkpoint-(\d+)[/\\]*$', 1) as bigint)
+        as best_checkpoint_step,
+    coalesce(runs.best_global_step, best_checkpoint_step) as trainer_best_step,
+    settings.save_strategy,
+    runs.save_steps,
+    settings.base_model,
+    train_stats.reward_key
+from runs
+left join settings using (run_id)
+left join last_summaries using (run_id)
+left join staging.train_stats using (run_id)

@@ -1,0 +1,79 @@
+/*
+description: >-
+  Wall time per step and the share spent in evaluation. One row per run whose summary times a
+  known number of steps.
+materialized: table
+per_run: true
+unique_key: [run_id]
+columns:
+  hours_per_step: Mean wall time of a step, evals and saves included.
+  eval_time_share: >-
+    Share of wall time spent in evaluation, from 0 to 1; NULL without timed evals or a summary.
+asserts: [hours_per_step > 0, eval_time_share between 0 and 1]
+*/
+with summary_steps as (
+    select
+        run_id,
+        max(summaries.step) filter (summaries.step < runs.global_step) as resumed_step,
+        bool_or(coalesce(summaries.step >= runs.global_step, true)) as times_the_end
+    from summaries
+    inner join runs using (run_id)
+    group by run_id
+),
+
+-- train_runtime restarts at a resume, so the steps before one must not share in it.
+timed as (
+    select
+        run_id,
+        runs.global_step,
+        runs.train_runtime,
+        round(runs.train_steps_per_second * runs.train_runtime) as counted_steps,
+        -- The speed is logged to three decimals.
+        1 + 0.0005 * runs.train_runtime + 0.02 * runs.global_step as rounding,
+        case
+            -- From transformers 5.19 the speed counts only the steps since the resume.
+            when counted_steps between 1 and runs.global_step - rounding
+                then runs.global_step - counted_steps
+            when summary_steps.resumed_step >= 0 then summary_steps.resumed_step
+            -- Before, train_loss spreads the losses since the resume over all steps. That shows
+            -- there was one, but not when.
+            when
+                train_stats.reward_key is null
+                and runs.train_loss * runs.global_step
+                < 0.85 * train_stats.mean_loss * train_stats.last_step
+                then null
+            else 0
+        end as start_step
+    from runs
+    inner join summary_steps using (run_id)
+    left join staging.train_stats using (run_id)
+    where
+        runs.global_step > 0
+        and runs.train_runtime between 1e-6 and 1e12
+        and summary_steps.times_the_end
+),
+
+eval_times as (
+    select
+        run_id,
+        -- Decimals add up to the same sum in any order.
+        sum(try_cast(evals.value as decimal(18, 6)))::double as seconds
+    from evals
+    inner join timed using (run_id)
+    where
+        evals.metric = 'runtime'
+        and not evals.is_post_training
+        and (evals.step > timed.start_step or evals.step = 0 and timed.start_step = 0)
+    group by run_id
+)
+
+select
+    run_id,
+    timed.train_runtime / (timed.global_step - timed.start_step) / 3600 as hours_per_step,
+    eval_times.seconds / timed.train_runtime as eval_time_share
+from timed
+left join eval_times using (run_id)
+-- Evals that outlast the whole run betray a resume too.
+where
+    timed.start_step < timed.global_step
+    and coalesce(eval_times.seconds, 0) between 0 and timed.train_runtime

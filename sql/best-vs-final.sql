@@ -1,0 +1,27 @@
+/*
+description: How much worse each run ended than its best eval, largest gap first.
+params:
+  metric:
+    type: text
+    default: null
+    help: An eval metric, such as eval_wer or wer, or all. By default, each run's primary metric.
+    one_of: >-
+      select unnest([log_key, regexp_replace(log_key, '^eval_', '')]) from best_vs_final_gap
+      union select 'all'
+  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+*/
+select
+    run_name,
+    log_key,
+    best_value,
+    best_step,
+    final_value,
+    final_step,
+    gap,
+    gap_pct,
+    is_censored
+from best_vs_final_gap
+where
+    run_name glob $pattern
+    and coalesce($metric in ('all', log_key, regexp_replace(log_key, '^eval_', '')), is_primary)
+order by isfinite(final_value), gap_pct desc nulls last, run_name, log_key

@@ -1,0 +1,20 @@
+/*
+description: Which checkpoints on disk to keep and which could go. Advice only.
+params:
+  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+  advice:
+    type: text
+    default: null
+    help: Only checkpoints with this advice, keep or reclaimable.
+    one_of: select unnest(['keep', 'reclaimable'])
+*/
+select
+    run_name,
+    step,
+    advice,
+    reason,
+    bytes,
+    path
+from checkpoints
+where run_name glob $pattern and advice = coalesce($advice, advice)
+order by run_name, step, path

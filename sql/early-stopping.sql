@@ -1,0 +1,54 @@
+/*
+description: Steps that early stopping would have saved against quality lost; totals first.
+params:
+  patience:
+    type: integer
+    default: null
+    help: Only this patience, from 1 to 10.
+    one_of: select unnest(range(1, 11))
+  run: {type: run, default: null, help: 'Only this run, and no totals.'}
+  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+*/
+with replays as (
+    select *
+    from early_stopping
+    where
+        run_name glob $pattern
+        and run_id = coalesce($run, run_id)
+        and patience = coalesce($patience, patience)
+),
+
+-- Metrics differ between runs, so only their relative loss can be averaged.
+totals as (
+    select
+        format('(total: {} runs, {} stopped)', count(*), count(*) filter (steps_saved > 0))
+            as run_name,
+        patience,
+        try_cast(sum(steps_saved) as bigint) as steps_saved,
+        sum(replays.global_step) as global_step,
+        sum(est_hours_saved order by run_id) as est_hours_saved,
+        avg(quality_lost_pct order by run_id) as quality_lost_pct,
+        true as is_total
+    from replays
+    inner join run_summary using (run_id)
+    where run_summary.duplicate_of is null and $run is null
+    group by patience
+),
+
+listed as (
+    select * from totals
+    union all by name
+    select * from replays
+)
+
+select
+    run_name,
+    patience,
+    stop_step,
+    steps_saved,
+    steps_saved / nullif(global_step, 0) as saved_share,
+    est_hours_saved,
+    quality_lost,
+    quality_lost_pct
+from listed
+order by is_total nulls last, if(is_total, '', run_name), patience

@@ -1,0 +1,19 @@
+/*
+description: Which runs are broken, why, and from which step; the worst first.
+params:
+  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+  verdict:
+    type: text
+    default: null
+    help: Only runs with this verdict.
+    one_of: select unnest(['failed', 'warning', 'ok', 'unknown'])
+*/
+select
+    run_name,
+    verdict,
+    main_finding,
+    first_step,
+    evidence
+from run_health
+where run_name glob $pattern and verdict = coalesce($verdict, verdict)
+order by list_position(['failed', 'warning', 'unknown', 'ok'], verdict), run_name

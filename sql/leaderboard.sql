@@ -1,0 +1,88 @@
+/*
+description: Runs ranked by their best value of a metric, with the other metrics at that step.
+params:
+  metric:
+    type: text
+    default: null
+    help: A metric, such as eval_wer or wer. By default, the most common primary metric.
+    one_of: select unnest([log_key, regexp_replace(log_key, '^eval_', '')]) from leaderboard
+  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+  others: {type: integer, default: 6, help: The most other metrics to list for a run.}
+*/
+with chosen as (
+    select log_key
+    from leaderboard
+    where run_name glob $pattern and coalesce(log_key in ($metric, 'eval_' || $metric), true)
+    group by log_key
+    -- A name as typed wins: loss is the train loss. Left to choose, evals go before train series.
+    order by
+        log_key = $metric desc,
+        bool_or(is_primary and source = 'eval') desc,
+        count(*) filter (is_primary) desc,
+        count(*) desc,
+        log_key asc
+    limit 1
+),
+
+entries as (
+    select *
+    from leaderboard
+    semi join chosen using (log_key)
+    where run_name glob $pattern
+),
+
+at_best as (
+    select
+        run_id,
+        evals.log_key,
+        arg_max(evals.value, evals.log_index) as value
+    from evals
+    inner join entries using (run_id)
+    semi join leaderboard on evals.run_id = leaderboard.run_id and evals.log_key = leaderboard.log_key
+    where
+        evals.log_key != entries.log_key
+        and if(
+            entries.source = 'after_training',
+            evals.is_post_training,
+            evals.step = entries.best_step and not evals.is_post_training
+        )
+    group by run_id, evals.log_key
+),
+
+listed as (
+    select
+        run_id,
+        list(
+            format('{}={:.5g}', regexp_replace(log_key, '^eval_', ''), value)
+            order by length(log_key), log_key
+        ) as metrics
+    from at_best
+    group by run_id
+)
+
+select
+    entries.run_name,
+    if(entries.best_value is null, null, rank() over (
+        order by if(entries.higher_is_better, -entries.best_value, entries.best_value) nulls last
+    )) as rank,
+    entries.log_key,
+    entries.best_value,
+    entries.best_step,
+    entries.verdict,
+    nullif(concat_ws(
+        ' ',
+        nullif(array_to_string(listed.metrics[1:greatest($others, 0)], ' '), ''),
+        if(len(listed.metrics) > $others, format('(+{} more)', len(listed.metrics) - $others), null)
+    ), '') as others_at_best,
+    nullif(concat_ws(
+        '; ',
+        if(count(distinct entries.scale) over () > 1, 'mixed scales: ' || entries.scale, null),
+        if(count(distinct entries.higher_is_better) over () > 1, 'mixed directions', null),
+        if(entries.source = 'after_training', 'measured after training', null),
+        if(entries.source = 'train', 'smoothed', null),
+        if(run_summary.duplicate_of is not null, 'duplicate', null)
+    ), '') as note
+from entries
+inner join run_summary using (run_id)
+left join listed using (run_id)
+order by rank nulls last, entries.run_name

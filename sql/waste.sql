@@ -1,0 +1,44 @@
+/*
+description: Steps, estimated FLOPs and hours spent after convergence or failure; the total first.
+params:
+  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+*/
+with counted as (
+    select *
+    from waste
+    where run_name glob $pattern
+),
+
+total as (
+    select
+        -- Hours are known only for runs with a summary, so say how many they cover.
+        format('(total: {} runs, {} timed)', count(*), count(est_wasted_hours)) as run_name,
+        try_cast(sum(wasted_steps) as bigint) as wasted_steps,
+        sum(wasted_steps) / nullif(sum(global_step) filter (wasted_steps is not null), 0)
+            as wasted_share,
+        sum(est_wasted_flos order by run_id) as est_wasted_flos,
+        sum(est_wasted_hours order by run_id) as est_wasted_hours,
+        sum(est_eval_hours order by run_id)
+        / sum(est_hours order by run_id) filter (est_eval_hours is not null) as eval_time_share,
+        true as is_total
+    from counted
+    where duplicate_of is null
+    having count(*) > 0
+),
+
+listed as (
+    select * from total
+    union all by name
+    select * from counted
+)
+
+select
+    run_name,
+    cause || if(duplicate_of is null, '', ' (duplicate)') as cause,
+    wasted_steps,
+    wasted_share,
+    est_wasted_flos,
+    est_wasted_hours,
+    eval_time_share
+from listed
+order by is_total nulls last, est_wasted_hours desc nulls last, wasted_steps desc nulls last, run_name
