@@ -54,8 +54,8 @@ trends as (
         gain > greatest(margin, 2 * error)
         -- A fine-tune often makes all its progress within the first block.
         or sign * (first_value - late_value) > greatest(margin, 3 * noise)
-        or sign * (early_value - best_value) > greatest(2.5 * margin, 5 * noise) as has_gained,
-        not has_gained and eval_has_gained is not true
+        or sign * (early_value - best_value) > greatest(2.5 * margin, 5 * noise) as train_has_gained,
+        not train_has_gained and eval_has_gained is not true
         and (higher_is_better or early_value != 0) as is_flat,
         -- With no evals to agree, the log must be steady enough to rule out a modest gain.
         eval_has_gained is not null or abs(gain) + 2 * error <= 2.5 * margin as is_surely_flat
