@@ -1,0 +1,50 @@
+"""Writing state files as the Trainer does, and reading back what was stored."""
+
+import json
+import os
+from itertools import count
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "data" / "samples"
+KNOWN = ROOT / "tests" / "data" / "known"
+PUBLIC = ROOT.parent / "shared" / "archives" / "public"
+needs_public = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public archive is not here")
+
+_clock = count(1_700_000_000)
+
+
+def train_log(steps, *, seed=0, every=10):
+    """A falling loss at every `every` steps. Logs of one seed are prefixes of one another."""
+    return [
+        {"epoch": step / 100, "learning_rate": 1e-4, "loss": seed + 10 / step, "step": step}
+        for step in range(every, steps + 1, every)
+    ]
+
+
+def state_text(log, **fields):
+    steps = [e["step"] for e in log if isinstance(e, dict) and type(e.get("step")) is int]
+    state = {"global_step": max(steps, default=0), "max_steps": 100, "log_history": log, **fields}
+    return json.dumps(state, indent=2, sort_keys=True) + "\n"
+
+
+def write_file(path, content):
+    """Each write gets a later time, however coarse the file system's clock."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    now = next(_clock)
+    os.utime(path, (now, now))
+    return path
+
+
+def write_state(folder, log, **fields):
+    return write_file(folder / "trainer_state.json", state_text(log, **fields))
+
+
+def stored(warehouse, table):
+    """A base table straight from its Parquet glob, with no build."""
+    parts = sorted((warehouse.path / "parquet" / table).glob("*.parquet"))
+    return pl.concat(pl.read_parquet(part.read_bytes()) for part in parts)

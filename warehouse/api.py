@@ -1,0 +1,223 @@
+"""The Python API. Each command of the CLI is one method here.
+
+The engines take most of a second to import, so each method imports only what it needs.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from warehouse.errors import UsageError, WarehouseError
+from warehouse.ingest.result import IngestError, IngestResult
+from warehouse.store.manifest import Manifest, require_manifest
+
+if TYPE_CHECKING:
+    import polars as pl
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+    from warehouse.models.testing import TestResult
+    from warehouse.store.verify import Verification
+
+DEFAULT_DIR = "runs.warehouse"
+
+
+class Warehouse:
+    """A warehouse folder: `path`, else `WAREHOUSE_DIR`, else `./runs.warehouse`.
+
+    Nothing is held open between calls. Every failure that a user can mend is a `WarehouseError`.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        chosen = path or os.environ.get("WAREHOUSE_DIR") or DEFAULT_DIR
+        self.path = Path(chosen).expanduser().absolute()
+
+    def __repr__(self) -> str:
+        return f"Warehouse({str(self.path)!r})"
+
+    def ingest(
+        self,
+        *sources: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+        build: bool = True,
+        strict: bool = False,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        restore: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> IngestResult:
+        """Load what is new in files, folders, archives, globs and URLs, and build the models.
+
+        Raises `IngestError`, after storing all that it could, if a source is missing, no source
+        holds a usable state, the build fails, or a file is rejected under `strict`. `progress`
+        is called with the number of files handled and the number found so far.
+        """
+        from warehouse.ingest.coordinator import Options, ingest
+
+        names = [
+            os.fspath(source)
+            for given in sources
+            for source in ([given] if isinstance(given, str | os.PathLike) else given)
+        ]
+        if not names or (jobs is not None and jobs < 1):
+            raise UsageError("Give at least one source, and at least one job.")
+        with self._writing() as before:
+            options = Options(jobs, scheduler, restore, progress)
+            manifest, result, problems = ingest(self.path, before, names, options)
+            if not result.files and not problems:
+                problems.append("No source holds a usable trainer_state.json.")
+            if strict and result.rejects:
+                problems.append("Files were rejected, which --strict counts as a failure.")
+            if build and manifest:
+                try:
+                    self._build(manifest)
+                except (WarehouseError, OSError) as error:
+                    problems.append(f"The runs are stored, but the models were not built. {error}")
+        if problems:
+            raise IngestError("\n".join(problems), result)
+        return result
+
+    def sql(
+        self, sql: str, params: Mapping[str, Any] | None = None, *, allow_files: bool = False
+    ) -> pl.DataFrame:
+        """Run read-only SQL, with `$name` bound to `params[name]`."""
+        with self._sql(sql, params or {}, allow_files=allow_files) as rows:
+            return _frame(rows)
+
+    def query(self, name: str, params: Mapping[str, Any] | None = None) -> pl.DataFrame:
+        """Run a canned query."""
+        with self._query(name, params or {}) as rows:
+            return _frame(rows)
+
+    def describe(self, table: str | None = None) -> pl.DataFrame:
+        """The tables with their row counts, or one table's columns."""
+        from warehouse.query import describe
+
+        with self._reading() as engine:
+            return _frame(describe.columns(engine, table) if table else describe.tables(engine))
+
+    def build(
+        self,
+        select: str | Sequence[str] = (),
+        *,
+        variables: Mapping[str, str | int | float | bool] | None = None,
+        full_refresh: bool = False,
+    ) -> list[str]:
+        """Build what is out of date, or what is selected, and name the models that were built.
+
+        `variables` hold until the next build. Where there is no warehouse, this makes an empty one.
+        """
+        with self._writing() as manifest:
+            if manifest is None:
+                from warehouse.ingest.staging import Staging
+
+                manifest = Staging(self.path, None).publish()
+            return self._build(manifest, _listed(select), variables, full_refresh=full_refresh)
+
+    def test(self, select: str | Sequence[str] = ()) -> list[TestResult]:
+        """Build any model that was edited, then run the data tests."""
+        from warehouse.database import build_info
+        from warehouse.models.testing import run_tests
+
+        with self._reading() as engine:
+            overrides = build_info(engine, "overrides")["overrides"]
+        self.build(variables=overrides)
+        with self._reading(allow_files=True) as engine:
+            return run_tests(engine, _listed(select))
+
+    def forget(self, *runs: str) -> list[str]:
+        """Remove runs, given by exact id or name, and keep them out of later ingests.
+
+        Gives their names. `ingest(restore=True)` brings back those whose files still exist.
+        """
+        from warehouse.ingest.forget import find_stored, forget
+
+        require_manifest(self.path)
+        with self._writing() as before:
+            manifest = before or require_manifest(self.path)
+            found = find_stored(self.path, manifest, runs)
+            manifest = forget(self.path, manifest, found)
+            try:
+                # An updated file would keep the removed rows in its free blocks.
+                self._build(manifest, full_refresh=True)
+            except WarehouseError as error:
+                message = f"The runs are forgotten, but the models were not built. {error}"
+                raise WarehouseError(message) from None
+        return [run.name for run in found]
+
+    def verify(self) -> Verification:
+        """Check every Parquet part against the manifest's checksums."""
+        from warehouse.store.verify import verify
+
+        require_manifest(self.path)
+        if not os.access(self.path, os.W_OK):
+            return verify(self.path, require_manifest(self.path))
+        with self._writing() as manifest:
+            return verify(self.path, manifest or require_manifest(self.path))
+
+    @contextmanager
+    def _writing(self) -> Iterator[Manifest | None]:
+        from warehouse.store.commit import writing
+
+        with self._explaining(), writing(self.path) as manifest:
+            yield manifest
+
+    @contextmanager
+    def _reading(self, *, allow_files: bool = False) -> Iterator[DuckDBPyConnection]:
+        from warehouse.query.reader import reading
+
+        with self._explaining(), reading(self.path, allow_files=allow_files) as engine:
+            yield engine
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            place = error.filename or self.path
+            raise WarehouseError(f"{place}: {error.strerror or error}.") from None
+
+    @contextmanager
+    def _sql(
+        self, sql: str, params: Mapping[str, Any], *, allow_files: bool = False
+    ) -> Iterator[DuckDBPyRelation]:
+        """The rows of `sql`, which the CLI prints without the cost of importing polars."""
+        from warehouse.query.reader import run_sql
+
+        with self._reading(allow_files=allow_files) as engine:
+            yield run_sql(engine, sql, params)
+
+    @contextmanager
+    def _query(self, name: str, params: Mapping[str, Any]) -> Iterator[DuckDBPyRelation]:
+        from warehouse.query.canned import find_query, run_query
+        from warehouse.settings import load_settings
+
+        query = find_query(load_settings(self.path), name)
+        with self._reading() as engine:
+            yield run_query(engine, query, params)
+
+    def _build(
+        self,
+        manifest: Manifest,
+        select: Sequence[str] = (),
+        variables: Mapping[str, Any] | None = None,
+        *,
+        full_refresh: bool = False,
+    ) -> list[str]:
+        from warehouse.models.build import Request, build
+
+        return build(self.path, manifest, Request(select, variables, full_refresh))
+
+
+def _listed(select: str | Sequence[str]) -> Sequence[str]:
+    return [select] if isinstance(select, str) else select
+
+
+def _frame(rows: DuckDBPyRelation) -> pl.DataFrame:
+    from warehouse.query.frames import to_frame
+
+    return to_frame(rows)

@@ -1,0 +1,72 @@
+"""The `warehouse` command. Only this package prints or exits."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from warehouse.cli import ask, load, model
+from warehouse.cli.terminal import tell
+from warehouse.errors import UsageError, WarehouseError
+from warehouse.version import __version__
+
+app = typer.Typer(
+    name="warehouse",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    load.ingest,
+    ask.query,
+    ask.sql,
+    ask.describe,
+    model.build,
+    model.test,
+    load.forget,
+    load.verify,
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"trainer-warehouse {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Ask SQL questions of your Hugging Face trainer_state.json files.
+
+    \b
+    warehouse ingest ~/experiments
+    warehouse query runs
+    """
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(f"warning: {record.getMessage()}")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    logger = logging.getLogger("warehouse")
+    logger.handlers, logger.propagate = [_Warnings()], False
+    try:
+        app(arguments, prog_name="warehouse")
+    except WarehouseError as error:
+        tell(f"error: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except BrokenPipeError:
+        # The reader, `head` say, has all that it wants. Python must not flush to it again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

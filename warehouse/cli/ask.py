@@ -1,0 +1,135 @@
+"""The commands that print rows."""
+
+import sys
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from warehouse.api import Warehouse
+from warehouse.cli.options import (
+    Format,
+    FormatOption,
+    OutputOption,
+    ParamsOption,
+    WarehouseDir,
+    assignments,
+)
+from warehouse.cli.output import choose_format, emit
+from warehouse.cli.terminal import plain
+from warehouse.engine import connect, literal
+from warehouse.errors import UsageError
+from warehouse.values import typed
+
+
+def sql(
+    text: Annotated[
+        str | None, typer.Argument(metavar="[SQL]", help="The SQL, or - for standard input.")
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option("--file", "-f", metavar="FILE", help="Read the SQL from a file.")
+    ] = None,
+    param: ParamsOption = None,
+    allow_files: Annotated[
+        bool, typer.Option("--allow-files", help="Let the SQL read and write other files.")
+    ] = False,
+    format: FormatOption = None,
+    output: OutputOption = None,
+    warehouse: WarehouseDir = None,
+) -> None:
+    """Run your own SQL, read-only.
+
+    \b
+    warehouse sql 'select run_name from runs where global_step > $n' -p n=1000
+    """
+    if (text and file) or not (text or file or not sys.stdin.isatty()):
+        raise UsageError("Give the SQL in one way: as an argument, with -f FILE, or with -.")
+    if file:
+        from warehouse.settings import read_text
+
+        text = read_text(file)
+    elif not text or text == "-":
+        text = sys.stdin.read().removeprefix("\ufeff")
+    chosen = choose_format(format, output)
+    params = {name: typed(value) for name, value in assignments(param).items()}
+    with Warehouse(warehouse)._sql(text, params, allow_files=allow_files) as rows:
+        emit(rows, chosen, output)
+
+
+def query(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="The query. With none, lists them.")
+    ] = None,
+    param: ParamsOption = None,
+    format: FormatOption = None,
+    output: OutputOption = None,
+    warehouse: WarehouseDir = None,
+) -> None:
+    """Run a canned query, or list them with their parameters.
+
+    \b
+    warehouse query time-to-target -p metric=eval_wer -p target=20
+    """
+    chosen = choose_format(format, output)
+    if name:
+        with Warehouse(warehouse)._query(name, assignments(param)) as rows:
+            emit(rows, chosen, output)
+        return
+
+    from warehouse.query.canned import query_files, read_query
+    from warehouse.settings import load_settings
+
+    queries = map(read_query, query_files(load_settings(Warehouse(warehouse).path)).values())
+    if chosen == Format.TABLE and not output:
+        for found in queries:
+            _paragraph(found.description, f"{found.name:17} ")
+            for parameter in found.parameters.values():
+                _paragraph(parameter.summary(), f"{'':17} -p {parameter.name}: ")
+        return
+    listed = ", ".join(
+        f"({literal(q.name)}, {literal(q.description)}, {literal(', '.join(q.parameters))})"
+        for q in queries
+    )
+    with connect() as engine:
+        emit(engine.sql(f"from (values {listed}) t(name, description, params)"), chosen, output)
+
+
+def describe(
+    table: Annotated[
+        str | None, typer.Argument(metavar="[TABLE]", help="The table. With none, lists them.")
+    ] = None,
+    format: FormatOption = None,
+    output: OutputOption = None,
+    warehouse: WarehouseDir = None,
+) -> None:
+    """List the tables, or one table's columns and lineage.
+
+    \b
+    warehouse describe convergence
+    """
+    from warehouse.query import describe
+
+    chosen = choose_format(format, output)
+    with Warehouse(warehouse)._reading() as engine:
+        if not table:
+            emit(describe.tables(engine), chosen, output)
+        elif chosen != Format.TABLE or output:
+            emit(describe.columns(engine, table), chosen, output)
+        else:
+            _, name, description = describe.find_table(engine, table)
+            _paragraph(description, f"{name}: ")
+            print()
+            emit(describe.columns(engine, table), chosen, None)
+            print()
+            above, below = describe.lineage(engine, table)
+            _paragraph(", ".join(above) or "none", "Upstream:   ")
+            _paragraph(", ".join(below) or "none", "Downstream: ")
+
+
+def _paragraph(text: str, lead: str) -> None:
+    import shutil
+
+    width, lead = min(shutil.get_terminal_size().columns, 100), plain(lead)
+    indent = " " * min(len(lead), 21)
+    print(textwrap.fill(plain(text), width, initial_indent=lead, subsequent_indent=indent) or lead)

@@ -1,0 +1,108 @@
+"""Rows as text that another program reads. Nothing here rounds or shortens."""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+from typing import Any, TextIO
+
+from warehouse.cli.terminal import plain
+
+Rows = Iterable[Sequence[Any]]
+Writer = Callable[[Sequence[str], Rows, TextIO], None]
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_MARKUP = re.compile(r"[\\|<>`*\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def as_text(value: Any) -> str:
+    match value:
+        case None:
+            return ""
+        case str():
+            return value
+        case float() if math.isfinite(value):
+            return repr(value)
+        case bool() | float():
+            return json.dumps(value)
+        case list() | tuple() | dict():
+            return _json(value)
+    return str(value)
+
+
+def _strict(value: Any) -> Any:
+    match value:
+        case float() if not math.isfinite(value):
+            return json.dumps(value)
+        case None | str() | int() | float():
+            return value
+        case Decimal():
+            return int(value) if value.as_tuple().exponent == 0 else float(value)
+        case list() | tuple():
+            return [_strict(item) for item in value]
+        case dict():
+            return {str(key): _strict(item) for key, item in value.items()}
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(_strict(value), allow_nan=False)
+
+
+def _delimited(delimiter: str) -> Writer:
+    def write(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
+        def cell(value: Any) -> str:
+            if not isinstance(value, str):
+                return as_text(value)
+            # A spreadsheet would run such text as a formula; the apostrophe keeps it text.
+            is_formula = value.startswith(_FORMULA_STARTS) or value.lstrip()[:1] in _FORMULA_STARTS
+            text = f"'{value}" if is_formula else value
+            return plain(text) if on_terminal else text
+
+        on_terminal = out.isatty()
+        # The csv module quotes the characters of its line ending, so it must know of both.
+        writer = csv.writer(_UnixLines(out), delimiter=delimiter, lineterminator="\r\n")
+        writer.writerow(map(cell, columns))
+        writer.writerows(map(cell, row) for row in rows)
+
+    return write
+
+
+class _UnixLines:
+    def __init__(self, out: TextIO) -> None:
+        self._out = out
+
+    def write(self, row: str) -> None:
+        self._out.write(row[:-2] + "\n")
+
+
+def _write_json(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
+    separator = "[\n"
+    for row in rows:
+        out.write(separator + _json(dict(zip(columns, row, strict=True))))
+        separator = ",\n"
+    out.write("[]\n" if separator == "[\n" else "\n]\n")
+
+
+def _write_jsonl(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
+    out.writelines(_json(dict(zip(columns, row, strict=True))) + "\n" for row in rows)
+
+
+def _write_markdown(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
+    def line(values: Sequence[Any]) -> str:
+        cells = (_MARKUP.sub(r"\\\g<0>", plain(as_text(value))) for value in values)
+        return f"| {' | '.join(cells)} |\n"
+
+    out.write(line(columns) + line(["---"] * len(columns)))
+    out.writelines(map(line, rows))
+
+
+WRITERS: dict[str, Writer] = {
+    "csv": _delimited(","),
+    "tsv": _delimited("\t"),
+    "json": _write_json,
+    "jsonl": _write_jsonl,
+    "markdown": _write_markdown,
+}

@@ -1,0 +1,148 @@
+"""The commands that change or check what is stored."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from warehouse.api import Warehouse
+from warehouse.cli.options import WarehouseDir, command_line
+from warehouse.cli.terminal import counted, plain, tell
+from warehouse.errors import WarehouseError
+from warehouse.ingest.result import IngestError, IngestResult
+
+
+def ingest(
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...", help="Files, folders, tar or zip archives, globs, URLs, or -."
+        ),
+    ],
+    no_build: Annotated[
+        bool, typer.Option("--no-build", help="Store the runs, and leave the models for later.")
+    ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 1 if any file is rejected.")
+    ] = False,
+    jobs: Annotated[
+        int | None,
+        typer.Option("--jobs", "-j", min=1, metavar="N", help="Worker processes; else one a core."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Read the folders on this Dask cluster.")
+    ] = None,
+    restore: Annotated[
+        bool, typer.Option("--restore", help="Bring back forgotten runs in these sources.")
+    ] = False,
+    warehouse: WarehouseDir = None,
+) -> None:
+    """Load what is new, build the models, and tell what was found.
+
+    \b
+    warehouse ingest ~/experiments old-runs.tar.gz s3://bucket/runs
+    """
+    store = Warehouse(warehouse)
+    try:
+        with _progress_bar() as progress:
+            result = store.ingest(
+                sources,
+                build=not no_build,
+                strict=strict,
+                jobs=jobs,
+                scheduler=scheduler,
+                restore=restore,
+                progress=progress,
+            )
+    except IngestError as error:
+        _account(error.result)
+        raise
+    _account(result)
+    if no_build:
+        print(f"Next: {plain(command_line(warehouse, 'build'))}")
+        return
+
+    from warehouse.query.highlights import highlights
+
+    with store._reading() as engine:
+        found = highlights(engine)
+    for highlight in found:
+        print(f"  {plain(highlight.sentence)}")
+    next_query = next((highlight.query for highlight in found), "runs")
+    print(f"Next: {plain(command_line(warehouse, 'query', next_query))}")
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn
+
+    columns = (SpinnerColumn(), "{task.description}", BarColumn(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Looking for state files", total=None)
+
+        def advance(handled: int, found: int) -> None:
+            stage = "Reading state files" if handled < found else "Storing and building"
+            # A total just out of reach keeps the spinner turning while the models build.
+            bar.update(task, description=stage, completed=handled, total=found + 0.001)
+
+        yield advance
+
+
+def _account(result: IngestResult) -> None:
+    for warning in result.warnings:
+        tell(f"warning: {plain(warning)}")
+    for path, reason, detail in result.rejects:
+        tell(plain(f"rejected {path}: {reason}: {detail}"))
+    if result.files or result.rejects:
+        skipped = f", {result.skipped_runs:,} skipped (forgotten)" if result.skipped_runs else ""
+        print(
+            f"{counted(result.files, 'state file')}, {len(result.rejects):,} rejected. "
+            f"Runs: {result.new_runs:,} new, {result.grown_runs:,} grown, "
+            f"{result.unchanged_runs:,} unchanged{skipped}."
+        )
+
+
+def forget(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Exact ids or names.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    warehouse: WarehouseDir = None,
+) -> None:
+    """Remove runs from the warehouse, and keep them out of later ingests.
+
+    \b
+    warehouse forget sweep/run-3
+    """
+    from warehouse.ingest.forget import find_stored
+    from warehouse.store.manifest import require_manifest
+
+    store = Warehouse(warehouse)
+    if not yes:
+        found = find_stored(store.path, require_manifest(store.path), runs)
+        for run in found:
+            tell(plain(f"  {run.name}  ({run.run_dir})"))
+        tell("A run whose files are gone cannot be restored. Add --yes to skip this question.")
+        if not typer.confirm(f"Forget {counted(len(found), 'run')}?", err=True):
+            raise WarehouseError("Nothing was forgotten.")
+        runs = [run.run_id for run in found]
+    names = store.forget(*runs)
+    print(f"Forgot {counted(len(names), 'run')}. To undo, ingest the files again with --restore.")
+
+
+def verify(warehouse: WarehouseDir = None) -> None:
+    """Check every Parquet part against the manifest's checksums.
+
+    \b
+    warehouse verify -w /backup/runs.warehouse
+    """
+    verification = Warehouse(warehouse).verify()
+    for problem in verification.problems:
+        print(plain(problem))
+    if verification.problems:
+        raise WarehouseError(f"Found {counted(len(verification.problems), 'problem')}.")
+    print(f"All {verification.parts:,} parts match the manifest.")

@@ -1,0 +1,62 @@
+"""The options that several commands share."""
+
+import shlex
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from warehouse.errors import UsageError
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    TSV = "tsv"
+    JSON = "json"
+    JSONL = "jsonl"
+    MARKDOWN = "markdown"
+
+
+WarehouseDir = Annotated[
+    Path | None,
+    typer.Option(
+        "--warehouse",
+        "-w",
+        metavar="DIR",
+        help="The warehouse folder; else WAREHOUSE_DIR, else ./runs.warehouse.",
+    ),
+]
+FormatOption = Annotated[
+    Format | None,
+    typer.Option("--format", case_sensitive=False, help="How to print the rows; else a table."),
+]
+OutputOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Write to a .csv, .tsv, .json, .jsonl, .md, .txt or .parquet file.",
+    ),
+]
+ParamsOption = Annotated[
+    list[str] | None,
+    typer.Option("--param", "-p", metavar="NAME=VALUE", help="A value for $NAME. Repeatable."),
+]
+
+
+def assignments(pairs: list[str] | None) -> dict[str, str]:
+    values = {}
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not equals or not name.strip():
+            raise UsageError(f"Write NAME=VALUE, not '{pair}'.")
+        values[name.strip()] = value
+    return values
+
+
+def command_line(directory: Path | None, *words: str) -> str:
+    """A command for the user to paste, aimed at the same warehouse."""
+    return shlex.join(["warehouse", *words, *(["-w", str(directory)] if directory else [])])

@@ -1,0 +1,86 @@
+"""Sending rows where `--format` and `-o` say."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from warehouse.cli.formats import WRITERS, Rows
+from warehouse.cli.options import Format
+from warehouse.engine import unique_names
+from warehouse.errors import UsageError, WarehouseError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+_BY_EXTENSION = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".md": "markdown",
+    ".txt": "table",
+    ".parquet": "parquet",
+}
+
+
+def choose_format(format: Format | None, output: Path | None) -> str:
+    if format or not output:
+        return str(format or Format.TABLE)
+    if output.suffix.lower() not in _BY_EXTENSION:
+        raise UsageError(
+            f"Cannot tell a format from the name {output.name}. "
+            f"End it in one of {', '.join(_BY_EXTENSION)}, or add --format."
+        )
+    return _BY_EXTENSION[output.suffix.lower()]
+
+
+def emit(rows: "DuckDBPyRelation", format: str, output: Path | None) -> None:
+    if output is None:
+        print_rows(rows.columns, _fetch(rows), format, sys.stdout)
+        sys.stdout.flush()
+        return
+    with _replacing(output) as draft:
+        if format == "parquet":
+            from warehouse.query.frames import to_frame
+
+            to_frame(rows).write_parquet(draft)
+        else:
+            with open(draft, "w", encoding="utf-8", newline="") as file:
+                print_rows(rows.columns, _fetch(rows), format, file)
+
+
+def print_rows(columns: Sequence[str], rows: Rows, format: str, out: TextIO) -> None:
+    if format == Format.TABLE:
+        from warehouse.cli.table import write_table
+
+        write_table(columns, rows, out)
+    else:
+        WRITERS[format](unique_names(columns), rows, out)
+
+
+def _fetch(rows: "DuckDBPyRelation") -> Iterator[tuple[Any, ...]]:
+    """The first row is fetched at once, so that a failing query prints no heading."""
+    remaining = rows.iter_rows()
+    return chain(list(islice(remaining, 1)), remaining)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A query that fails halfway leaves the file as it was."""
+    if path.exists() and not path.is_file():  # A device or a pipe.
+        yield path
+        return
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        yield draft
+        os.replace(draft, target)
+    except OSError as error:
+        raise WarehouseError(f"Cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""From run folders to rows: grouping snapshots into runs, flattening, and committing."""

@@ -1,0 +1,88 @@
+"""The work that an executor hands out: some folders in, Parquet bytes out.
+
+A batch needs nothing of the warehouse folder, so it runs the same here, in a worker process or
+on a cluster.
+"""
+
+import gc
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from warehouse.ingest.result import IngestResult, add
+from warehouse.sources.files import Remote
+from warehouse.sources.folder import Folder
+
+# A remote read is nearly all waiting.
+_REMOTE_THREADS = 16
+
+
+@dataclass
+class Batch:
+    folders: list[Folder]
+    #: The ledger's record and histories, for the folders that are stored.
+    records: dict[str, tuple[str, bytes]]
+    restore: bool
+
+
+@dataclass
+class Outcome:
+    result: IngestResult = field(default_factory=IngestResult)
+    #: For each table, a number of rows and the Parquet file that holds them.
+    parts: dict[str, tuple[int, bytes]] = field(default_factory=dict)
+    #: As in `Change`.
+    runs: list[tuple[dict[str, Any], int, str]] = field(default_factory=list)
+    retired: dict[str, set[tuple[str, ...]]] = field(default_factory=lambda: defaultdict(set))
+
+
+def is_remote(folder: Folder) -> bool:
+    return any(isinstance(file.location, Remote) for file in folder.states.values())
+
+
+def run_batch(batch: Batch) -> Outcome:
+    # Parsing makes millions of objects and no cycles; looking for cycles would double its cost.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _run(batch)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _run(batch: Batch) -> Outcome:
+    # Imported here, so that a coordinator with nothing to do never loads numpy or polars.
+    from warehouse.ingest.flatten import flatten
+    from warehouse.ingest.folder import Change, update_folder
+    from warehouse.ingest.record import Record
+    from warehouse.store.frames import encode, frame_of
+    from warehouse.store.ledger import LEDGER, STORED_TABLES
+
+    def update(folder: Folder) -> Change:
+        stored = batch.records.get(folder.run_dir)
+        record = Record.load(*stored) if stored else Record()
+        change = update_folder(folder, record, restore=batch.restore)
+        if stored:
+            change.retired[LEDGER.name].add((folder.run_dir,))
+        return change
+
+    if any(map(is_remote, batch.folders)):
+        with ThreadPoolExecutor(_REMOTE_THREADS) as threads:
+            changes = list(threads.map(update, batch.folders))
+    else:
+        changes = [update(folder) for folder in batch.folders]
+
+    outcome = Outcome()
+    rows = defaultdict(list)
+    for change in changes:
+        add(outcome.result, change.result)
+        outcome.runs += change.runs
+        for table, more in change.rows.items():
+            rows[table] += more
+        for table, keys in change.retired.items():
+            outcome.retired[table] |= keys
+    frames = flatten({run_id: log for change in changes for run_id, log in change.logs.items()})
+    frames |= {table: frame_of(STORED_TABLES[table], more) for table, more in rows.items()}
+    outcome.parts = {table: encode(frame) for table, frame in frames.items() if frame.height}
+    return outcome

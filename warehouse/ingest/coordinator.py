@@ -1,0 +1,126 @@
+"""One ingest: scan the sources, hand out the folders that changed, and commit once."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from warehouse.ingest import executors
+from warehouse.ingest.batch import Batch, Outcome, is_remote
+from warehouse.ingest.result import IngestResult, add, load_tally
+from warehouse.ingest.staging import Staging
+from warehouse.sources.folder import Folder
+from warehouse.sources.scan import Scan
+from warehouse.sources.spool import Spool
+from warehouse.store.ledger import LEDGER, LedgerIndex
+from warehouse.store.manifest import Manifest
+
+#: About how much JSON a batch parses: enough to make a good part, and little enough to share out.
+BATCH_BYTES = 16 * 2**20
+# Starting worker processes costs about as much as this many batches.
+_BATCHES_IN_PROCESS = 3
+
+#: Told how many files have been handled, and how many have been found so far.
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Options:
+    jobs: int | None = None
+    scheduler: str | None = None
+    restore: bool = False
+    progress: Progress | None = None
+
+
+def ingest(
+    root: Path, manifest: Manifest | None, sources: Sequence[str], options: Options
+) -> tuple[Manifest | None, IngestResult, list[str]]:
+    """Gives the manifest as it now stands, what was found, and the sources that failed."""
+    ledger = LedgerIndex.read(root, manifest.files(root, LEDGER.name) if manifest else [])
+    result = IngestResult()
+    staging = Staging(root, manifest)
+
+    def changed(folders: Iterable[Folder]) -> Iterator[Folder]:
+        for folder in folders:
+            stored = ledger.signatures.get(folder.run_dir)
+            if stored == folder.signature() and not options.restore:
+                add(result, load_tally(ledger.tallies[folder.run_dir]))
+            elif stored is not None or folder.states or folder.failures:
+                yield folder
+
+    with ExitStack() as stack:
+        spool = stack.enter_context(closing(Spool()))
+        signatures = dict.fromkeys(ledger.signatures, "") if options.restore else ledger.signatures
+        scan = Scan(str(root.resolve()), spool, signatures, ledger.named)
+        batches = _batched(changed(scan.folders(sources)))
+        first = list(islice(batches, _BATCHES_IN_PROCESS + 1))
+        executor = _executor(stack, options, len(first))
+        for outcome in _run(executor, chain(first, batches), ledger, options):
+            add(result, outcome.result)
+            staging.add(outcome.parts, outcome.runs, outcome.retired)
+    result.rejects.sort()
+    # A folder of other JSON files is no reason to make a warehouse.
+    if manifest is None and not (result.files or result.rejects):
+        return None, result, scan.problems
+    return staging.publish(), result, scan.problems
+
+
+def _batched(folders: Iterable[Folder]) -> Iterator[list[Folder]]:
+    batch: list[Folder] = []
+    weight = 0
+    for folder in folders:
+        sizes = [file.size for path, file in folder.states.items() if path not in folder.unsure]
+        # Earlier checkpoints are compared, not parsed, and cost a fraction of their size.
+        weight += max(sizes, default=0) + sum(sizes) // 16 + 2048 * len(folder.states)
+        weight += 2**16 if is_remote(folder) else 2**12
+        batch.append(folder)
+        if weight >= BATCH_BYTES:
+            yield batch
+            batch, weight = [], 0
+    if batch:
+        yield batch
+
+
+def _executor(stack: ExitStack, options: Options, batches: int) -> executors.Executor:
+    if options.scheduler:
+        return stack.enter_context(executors.dask_cluster(options.scheduler))
+    if batches > (1 if options.jobs else _BATCHES_IN_PROCESS):
+        jobs = options.jobs or executors.available_cores()
+        if jobs > 1:
+            return stack.enter_context(executors.worker_processes(jobs))
+    return executors.in_process()
+
+
+def _run(
+    executor: executors.Executor,
+    batches: Iterator[list[Folder]],
+    ledger: LedgerIndex,
+    options: Options,
+) -> Iterator[Outcome]:
+    """Outcomes in the order of their batches. The scan runs ahead while the workers are busy."""
+    waiting: deque[list[Folder]] = deque()
+    running: deque[tuple[executors.Pending, int]] = deque()
+    found = handled = 0
+    while (listed := next(batches, None)) or waiting or running:
+        if listed:
+            waiting.append(listed)
+            found += _count_files(listed)
+        while waiting and len(running) < executor.capacity:
+            folders = waiting.popleft()
+            for folder in folders:
+                folder.load_spooled()
+            records = ledger.records(folder.run_dir for folder in folders)
+            pending = executor.submit(Batch(folders, records, options.restore))
+            running.append((pending, _count_files(folders)))
+        if not listed or running[0][0].done():
+            pending, files = running.popleft()
+            yield pending.result()
+            handled += files
+        if options.progress:
+            options.progress(handled, found)
+
+
+def _count_files(folders: list[Folder]) -> int:
+    return sum(len(folder.states) for folder in folders)

@@ -1,0 +1,176 @@
+"""Bringing one run folder's record up to date, and listing the rows that change with it."""
+
+import json
+import uuid
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from warehouse.ingest.grouping import group
+from warehouse.ingest.record import History, Record, Run, Snapshot
+from warehouse.ingest.result import IngestResult, Reject, dump_tally
+from warehouse.ingest.rows import run_row, state_file_rows
+from warehouse.ingest.sidecars import read_sidecars
+from warehouse.parse.limits import MAX_STATE_BYTES, Refused
+from warehouse.parse.log import Log
+from warehouse.parse.settings import Setting, settings_in
+from warehouse.parse.state import StateReader
+from warehouse.sources.folder import Folder
+from warehouse.store.ledger import LEDGER
+from warehouse.tables import LOG_TABLES, PARAMS, REJECTS, RUN_TABLES, RUNS, STATE_FILES
+
+TRIAL_PARAMS = "trial_params"
+
+
+@dataclass
+class Change:
+    """Rows to add, and the keys of stored rows to retire, by table."""
+
+    result: IngestResult = field(default_factory=IngestResult)
+    logs: dict[str, Log] = field(default_factory=dict)
+    #: Each row of `runs`, with the depth of its folder and its leading file, to name it by.
+    runs: list[tuple[dict[str, Any], int, str]] = field(default_factory=list)
+    rows: dict[str, list[tuple[Any, ...]]] = field(default_factory=lambda: defaultdict(list))
+    retired: dict[str, set[tuple[str, ...]]] = field(default_factory=lambda: defaultdict(set))
+
+    def retire_run(self, run: Run) -> None:
+        for table in RUN_TABLES:
+            if table is not PARAMS:
+                self.retired[table.name].add((run.run_id,))
+        for source in (*run.sidecars, TRIAL_PARAMS):
+            self.retired[PARAMS.name].add((run.run_id, source))
+
+    def set_record(self, run_dir: str, record: Record, signature: str) -> None:
+        if record.runs or record.stamps or record.rejects:
+            tally, named = dump_tally(self.result), json.dumps(sorted(record.named))
+            row = (run_dir, uuid.uuid4().hex, signature, tally, named, *record.dump())
+            self.rows[LEDGER.name].append(row)
+
+
+def update_folder(folder: Folder, before: Record, *, restore: bool) -> Change:
+    change = Change()
+    if restore and any(run.is_forgotten for run in before.runs):
+        # The rows of a forgotten run are gone, so it comes back as its files now tell it.
+        before = replace(before, runs=[r for r in before.runs if not r.is_forgotten], stamps={})
+    stored = {run.run_id: run for run in before.runs}
+    stored_files = {run.run_id: state_file_rows(run) for run in before.runs}
+
+    after, snapshots = _look(folder, before)
+    after.runs = group(folder.run_dir, before.runs, snapshots)
+
+    for run_id in stored.keys() - {run.run_id for run in after.runs}:
+        change.retire_run(stored[run_id])  # It proved to be an earlier snapshot of another.
+    for run in after.runs:
+        old = stored.get(run.run_id)
+        _count(change.result, folder, run, old)
+        if run.is_forgotten:
+            continue
+        _lead(change, folder, run, old)
+        if (rows := state_file_rows(run)) != stored_files.get(run.run_id):
+            change.rows[STATE_FILES.name] += rows
+            change.retired[STATE_FILES.name].update([(run.run_id,)] if old else [])
+    for run, source, settings in read_sidecars(folder, after.runs, change.result.warnings):
+        _set_params(change, run, source, settings, is_stored=run.run_id in stored)
+
+    rejects = [Reject(path, *why) for path, why in sorted(after.rejects.items())]
+    if after.rejects != before.rejects:
+        change.retired[REJECTS.name].update((path,) for path in before.rejects)
+        change.rows[REJECTS.name] += rejects
+    change.result.rejects = [
+        r for r in rejects if r.path in folder.states or r.path in folder.failures
+    ]
+    change.result.files = len({s.path for s in snapshots if s.is_present} & folder.states.keys())
+
+    # What could not be read may be readable next time, with no change to its listing.
+    try_again = any(reject.reason == "unreadable" for reject in change.result.rejects)
+    signature = f"again:{folder.signature()}" if try_again else folder.signature()
+    change.set_record(folder.run_dir, after, signature)
+    return change
+
+
+def _look(folder: Folder, before: Record) -> tuple[Record, list[Snapshot]]:
+    """Read the files that changed. Gives the new record without its runs, and every snapshot."""
+
+    def still_holds(path: str) -> bool:
+        if file := folder.states.get(path):
+            was_unreadable = before.rejects.get(path, ("",))[0] == "unreadable"
+            newly_named = path in folder.named and path not in before.named
+            return file.stamp == before.stamps.get(path) and not (was_unreadable or newly_named)
+        return not folder.would_have_seen(path)
+
+    after = Record(
+        stamps={path: stamp for path, stamp in before.stamps.items() if still_holds(path)},
+        rejects={path: why for path, why in before.rejects.items() if still_holds(path)},
+        named=set(filter(still_holds, before.named)) | folder.named,
+    )
+    after.rejects |= {path: (why.reason, why.detail) for path, why in folder.failures.items()}
+    snapshots = before.snapshots()
+    for snapshot in snapshots:
+        snapshot.is_present = snapshot.is_present and still_holds(snapshot.path)
+    once_states = {snapshot.path for snapshot in snapshots}
+
+    reader = StateReader()
+    changed = [file for path, file in folder.states.items() if path not in after.stamps]
+    for file in sorted(changed, key=lambda file: -file.size):
+        after.stamps[file.path] = file.stamp
+        is_unsure = file.path in folder.unsure and file.path not in once_states
+        try:
+            if is_unsure and not file.mentions_log_history():
+                continue
+            is_unsure = False
+            state = reader.read(file.read(MAX_STATE_BYTES))
+        except Refused as refusal:
+            if is_unsure:  # Nothing says that it is a state; look again next time.
+                del after.stamps[file.path]
+            else:
+                after.rejects[file.path] = (refusal.reason, refusal.detail)
+        else:
+            snapshots.append(Snapshot(file.path, file.modified_at, History.of(state), state=state))
+
+    for snapshot in snapshots:
+        if snapshot.is_present:
+            size = folder.checkpoint_bytes.get(snapshot.folder, snapshot.checkpoint_bytes)
+            snapshot.checkpoint_bytes = size
+    return after, snapshots
+
+
+def _count(result: IngestResult, folder: Folder, run: Run, old: Run | None) -> None:
+    if not any(s.is_present and s.path in folder.states for s in run.snapshots):
+        return
+    if run.is_forgotten:
+        result.skipped_runs += 1
+    elif old is None:
+        result.new_runs += 1
+    elif run.leader.history[:3] != old.leader.history[:3]:
+        result.grown_runs += 1
+    else:
+        result.unchanged_runs += 1
+
+
+def _lead(change: Change, folder: Folder, run: Run, old: Run | None) -> None:
+    """Take the run's rows from its leading file, if that was read just now."""
+    state = run.leader.state
+    if state is None:
+        return
+    change.runs.append((run_row(run, folder.run_dir, state), folder.depth, run.leader.path))
+    replaced = [RUNS]
+    if old is None or old.leader.history.entries != len(state.log):
+        change.logs[run.run_id] = state.log
+        replaced += LOG_TABLES
+    for table in replaced if old else ():
+        change.retired[table.name].add((run.run_id,))
+    if isinstance(trial := state.fields.get(TRIAL_PARAMS), dict):
+        try:
+            settings = settings_in(trial, all_text=True)
+        except Refused as refusal:
+            change.result.warnings.append(f"{run.leader.path}: {TRIAL_PARAMS}: {refusal.detail}")
+        else:
+            _set_params(change, run, TRIAL_PARAMS, settings, is_stored=old is not None)
+
+
+def _set_params(
+    change: Change, run: Run, source: str, settings: list[Setting], *, is_stored: bool
+) -> None:
+    change.rows[PARAMS.name] += [(run.run_id, source, *setting) for setting in settings]
+    if is_stored:
+        change.retired[PARAMS.name].add((run.run_id, source))

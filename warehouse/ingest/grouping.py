@@ -1,0 +1,91 @@
+"""A file is not a run: sorting a folder's snapshots, stored and new, into runs."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+
+from warehouse.ingest.record import History, Run, Snapshot
+from warehouse.sources import paths
+
+
+def group(run_dir: str, stored: list[Run], snapshots: list[Snapshot]) -> list[Run]:
+    """The runs that `snapshots` make up. One that continues a stored run has its id."""
+    stored_leaders = {run.leader for run in stored}
+    leaders = _Leaders()
+    # Longest first, so a snapshot meets every possible successor before its own turn.
+    ordered = sorted(snapshots, key=_precedence)
+    homes: dict[Snapshot, list[Snapshot]] = {}
+    for snapshot in ordered:
+        homes[snapshot] = leaders.after(snapshot.history)
+        if not homes[snapshot] and not snapshot.history.entries:
+            # An empty log can follow from a snapshot whose run went on with more max_steps.
+            later = (other for other in homes if snapshot.history.leads_to(other.history))
+            homes[snapshot] = next((homes[other] for other in later if homes[other]), [])
+        if not homes[snapshot] and (snapshot.state or snapshot in stored_leaders):
+            leaders.add(snapshot)
+            homes[snapshot] = [snapshot]
+
+    runs: dict[Snapshot, Run] = {}
+    for old in sorted(stored, key=lambda run: (run.is_forgotten, _precedence(run.leader))):
+        # Of two forks, the one that went on in the same file keeps the id.
+        heirs = sorted(homes[old.leader], key=lambda leader: leader.path != old.leader.path)
+        if heir := next((leader for leader in heirs if leader not in runs), None):
+            runs[heir] = Run(old.run_id, heir, [], dict(old.sidecars), old.is_forgotten)
+    taken = {run.run_id for run in stored}
+    for leader in sorted(leaders.all, key=_plainest_path):
+        if leader not in runs:
+            runs[leader] = Run(_new_id(run_dir, leader.history, taken), leader)
+
+    by_path: dict[Snapshot, dict[str, Snapshot]] = defaultdict(dict)
+    for snapshot in ordered:
+        for leader in homes[snapshot]:
+            listed = by_path[leader].get(snapshot.path)
+            if listed is None or (snapshot.is_present and not listed.is_present):
+                by_path[leader][snapshot.path] = snapshot
+    for leader, run in runs.items():
+        run.snapshots = list(by_path[leader].values())
+    return list(runs.values())
+
+
+class _Leaders:
+    """Indexed by first entry, so that a folder of many unrelated runs costs no more per run."""
+
+    def __init__(self) -> None:
+        self.all: list[Snapshot] = []
+        self._by_start: dict[bytes, list[Snapshot]] = defaultdict(list)
+
+    def add(self, leader: Snapshot) -> None:
+        self.all.append(leader)
+        self._by_start[leader.history.digests[:8]].append(leader)
+
+    def after(self, history: History) -> list[Snapshot]:
+        alike: Iterable[Snapshot] = (
+            self._by_start[history.digests[:8]] if history.entries else self.all
+        )
+        return [leader for leader in alike if history.leads_to(leader.history)]
+
+
+def _precedence(snapshot: Snapshot) -> tuple[object, ...]:
+    """Among equals the path decides, so the order of arrival never changes who leads."""
+    history = snapshot.history
+    return (
+        -history.entries,
+        -(history.global_step or 0),
+        _plainest_path(snapshot),
+        not snapshot.state,
+    )
+
+
+def _plainest_path(snapshot: Snapshot) -> tuple[bool, bool, str]:
+    is_renamed = paths.split(snapshot.path)[1] != paths.STOCK_NAME
+    return snapshot.checkpoint_dir is not None, is_renamed, snapshot.path
+
+
+def _new_id(run_dir: str, history: History, taken: set[str]) -> str:
+    digest = hashlib.blake2b(digest_size=8)
+    digest.update(f"{run_dir}\0{history.global_step}\0{history.max_steps}\0".encode())
+    digest.update(history.digests)
+    while digest.hexdigest() in taken:
+        digest.update(b"\0")
+    taken.add(digest.hexdigest())
+    return digest.hexdigest()

@@ -1,0 +1,158 @@
+"""What is remembered of a run folder between ingests, and how the ledger stores it."""
+
+import json
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from warehouse.parse.state import State, as_whole_number
+from warehouse.sources import paths
+
+_ENTRY_BYTES = 8
+
+
+class History(NamedTuple):
+    """As much of a state as tells whether it is an earlier snapshot of another."""
+
+    #: For each entry eight bytes, little-endian: its digest, and its step as a double.
+    digests: bytes
+    steps: bytes
+    global_step: int | None
+    max_steps: int | None
+
+    @classmethod
+    def of(cls, state: State) -> "History":
+        return cls(
+            state.log.digests.astype("<u8", copy=False).tobytes(),
+            state.log.steps.astype("<f8", copy=False).tobytes(),
+            as_whole_number(state.fields.get("global_step")),
+            as_whole_number(state.fields.get("max_steps")),
+        )
+
+    @property
+    def entries(self) -> int:
+        return len(self.digests) // _ENTRY_BYTES
+
+    def leads_to(self, later: "History") -> bool:
+        """This is an earlier snapshot of `later`, or its equal."""
+        if not later.digests.startswith(self.digests):
+            return False
+        if not self.digests and self.max_steps != later.max_steps:
+            return False
+        step = self.global_step or 0
+        further = np.frombuffer(later.steps, "<f8", offset=len(self.steps))
+        return step <= (later.global_step or 0) and not (further < step).any()
+
+
+@dataclass(eq=False)
+class Snapshot:
+    """A state file as it once was."""
+
+    path: str
+    modified_at: float | None
+    history: History
+    checkpoint_bytes: int | None = None
+    is_present: bool = True
+    #: Only of a file that was read just now.
+    state: State | None = None
+
+    @property
+    def folder(self) -> str:
+        return paths.split(self.path)[0]
+
+    @property
+    def checkpoint_dir(self) -> str | None:
+        folder = self.folder
+        return folder if paths.run_dir_of(folder) != folder else None
+
+
+class Sidecar(NamedTuple):
+    """Where the settings that a run has from one source were read."""
+
+    path: str
+    stamp: str
+    #: The step of the snapshot that it lay beside; -1 for none.
+    step: int
+
+
+@dataclass(eq=False)
+class Run:
+    run_id: str
+    leader: Snapshot
+    snapshots: list[Snapshot] = field(default_factory=list)
+    sidecars: dict[str, Sidecar] = field(default_factory=dict)
+    #: Its rows were removed, and it is remembered only so that it stays out.
+    is_forgotten: bool = False
+
+
+@dataclass
+class Record:
+    runs: list[Run] = field(default_factory=list)
+    #: The stamp of each file that was tried as a state, until it is gone.
+    stamps: dict[str, str] = field(default_factory=dict)
+    #: The reason and detail of those that were refused.
+    rejects: dict[str, tuple[str, str]] = field(default_factory=dict)
+    named: set[str] = field(default_factory=set)
+
+    def snapshots(self) -> list[Snapshot]:
+        """Each snapshot once, however many runs share it."""
+        return list(dict.fromkeys(s for run in self.runs for s in (run.leader, *run.snapshots)))
+
+    def dump(self) -> tuple[str, bytes]:
+        """The ledger's `record` and `histories`. A snapshot's history is the start of its run's."""
+        number = {snapshot: index for index, snapshot in enumerate(self.snapshots())}
+        fields = {
+            "snapshots": [
+                (
+                    *(s.path, s.modified_at, s.checkpoint_bytes, s.is_present),
+                    *(s.history.entries, s.history.global_step, s.history.max_steps),
+                )
+                for s in number
+            ],
+            "runs": [
+                {
+                    "run_id": run.run_id,
+                    "leader": number[run.leader],
+                    "snapshots": [number[snapshot] for snapshot in run.snapshots],
+                    "sidecars": run.sidecars,
+                    "is_forgotten": run.is_forgotten,
+                }
+                for run in self.runs
+            ],
+            "stamps": self.stamps,
+            "rejects": self.rejects,
+            "named": sorted(self.named),
+        }
+        histories = (run.leader.history for run in self.runs)
+        return json.dumps(fields), b"".join(h.digests + h.steps for h in histories)
+
+    @classmethod
+    def load(cls, text: str, histories: bytes) -> "Record":
+        fields = json.loads(text)
+        snapshots: dict[int, Snapshot] = {}
+        runs = []
+        offset = 0
+        for run in fields["runs"]:
+            run_bytes = fields["snapshots"][run["leader"]][4] * _ENTRY_BYTES
+            for index in {run["leader"], *run["snapshots"]} - snapshots.keys():
+                path, modified_at, size, is_present, entries, *steps = fields["snapshots"][index]
+                length = entries * _ENTRY_BYTES
+                history = History(
+                    histories[offset : offset + length],
+                    histories[offset + run_bytes : offset + run_bytes + length],
+                    *steps,
+                )
+                snapshots[index] = Snapshot(path, modified_at, history, size, is_present)
+            offset += 2 * run_bytes
+            runs.append(
+                Run(
+                    run["run_id"],
+                    snapshots[run["leader"]],
+                    [snapshots[index] for index in run["snapshots"]],
+                    {source: Sidecar(*sidecar) for source, sidecar in run["sidecars"].items()},
+                    run["is_forgotten"],
+                )
+            )
+        rejects = {path: (reason, detail) for path, (reason, detail) in fields["rejects"].items()}
+        return cls(runs, fields["stamps"], rejects, set(fields["named"]))

@@ -1,0 +1,61 @@
+"""What an ingest tells of itself."""
+
+import json
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from warehouse.errors import WarehouseError
+
+
+class Reject(NamedTuple):
+    """A file that was refused; a row of `rejects`."""
+
+    path: str
+    reason: str
+    detail: str
+
+
+@dataclass
+class IngestResult:
+    """What `Warehouse.ingest` found in its sources."""
+
+    #: Usable state files, whether or not they had to be read again.
+    files: int = 0
+    new_runs: int = 0
+    grown_runs: int = 0
+    unchanged_runs: int = 0
+    #: Forgotten runs, which stay out until they are restored.
+    skipped_runs: int = 0
+    rejects: list[Reject] = field(default_factory=list)
+    #: A sentence for each sidecar that could not be read.
+    warnings: list[str] = field(default_factory=list)
+
+
+class IngestError(WarehouseError):
+    """An ingest that counts as failed. What it could load is stored, and told in `result`."""
+
+    def __init__(self, message: str, result: IngestResult) -> None:
+        super().__init__(message, result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def add(total: IngestResult, more: IngestResult) -> None:
+    for name, value in vars(more).items():
+        if isinstance(value, list):
+            getattr(total, name).extend(value)
+        else:
+            setattr(total, name, getattr(total, name) + value)
+
+
+def dump_tally(result: IngestResult) -> str:
+    """What ingesting the same files again would find."""
+    runs = result.new_runs + result.grown_runs + result.unchanged_runs
+    return json.dumps([result.files, runs, result.skipped_runs, result.rejects])
+
+
+def load_tally(text: str) -> IngestResult:
+    files, runs, skipped, rejects = json.loads(text)
+    return IngestResult(files, 0, 0, runs, skipped, [Reject(*reject) for reject in rejects])

@@ -1,0 +1,76 @@
+"""Which of a folder's sidecars belong to which of its runs."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from warehouse.ingest.record import Run, Sidecar, Snapshot
+from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused
+from warehouse.parse.settings import Setting, read_settings
+from warehouse.sources import paths
+from warehouse.sources.files import File
+from warehouse.sources.folder import Folder
+
+
+def read_sidecars(
+    folder: Folder, runs: list[Run], warnings: list[str]
+) -> Iterator[tuple[Run, str, list[Setting]]]:
+    """The settings that are new or changed, by run and source. Updates each run's `sidecars`.
+
+    Settings are only ever replaced, so they outlive the files that they came from.
+    """
+    if not folder.sidecars:
+        return
+    beside: dict[str, dict[str, File]] = defaultdict(dict)
+    for path, file in folder.sidecars.items():
+        directory, name = paths.split(path)
+        beside[directory][name] = file
+
+    for run, places in _places(folder.run_dir, runs).items():
+        settled: set[str] = set()
+        for directory, step, is_fresh in places:
+            for source, file in sorted(beside[directory].items()):
+                if source in settled:
+                    continue
+                stored = run.sidecars.get(source)
+                found = Sidecar(file.path, file.stamp, step)
+                if stored and not _replaces(found, stored, is_fresh or len(runs) == 1):
+                    settled.add(source)
+                    continue
+                try:
+                    settings = read_settings(file.read(MAX_SIDECAR_BYTES))
+                except Refused as refusal:
+                    warnings.append(f"{file.path}: settings not read. {refusal.detail}")
+                    continue
+                run.sidecars[source] = found
+                settled.add(source)
+                yield run, source, settings
+
+
+def _replaces(found: Sidecar, stored: Sidecar, is_trusted: bool) -> bool:
+    """A file that changed beside an unchanged state may be the work of another run."""
+    if found.path == stored.path:
+        return found.stamp != stored.stamp and is_trusted
+    return found.step >= stored.step
+
+
+def _places(run_dir: str, runs: list[Run]) -> dict[Run, list[tuple[str, int, bool]]]:
+    """Each run's own directories, latest first, with their step and whether their state is new."""
+    holders: dict[str, dict[Snapshot, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        for snapshot in run.snapshots:
+            if snapshot.is_present:
+                holders[snapshot.folder][snapshot].append(run)
+
+    places: dict[Run, list[tuple[str, int, bool]]] = {}
+    for run in (run for run in runs if not run.is_forgotten):
+        places[run] = []
+        for snapshot in (snapshot for snapshot in run.snapshots if snapshot.is_present):
+            states = holders[snapshot.folder]
+            # Beside a renamed copy, the sidecars go with the file that the Trainer wrote.
+            stock = [s for s in states if paths.split(s.path)[1] == paths.STOCK_NAME]
+            if all(states[state] == [run] for state in stock or states):
+                step = snapshot.history.global_step or 0
+                places[run].append((snapshot.folder, step, snapshot.state is not None))
+        if len(runs) == 1 and run_dir not in holders:
+            places[run].append((run_dir, -1, False))
+    return places

@@ -1,0 +1,75 @@
+"""Gathering what the batches of one ingest return into one commit."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from warehouse.ingest.names import Names
+from warehouse.store.commit import Commit
+from warehouse.store.ledger import STORED_TABLES, read_columns
+from warehouse.store.manifest import Manifest
+from warehouse.tables import RUNS
+
+_RUNS_A_PART = 20_000
+
+
+class Staging:
+    def __init__(self, root: Path, before: Manifest | None) -> None:
+        self._commit = Commit(root, before)
+        self._retired: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+        self._runs: list[list[Any]] = []
+        self._is_changed = False
+        self._now = datetime.now(UTC).replace(tzinfo=None)
+        self._names: Names | None = None
+        self._stored: dict[str, tuple[str, datetime]] = {}
+
+    def add(
+        self,
+        parts: Mapping[str, tuple[int, bytes]],
+        runs: list[tuple[dict[str, Any], int, str]],
+        retired: Mapping[str, set[tuple[str, ...]]],
+    ) -> None:
+        for table, (rows, data) in parts.items():
+            self._commit.add(table, rows, data)
+        for table, keys in retired.items():
+            self._retired[table] |= keys
+        self._is_changed |= bool(parts or any(retired.values()))
+        for row, depth, leading_file in runs:
+            names = self._load_names()
+            row["run_name"], row["first_ingested_at"] = self._stored.get(row["run_id"]) or (
+                names.choose(row["run_dir"], depth, leading_file),
+                self._now,
+            )
+            self._runs.append([row[name] for name in RUNS.columns])
+        if len(self._runs) >= _RUNS_A_PART:
+            self._flush_runs()
+
+    def publish(self) -> Manifest:
+        """Commit, unless there is a manifest and nothing would change."""
+        if self._commit.before and not self._is_changed:
+            return self._commit.before
+        from warehouse.store.rewrite import compact, retire
+
+        self._flush_runs()
+        for table, keys in self._retired.items():
+            retire(self._commit, STORED_TABLES[table], keys)
+        compact(self._commit)
+        return self._commit.publish()
+
+    def _load_names(self) -> Names:
+        if self._names is None:
+            root, before = self._commit.root, self._commit.before
+            parts = before.files(root, RUNS.name) if before else []
+            rows = read_columns(root, parts, "run_id, run_name, run_dir, first_ingested_at")
+            self._stored = {run_id: (name, since) for run_id, name, _, since in rows}
+            self._names = Names({name: run_dir for _, name, run_dir, _ in rows})
+        return self._names
+
+    def _flush_runs(self) -> None:
+        from warehouse.store.frames import encode, frame_of
+
+        if self._runs:
+            self._commit.add(RUNS.name, *encode(frame_of(RUNS, self._runs)))
+            self._runs = []

@@ -1,0 +1,1 @@
+"""The model runner: SQL files, built in order into `warehouse.duckdb`."""

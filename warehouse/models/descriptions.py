@@ -1,0 +1,40 @@
+"""Writing the models' descriptions into the database, where BI tools show them."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from warehouse.errors import ModelError, unknown
+from warehouse.models.draft import Draft, comments
+from warehouse.models.model import RUNNER_TABLES, Model
+from warehouse.tables import BASE_TABLES
+
+
+def describe_models(draft: Draft, models: Sequence[Model], built: Collection[str]) -> None:
+    """A column that the header passes over takes the description that it has upstream."""
+    if not built:
+        return
+    known = {
+        name: {column: text for column, (_, text) in table.columns.items()}
+        for name, table in (BASE_TABLES | RUNNER_TABLES).items()
+    }
+    present: dict[str, list[str]] = {}
+    for table, column in draft.engine.sql(
+        "select table_name, column_name from duckdb_columns() where database_name = 'warehouse'"
+    ).fetchall():
+        present.setdefault(table, []).append(column)
+
+    statements = []
+    for model in (model for model in models if model.name in present):
+        names = [column.lower() for column in present[model.name]]
+        inherited = {c: t for name in model.depends_on for c, t in known.get(name, {}).items() if t}
+        known[model.name] = {c: model.columns.get(c) or inherited.get(c, "") for c in names}
+        if model.name not in built:
+            continue
+        for missing in sorted(model.columns.keys() - names):
+            raise ModelError(f"{model.path}: in the header: {unknown('column', missing, names)}")
+        origin = "" if model.is_bundled else f"Defined in {Path(model.path).name}."
+        columns = {column: text or origin for column, text in known[model.name].items()}
+        statements += comments(
+            model.materialized, model.relation, model.description or origin, columns
+        )
+    draft.engine.sql(";".join(statements))

@@ -1,0 +1,160 @@
+"""The database under construction: its base tables, and running a model's SQL in it."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from warehouse.engine import connect, identifier, literal, parquet_source
+from warehouse.errors import ModelError, WarehouseError
+from warehouse.models.model import (
+    BUILD_INFO,
+    BUILT_FOLDERS,
+    DIRECTION_SETTINGS,
+    PROVIDED,
+    RUNNER_TABLES,
+    STAGING,
+    Model,
+)
+from warehouse.store.ledger import LEDGER
+from warehouse.store.manifest import Manifest
+from warehouse.store.verify import damaged, verify
+from warehouse.tables import BASE_TABLES, REJECTS, RUN_TABLES, RUNS
+
+#: The runs whose rows differ from those of the last build; a temporary table.
+CHANGED = "temp.changed_runs"
+# Per thread. What does not fit is spilled to disk.
+_MEMORY_MB = 600
+
+
+class Draft:
+    def __init__(self, path: Path, root: Path, manifest: Manifest) -> None:
+        self._root, self._manifest = root, manifest
+        self.engine = connect()
+        [(threads,)] = self.engine.sql("select current_setting('threads')").fetchall()
+        # BI drivers bundle DuckDB 1.x, which cannot open the default format of 2.x.
+        # The draft is thrown away after a crash, so it needs no write-ahead log.
+        self.engine.sql(f"""
+            set memory_limit = '{max(threads, 2) * _MEMORY_MB}MB';
+            set temp_directory = {literal(str(path.parent / "spill"))};
+            attach {literal(str(path))} as warehouse
+                (storage_version 'v1.4.0', recovery_mode 'no_wal_writes');
+            use warehouse;
+            create schema if not exists {STAGING};
+        """)
+
+    def close(self) -> None:
+        self.engine.close()
+
+    def create_tables(self) -> None:
+        statements = []
+        for name, table in (BASE_TABLES | RUNNER_TABLES).items():
+            relation = identifier(PROVIDED[name], name)
+            columns = [
+                f"{identifier(column)} {type}" for column, (type, _) in table.columns.items()
+            ]
+            statements.append(f"create table {relation} ({', '.join(columns)})")
+            described = {column: text for column, (_, text) in table.columns.items()}
+            statements += comments("table", relation, table.description, described)
+        self.engine.sql(";".join(statements))
+
+    def load_all(self) -> None:
+        with self._reading_parts():
+            for name in BASE_TABLES:
+                self.engine.sql(f"insert into {name} by name from {self._parts(name)}")
+            self._note_folders()
+
+    def load_changes(self) -> int:
+        """Replace the runs of the folders that changed, list them in `CHANGED`, and count them."""
+        stored = f"select run_dir, revision from {self._parts(LEDGER.name)}"
+        built = f"from {STAGING}.{BUILT_FOLDERS.name}"
+        with self._reading_parts():
+            self.engine.sql(f"""
+                create temp table {CHANGED} as
+                with differing as (({stored} except {built}) union all ({built} except {stored}))
+                select run_id from runs semi join differing using (run_dir)
+                union
+                select run_id from {self._parts(RUNS.name)} semi join differing using (run_dir)
+            """)
+            for table in RUN_TABLES:
+                self.engine.sql(f"""
+                    delete from {table.name} where run_id in (from {CHANGED});
+                    insert into {table.name} by name
+                    from {self._parts(table.name)} where run_id in (from {CHANGED})
+                """)
+            self.engine.sql(f"""
+                delete from {REJECTS.name};
+                insert into {REJECTS.name} by name from {self._parts(REJECTS.name)}
+            """)
+            self._note_folders()
+        return self.count(CHANGED)
+
+    def count(self, relation: str) -> int:
+        [(rows,)] = self.engine.sql(f"select count(*) from {relation}").fetchall()
+        return int(rows)
+
+    def set_directions(self, directions: Mapping[str, str]) -> None:
+        ordered = sorted(directions, key=lambda name: any(sign in name for sign in "*?["))
+        rows = [(name, directions[name] == "max", rank) for rank, name in enumerate(ordered)]
+        self._refill(DIRECTION_SETTINGS.name, rows)
+
+    def set_info(self, info: Mapping[str, Any]) -> None:
+        self._refill(BUILD_INFO.name, [(name, json.dumps(value)) for name, value in info.items()])
+
+    def drop(self, model: Model) -> None:
+        self.engine.sql(f"drop {model.materialized} if exists {model.relation}")
+
+    def run(self, model: Model, prefix: str) -> None:
+        """Run a model's SQL after `prefix`, on the same line so that errors keep their lines."""
+        try:
+            self.engine.sql(f"{prefix} {model.sql}")
+        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+            raise WarehouseError(f"{model.path}: {error}") from None
+        except duckdb.Error as error:
+            raise model_error(model.path, error) from None
+
+    def _refill(self, table: str, rows: list[tuple[Any, ...]]) -> None:
+        self.engine.sql(f"delete from {STAGING}.{table}")
+        if rows:
+            values = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
+            self.engine.sql(f"insert into {STAGING}.{table} values {values}")
+
+    def _note_folders(self) -> None:
+        self.engine.sql(f"""
+            delete from {STAGING}.{BUILT_FOLDERS.name};
+            insert into {STAGING}.{BUILT_FOLDERS.name}
+            select run_dir, revision from {self._parts(LEDGER.name)}
+        """)
+
+    def _parts(self, table: str) -> str:
+        return parquet_source(self._manifest.files(self._root, table))
+
+    @contextmanager
+    def _reading_parts(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.Error as error:
+            if verify(self._root, self._manifest).problems:
+                raise damaged(self._root, error) from None
+            raise
+
+
+def comments(kind: str, relation: str, description: str, columns: Mapping[str, str]) -> list[str]:
+    return [
+        f"comment on {kind} {relation} is {literal(description)}",
+        *(
+            f"comment on column {relation}.{identifier(name)} is {literal(text)}"
+            for name, text in columns.items()
+            if text
+        ),
+    ]
+
+
+def model_error(path: str, error: Exception) -> ModelError:
+    """DuckDB's message, led by the file and, where DuckDB tells it, the line."""
+    message, line = re.split(r"\s*\nLINE (\d+):.*|$", str(error), maxsplit=1, flags=re.DOTALL)[:2]
+    return ModelError(f"{path}{f':{line}' if line else ''}: {message}")

@@ -1,0 +1,68 @@
+"""A model, and the tables that the runner itself provides."""
+
+from dataclasses import dataclass
+
+from warehouse.engine import identifier
+from warehouse.tables import BASE_TABLES, Table
+
+STAGING = "staging"
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    #: `staging` for a file under a folder of that name; else `main`.
+    schema: str
+    path: str
+    is_bundled: bool
+    #: The file's text, line for line, with its variables written in.
+    sql: str
+    description: str
+    materialized: str
+    #: Declared per-run, and reading nothing that spans runs.
+    per_run: bool
+    #: Reads no base table and no file, however indirectly.
+    is_constant: bool
+    depends_on: list[str]
+    #: The description of each column that the header gives one.
+    columns: dict[str, str]
+    #: The name of each test in the header, and a query for the rows that fail it.
+    tests: dict[str, str]
+
+    @property
+    def relation(self) -> str:
+        return identifier(self.schema, self.name)
+
+    @property
+    def label(self) -> str:
+        return self.name if self.schema == "main" else f"{self.schema}.{self.name}"
+
+
+DIRECTION_SETTINGS = Table(
+    "direction_settings",
+    "One row per entry of [directions] in warehouse.toml.",
+    (),
+    {
+        "pattern": ("VARCHAR", "A metric name or a glob."),
+        "higher_is_better": ("BOOLEAN", "The entry says max."),
+        "priority": ("BIGINT", "Of several matches the lowest wins: names first, then globs."),
+    },
+)
+BUILD_INFO = Table(
+    "build_info",
+    "One row per fact that tells whether this file is up to date. For the runner's own use.",
+    (),
+    {"name": ("VARCHAR", "The fact."), "value": ("VARCHAR", "Its value, as JSON.")},
+)
+BUILT_FOLDERS = Table(
+    "built_folders",
+    "One row per run folder in this file. For the runner's own use.",
+    (),
+    {
+        "run_dir": ("VARCHAR", "The run folder."),
+        "revision": ("VARCHAR", "The version of its rows that this file holds."),
+    },
+)
+RUNNER_TABLES = {table.name: table for table in (DIRECTION_SETTINGS, BUILD_INFO, BUILT_FOLDERS)}
+#: The schema of each table that is no model.
+PROVIDED = dict.fromkeys(BASE_TABLES, "main") | dict.fromkeys(RUNNER_TABLES, STAGING)

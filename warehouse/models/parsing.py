@@ -1,0 +1,92 @@
+"""What a model's SQL refers to. The only module that uses sqlglot, whose API often changes."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokens import TokenType
+
+from warehouse.errors import ModelError
+
+_DIALECT = sqlglot.Dialect.get_or_raise("duckdb")
+_GENERATORS = (exp.GenerateSeries, exp.Unnest)
+
+
+class Mention(NamedTuple):
+    """A table or a variable, and where it stands in the text."""
+
+    name: str
+    start: int
+    end: int
+    line: int
+    schema: str = ""
+
+
+@dataclass(frozen=True)
+class Parsed:
+    tables: list[Mention]
+    variables: list[Mention]
+    #: It reads something that the runner cannot watch, such as a CSV file.
+    reads_outside: bool
+    #: Where the statement ends, before any semicolon.
+    end: int
+
+
+def parse_select(path: Path, text: str) -> Parsed:
+    # sqlglot warns of statements that it cannot parse, and we refuse those ourselves.
+    logging.getLogger("sqlglot").setLevel(logging.ERROR)
+    try:
+        tokens = _DIALECT.tokenize(text)
+        trees = [
+            tree
+            for tree in _DIALECT.parser().parse(tokens, text)
+            if tree and not isinstance(tree, exp.Semicolon)
+        ]
+    except ParseError as error:
+        first = error.errors[0] if error.errors else {}
+        hint = " Models are plain SQL, with no Jinja." if "{{" in text else ""
+        raise ModelError(
+            f"{path}:{first.get('line', 1)}: syntax error near '{first.get('highlight', '')}'.{hint}"
+        ) from None
+    except SqlglotError:
+        raise ModelError(f"{path}: a quote or a comment is never closed.") from None
+    if len(trees) != 1 or not isinstance(trees[0], exp.Query | exp.Pivot | exp.Values):
+        raise ModelError(f"{path}: the file must hold exactly one SELECT.")
+
+    tables, reads_outside = [], False
+    for table in trees[0].find_all(exp.Table):
+        name = table.this
+        if not isinstance(name, exp.Identifier):
+            reads_outside |= not isinstance(name, _GENERATORS)
+        elif "." in table.name:
+            reads_outside = True
+        elif table.db or table.name.lower() not in _visible_ctes(table):
+            start, end, line = (name.meta.get(key, 1) for key in ("start", "end", "line"))
+            tables.append(Mention(table.name.lower(), start, end + 1, line, table.db.lower()))
+    variables = [
+        Mention(name.text.lower(), sign.start, name.end + 1, sign.line)
+        for sign, name in pairwise(tokens)
+        if sign.token_type == TokenType.PARAMETER and sign.text == "$"
+    ]
+    last = next(token for token in reversed(tokens) if token.token_type != TokenType.SEMICOLON)
+    return Parsed(tables, variables, reads_outside, last.end + 1)
+
+
+def _visible_ctes(table: exp.Table) -> Iterator[str]:
+    """A CTE sees those before it, and itself only if recursive: `with runs as (from runs)`."""
+    below: exp.Expr = table
+    while (node := below.parent) is not None:
+        if isinstance(node, exp.With):
+            ctes = node.expressions if node.recursive else node.expressions[: below.index]
+            yield from (cte.alias.lower() for cte in ctes)
+        else:
+            for clause in node.iter_expressions():
+                if isinstance(clause, exp.With) and clause is not below:
+                    yield from (cte.alias.lower() for cte in clause.expressions)
+        below = node

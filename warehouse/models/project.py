@@ -1,0 +1,194 @@
+"""The bundled models and the user's own: found, compiled, and put in order."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from warehouse.engine import Scalar, identifier, literal
+from warehouse.errors import ModelError, did_you_mean, unknown
+from warehouse.header import mapping, read_header, sentence
+from warehouse.models.checks import declared_tests
+from warehouse.models.model import DIRECTION_SETTINGS, PROVIDED, STAGING, Model
+from warehouse.models.variables import Variable, declare, resolve
+from warehouse.settings import SETTINGS, Settings, bundled, read_text, sql_files
+from warehouse.tables import RUN_TABLES
+
+if TYPE_CHECKING:
+    from warehouse.models.parsing import Parsed
+
+_KEYS = ("description", "materialized", "per_run", "unique_key", "vars", "columns", "asserts")
+_CATALOG_SCHEMAS = ("information_schema", "pg_catalog")
+
+
+@dataclass(frozen=True)
+class SqlFile:
+    path: Path
+    text: str
+    schema: str = "main"
+    is_bundled: bool = False
+    is_test: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.path.stem.lower()
+
+
+@dataclass(frozen=True)
+class Project:
+    #: In an order that they can be built in.
+    models: list[Model]
+    #: For each data test in a file of its own, its path and its SQL.
+    tests: dict[str, str]
+    variables: dict[str, Variable]
+
+
+def find_files(settings: Settings) -> list[SqlFile]:
+    ours = bundled("dbt_like_models")
+    files = {}
+    for folder in (ours, *settings.model_paths, *settings.test_paths):
+        for path in sql_files(folder):
+            folders = (folder.name, *path.relative_to(folder).parts[:-1])
+            is_test = folder in settings.test_paths or "tests" in folders[1:]
+            schema = STAGING if STAGING in folders else "main"
+            files[path] = SqlFile(path, read_text(path), schema, folder is ours, is_test)
+    return list(files.values())
+
+
+def fingerprint(files: list[SqlFile], settings: Settings, overrides: Mapping[str, Scalar]) -> str:
+    """Equal while compiling would give the same project, and far cheaper to work out."""
+    inputs = [[(str(f.path), f.text, f.is_test) for f in files], settings.vars, settings.directions]
+    return hashlib.sha256(json.dumps([inputs, dict(overrides)]).encode()).hexdigest()
+
+
+def load_models(settings: Settings, overrides: Mapping[str, Scalar] | None = None) -> list[Model]:
+    return compile_project(find_files(settings), settings, overrides or {}).models
+
+
+def compile_project(
+    files: list[SqlFile], settings: Settings, overrides: Mapping[str, Scalar]
+) -> Project:
+    from warehouse.models.parsing import parse_select
+
+    schemas = _schemas([file for file in files if not file.is_test])
+    headers = {file: read_header(file.path, file.text, _KEYS) for file in files}
+    parsed = {file: parse_select(file.path, file.text) for file in files}
+    variables: dict[str, Variable] = {}
+    for file in files:
+        declare(variables, file.path, headers[file])
+    used = {mention.name for found in parsed.values() for mention in found.variables}
+    values = resolve(variables, used, settings.vars, overrides)
+
+    models, tests = {}, {}
+    for file in files:
+        sql = _compile(file, parsed[file], schemas, values)
+        if file.is_test:
+            tests[str(file.path)] = sql
+        else:
+            models[file.name] = _model(file, headers[file], parsed[file], sql, schemas)
+    return Project(_in_order(models), tests, variables)
+
+
+def _schemas(files: list[SqlFile]) -> dict[str, str]:
+    """The schema of every name that a model can select from."""
+    owners = dict.fromkeys(PROVIDED, "a built-in table")
+    for file in files:
+        if file.name in owners:
+            raise ModelError(
+                f"{file.path}: the name {file.name} is taken by {owners[file.name]}. Rename the file."
+            )
+        owners[file.name] = "a bundled model" if file.is_bundled else str(file.path)
+    return PROVIDED | {file.name: file.schema for file in files}
+
+
+def _compile(
+    file: SqlFile, parsed: "Parsed", schemas: Mapping[str, str], values: Mapping[str, Scalar]
+) -> str:
+    """Write in the variables, and the schema of staging tables. Lines keep their numbers."""
+    edits = []
+    for table in parsed.tables:
+        if table.schema in _CATALOG_SCHEMAS:
+            continue
+        schema = schemas.get(table.name)
+        if schema is None or table.schema not in ("", schema):
+            labels = [name if at == "main" else f"{at}.{name}" for name, at in schemas.items()]
+            written = f"{table.schema}.{table.name}".lstrip(".")
+            raise ModelError(f"{file.path}:{table.line}: {unknown('table', written, labels)}")
+        if schema == STAGING and not table.schema:
+            edits.append((table.start, table.start, f"{STAGING}."))
+    for variable in parsed.variables:
+        if variable.name not in values:
+            raise ModelError(
+                f"{file.path}:{variable.line}: ${variable.name} has no value."
+                f"{did_you_mean(variable.name, values)} Set it under [vars] in {SETTINGS}."
+            )
+        edits.append((variable.start, variable.end, literal(values[variable.name])))
+    sql = file.text[: parsed.end]
+    for start, end, text in sorted(edits, reverse=True):
+        sql = sql[:start] + text + sql[end:]
+    return sql
+
+
+def _model(
+    file: SqlFile, header: dict[str, Any], parsed: "Parsed", sql: str, schemas: Mapping[str, str]
+) -> Model:
+    def locate(table: str) -> str:
+        name = table.lower().removeprefix(f"{STAGING}.")
+        if name not in schemas:
+            raise ModelError(f"{file.path}: relationships: {unknown('table', table, schemas)}")
+        return identifier(schemas[name], name)
+
+    materialized = str(header.get("materialized", "table"))
+    if materialized not in ("table", "view"):
+        raise ModelError(f"{file.path}: materialized must be table or view, not {materialized}.")
+    if not isinstance(per_run := header.get("per_run", False), bool):
+        raise ModelError(f"{file.path}: per_run must be true or false.")
+    columns = {
+        name.lower(): mapping(file.path, f"column {name}", spec, ("description", "tests"))
+        if isinstance(spec, dict)
+        else {"description": spec}
+        for name, spec in mapping(file.path, "columns", header.get("columns")).items()
+    }
+    tables = {table.name for table in parsed.tables if table.schema not in _CATALOG_SCHEMAS}
+    return Model(
+        file.name,
+        file.schema,
+        str(file.path),
+        file.is_bundled,
+        sql,
+        sentence(header.get("description")),
+        materialized,
+        per_run=per_run and not parsed.reads_outside,
+        is_constant=not parsed.reads_outside,
+        depends_on=sorted(tables),
+        columns={name: sentence(spec.get("description")) for name, spec in columns.items()},
+        tests=declared_tests(
+            file.path, identifier(file.schema, file.name), header, columns, locate
+        ),
+    )
+
+
+def _in_order(models: dict[str, Model]) -> list[Model]:
+    """Sort the models, and keep `per_run` and `is_constant` only where all upstream allows them."""
+    try:
+        names = list(TopologicalSorter({n: m.depends_on for n, m in models.items()}).static_order())
+    except CycleError as error:
+        route = error.args[1][::-1]
+        raise ModelError(
+            f"{models[route[0]].path}: these models select from each other: {' -> '.join(route)}."
+        ) from None
+    constant = {DIRECTION_SETTINGS.name}
+    by_run = {table.name for table in RUN_TABLES}
+    ordered = []
+    for model in (models[name] for name in names if name in models):
+        if model.is_constant and constant.issuperset(model.depends_on):
+            constant.add(model.name)
+        elif model.per_run and (constant | by_run).issuperset(model.depends_on):
+            by_run.add(model.name)
+        ordered.append(
+            replace(model, per_run=model.name in by_run, is_constant=model.name in constant)
+        )
+    return ordered

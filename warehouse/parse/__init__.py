@@ -1,0 +1,1 @@
+"""Bytes to values: state files, their logs, and the settings saved beside them."""

@@ -1,0 +1,70 @@
+"""A file's bytes as a JSON value, or the reason why not."""
+
+import json
+import re
+from typing import Any
+
+import jiter
+
+from warehouse.parse.limits import MAX_DEPTH, Refused
+from warehouse.parse.markdown import json_from_table
+
+_LFS_POINTER = b"version https://git-lfs"
+_FIRST_VISIBLE = re.compile(rb"[^\s\0]")
+_AGAIN = "If training is still writing it, ingest again later; otherwise restore it from a copy."
+
+
+def refuse_placeholder(data: bytes) -> None:
+    """Refuse the two kinds of file that stand in for content they do not hold."""
+    if not _FIRST_VISIBLE.search(data):
+        raise Refused("empty", f"The file is empty. {_AGAIN}")
+    if data.startswith(_LFS_POINTER):
+        raise Refused(
+            "lfs_pointer",
+            "It is a Git LFS pointer, not the file. Run `git lfs pull`, then ingest again.",
+        )
+
+
+def to_json_bytes(data: bytes) -> bytes:
+    """Plain UTF-8 JSON from a file as people save it: with a BOM, as UTF-16, or as a table."""
+    encoding = json.detect_encoding(data)
+    if encoding != "utf-8":
+        data = _decode(data, encoding).encode()
+    refuse_placeholder(data)
+    first = _FIRST_VISIBLE.search(data)
+    if first and first[0] == b"|":
+        return json_from_table(_decode(data, "utf-8")).encode()
+    return data
+
+
+def parse_json(data: bytes) -> Any:
+    """Parse UTF-8 JSON, in which NaN and Infinity are numbers."""
+    try:
+        return jiter.from_json(data, cache_mode="keys")
+    except ValueError as error:
+        raise _diagnose(str(error), data) from None
+
+
+def _decode(data: bytes, encoding: str) -> str:
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        if error.end == len(data):
+            raise Refused("truncated", f"The file ends inside a character. {_AGAIN}") from None
+        raise Refused("invalid_json", f"It is not {encoding} text. Save it as UTF-8.") from None
+
+
+def _diagnose(message: str, data: bytes) -> Refused:
+    # A crash can leave the unwritten end of a file as zero bytes.
+    if message.startswith("EOF while") or (data.endswith(b"\0") and data.startswith(b"{")):
+        return Refused("truncated", f"The file ends early ({message}). {_AGAIN}")
+    if message.startswith("recursion limit"):
+        return Refused(
+            "too_large",
+            f"It nests deeper than the limit of {MAX_DEPTH} levels. "
+            "Check that it is the right file.",
+        )
+    return Refused(
+        "invalid_json",
+        f"It is not valid UTF-8 JSON ({message}). Mend it there, or copy the raw file again.",
+    )

@@ -1,0 +1,26 @@
+"""JSON that was copied from a web page, and arrived as a markdown table."""
+
+import re
+
+# The first cell ends at the first bar that is neither escaped nor inside a JSON string.
+_FIRST_CELL = re.compile(r'\s*\|((?:[^"|\\]|\\.|"(?:[^"\\]|\\.)*+"?)*+)')
+_RULE = re.compile(r"\s*:?-+:?\s*")
+_ESCAPE = re.compile(r"\\(.)")
+# What markdown writers escape and JSON never does.
+_PUNCTUATION = frozenset("|_*[]{}<>#`~()!.+-")
+
+
+def json_from_table(text: str) -> str:
+    """The first cell of each row, line for line, so that a JSON error names the right line."""
+    return "\n".join(map(_first_cell, text.split("\n")))
+
+
+def _first_cell(line: str) -> str:
+    row = _FIRST_CELL.match(line)
+    if row is None:
+        return line
+    # Pages indent with no-break spaces, which strip() removes and JSON would refuse.
+    cell = row[1].strip()
+    if _RULE.fullmatch(cell):
+        return ""
+    return _ESCAPE.sub(lambda found: found[1] if found[1] in _PUNCTUATION else found[0], cell)

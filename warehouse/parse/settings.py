@@ -1,0 +1,76 @@
+"""Hyper-parameters from the files beside a state."""
+
+from typing import Any, NamedTuple
+
+from warehouse.parse.document import parse_json, refuse_placeholder, to_json_bytes
+from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused, too_large
+from warehouse.parse.log import as_number
+from warehouse.parse.pickled import read_pickled_fields
+
+#: The only settings whose text is kept. Argument files hold tokens and keys in clear, under
+#: names that no list of exclusions could foresee.
+TEXT_SETTINGS = frozenset(
+    """
+    _name_or_path architectures attn_impl attn_implementation base_model_name_or_path bias
+    bnb_4bit_compute_dtype bnb_4bit_quant_type dataset dataset_config_name dataset_name dtype
+    eval_strategy evaluation_strategy finetuning_task finetuning_type fp16_opt_level
+    half_precision_backend hidden_act importance_sampling_level init_lora_weights
+    logging_strategy lora_target loss_type lr_scheduler_type metric_for_best_model model
+    model_name model_name_or_path model_type modules_to_save optim peft_type peft_version
+    problem_type quant_method rlhf_type save_strategy scale_rewards stage target_modules
+    task_name task_type template torch_dtype train_type transformers_version truncation_mode
+    tuner_type
+    """.split()  # noqa: SIM905
+)
+# A classifier's vocabulary, of up to tens of thousands of labels, is no setting.
+_LABEL_MAPS = ("id2label", "label2id")
+_PICKLE_STARTS = (b"PK", b"\x80")
+
+
+class Setting(NamedTuple):
+    name: str
+    value_text: str
+    value_number: float | None
+
+
+def read_settings(data: bytes) -> list[Setting]:
+    """The settings in a JSON or pickled sidecar."""
+    if data.startswith(_PICKLE_STARTS):
+        return settings_in(read_pickled_fields(data))
+    refuse_placeholder(data)
+    fields = parse_json(to_json_bytes(data))
+    if not isinstance(fields, dict):
+        raise Refused("unreadable", "It is JSON, but not an object of settings.")
+    return settings_in(fields)
+
+
+def settings_in(fields: dict[str, Any], *, all_text: bool = False) -> list[Setting]:
+    """Every number and boolean in `fields`, and the text that is allowed, by dotted name."""
+    found: dict[str, Setting] = {}
+    waiting = [(key, key, value) for key, value in fields.items()]
+    name_bytes = 0
+    while waiting:
+        name, key, value = waiting.pop()
+        keep_text = all_text or key in TEXT_SETTINGS
+        if key in _LABEL_MAPS:
+            continue
+        if keep_text and value and isinstance(value, list) and {*map(type, value)} == {str}:
+            # Sets are saved in an order that changes from one process to the next.
+            value = ",".join(sorted(value))
+        if isinstance(value, dict | list):
+            for inner, item in value.items() if isinstance(value, dict) else enumerate(value):
+                waiting.append((f"{name}.{inner}", str(inner), item))
+                name_bytes += len(waiting[-1][0])
+                if name_bytes > MAX_SIDECAR_BYTES:
+                    raise too_large(MAX_SIDECAR_BYTES)
+        elif isinstance(value, str):
+            if keep_text:
+                found[name] = Setting(_valid(name), _valid(value), None)
+        elif (number := as_number(value)) is not None:
+            found[name] = Setting(_valid(name), str(value).lower(), number)
+    return [found[name] for name in sorted(found)]
+
+
+def _valid(text: str) -> str:
+    """Pickles can hold lone surrogates, which Parquet cannot."""
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,150 @@
+"""What the keys of a log entry mean.
+
+A long log repeats a few sets of keys. Each set, a *shape*, is worked out once.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+_SPLITS = ("eval_", "test_", "predict_")
+_SUMMARY_KEYS = ("train_loss", "train_runtime")
+# The keys that fill a column; where several are logged, the first.
+_COLUMNS = {
+    "step": ("step",),
+    "epoch": ("epoch",),
+    "loss": ("loss",),
+    "learning_rate": ("learning_rate", "lr"),
+    "grad_norm": ("grad_norm",),
+}
+
+
+class Kind(IntEnum):
+    TRAIN = 0
+    SUMMARY = 1
+    EVAL = 2
+    NOT_AN_ENTRY = 3
+
+
+_COLUMNS_OF_KIND = {
+    Kind.TRAIN: tuple(_COLUMNS),
+    Kind.SUMMARY: ("step",),
+    Kind.EVAL: ("step", "epoch"),
+    Kind.NOT_AN_ENTRY: (),
+}
+_TABLE_OF_KIND = {Kind.TRAIN: "train_metrics", Kind.SUMMARY: "summaries", Kind.EVAL: "evals"}
+
+
+class Keys(NamedTuple):
+    """The keys of one entry."""
+
+    #: Flattened keys that hold numbers, in the order of the entry's values.
+    numbers: tuple[str, ...]
+    #: Top-level keys that hold text, null or more structure; None for an entry that is no object.
+    others: tuple[str, ...] | None = ()
+    #: False where `step` is no whole number, and so is kept as a value like any other.
+    step_is_whole: bool = True
+
+
+class Slot(NamedTuple):
+    """A number that becomes a row of its own."""
+
+    position: int
+    log_key: str
+    split: str | None = None
+    dataset: str | None = None
+    metric: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    keys: Keys
+    kind: Kind
+    #: The position of each number that fills a column.
+    columns: dict[str, int]
+    #: The other numbers, by the table that they go to.
+    slots: dict[str, list[Slot]]
+    #: A non-train entry with `train_runtime`.
+    times_training: bool
+    #: A summary without `total_flos`, provided that no other entry `times_training`.
+    could_be_summary: bool
+    #: Eight bytes for each number's key, and one number for the other keys; see `Log.digests`.
+    salts: bytes
+    seed: int
+
+
+def text_digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=8).digest()
+
+
+@lru_cache(maxsize=4096)
+def shape_of(keys: Keys, as_summary: bool = False) -> Shape:
+    names = {*keys.numbers, *(keys.others or ())}
+    kind = Kind.NOT_AN_ENTRY if keys.others is None else _kind(names)
+    times_training = kind != Kind.TRAIN and "train_runtime" in names
+    kind = Kind.SUMMARY if as_summary else kind
+
+    columns: dict[str, int] = {}
+    for column in _COLUMNS_OF_KIND[kind]:
+        key = next((key for key in _COLUMNS[column] if key in keys.numbers), None)
+        if key and (column != "step" or keys.step_is_whole):
+            columns[column] = keys.numbers.index(key)
+
+    slots: dict[str, list[Slot]] = {}
+    prefixes = _prefixes(names)
+    for position, key in enumerate(keys.numbers):
+        if position in columns.values():
+            continue
+        table = _TABLE_OF_KIND[Kind.EVAL if kind == Kind.TRAIN and key[:5] == "eval_" else kind]
+        parts = _split_key(key, prefixes) if table == "evals" else ()
+        slots.setdefault(table, []).append(Slot(position, key, *parts))
+
+    return Shape(
+        keys,
+        kind,
+        columns,
+        slots,
+        times_training,
+        could_be_summary=times_training and all(map(_fits_a_summary, names)),
+        salts=b"".join(map(text_digest, keys.numbers)),
+        seed=int.from_bytes(text_digest("\0".join(sorted(keys.others or ())))),
+    )
+
+
+def _kind(names: set[str]) -> Kind:
+    if names & {"loss", "learning_rate", "lr"}:
+        return Kind.TRAIN
+    if names >= {"train_runtime", "total_flos"}:
+        return Kind.SUMMARY
+    if any(name.startswith(_SPLITS) or name.endswith("_runtime") for name in names):
+        return Kind.EVAL
+    return Kind.TRAIN
+
+
+def _fits_a_summary(name: str) -> bool:
+    return not name.startswith("train_") or name in _SUMMARY_KEYS or name.endswith("_per_second")
+
+
+def _prefixes(names: set[str]) -> list[str]:
+    """The entry's metric prefixes, longest first. Only a runtime key shows where one ends."""
+    timed = [name.removesuffix("runtime") for name in names if name.endswith("_runtime")]
+    # Beside eval_runtime, a bare eval_inference_runtime is a metric, not a second eval set.
+    kept = [
+        prefix
+        for prefix in timed
+        if {f"{prefix}loss", f"{prefix}samples_per_second"} & names
+        or not any(prefix != other and prefix.startswith(other) for other in timed)
+    ]
+    return sorted(kept, key=lambda prefix: (-len(prefix), prefix))
+
+
+def _split_key(key: str, prefixes: list[str]) -> tuple[str | None, str | None, str]:
+    """A key's split, dataset and metric."""
+    for prefix in (*prefixes, *_SPLITS):
+        if key.startswith(prefix):
+            split, _, dataset = prefix[:-1].partition("_")
+            return split, dataset or None, key[len(prefix) :]
+    # A key without a prefix, such as a token count, takes the split of its entry.
+    return (prefixes[0].partition("_")[0] if prefixes else None), None, key

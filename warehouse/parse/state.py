@@ -1,0 +1,121 @@
+"""Reading state files, and recognising a checkpoint as the start of one already read."""
+
+import re
+from bisect import bisect_right
+from collections import deque
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from warehouse.parse.document import parse_json, to_json_bytes
+from warehouse.parse.limits import Refused
+from warehouse.parse.log import Log, as_number, pack_log
+
+_LOG_KEY = b'"log_history"'
+_LOG_START = re.compile(_LOG_KEY + rb"\s*:\s*\[")
+_LOG_END = re.compile(rb"\s*\]")
+
+
+@dataclass(frozen=True)
+class State:
+    #: The top-level fields, without `log_history`.
+    fields: dict[str, Any]
+    log: Log
+
+
+def as_whole_number(value: Any) -> int | None:
+    """The value, if it is a whole number that fits a BIGINT."""
+    if type(value) is not int:
+        number = as_number(value)
+        if number is None or not number.is_integer():
+            return None
+        value = int(number)
+    return value if abs(value) < 2**63 else None
+
+
+class StateReader:
+    """Reads the states of one folder, best given longest first.
+
+    The checkpoints of a run repeat its history, so most of a folder's bytes are copies. Where a
+    file's log is byte for byte the start of one already parsed, only its other fields are parsed.
+    """
+
+    def __init__(self) -> None:
+        self._parsed: deque[_Parsed] = deque(maxlen=3)
+
+    def read(self, data: bytes) -> State:
+        data = to_json_bytes(data)
+        for parsed in self._parsed:
+            if state := parsed.as_prefix(data):
+                return state
+        fields = parse_json(data)
+        if not isinstance(fields, dict) or not isinstance(fields.get("log_history"), list):
+            raise Refused(
+                "not_a_trainer_state",
+                "It is JSON, but not an object with a log_history list. "
+                "Give the trainer_state.json from the output folder or from a checkpoint.",
+            )
+        state = State(fields, pack_log(fields.pop("log_history")))
+        self._parsed.appendleft(_Parsed(data, state.log))
+        return state
+
+
+@dataclass
+class _Parsed:
+    data: bytes
+    log: Log
+
+    @cached_property
+    def _layout(self) -> tuple[int, list[int]]:
+        """Where the log starts, and how far from there each entry ends; no ends if unsure."""
+        start = _LOG_START.search(self.data)
+        if not start or not len(self.log) or not self._braces_are_structure():
+            return 0, []
+        text = np.frombuffer(self.data, np.uint8, offset=start.end())
+        braces = np.flatnonzero(text >= ord("{"))
+        change = (text[braces] == ord("{")).astype(np.intp) - (text[braces] == ord("}"))
+        ends = (braces[(change < 0) & (change.cumsum() == 0)][: len(self.log)] + 1).tolist()
+        if len(ends) < len(self.log) or not _other_fields(self.data, start.end(), ends[-1]):
+            return 0, []
+        return start.end(), ends
+
+    def _braces_are_structure(self) -> bool:
+        """Every entry is an object, and no key or text in the log holds a brace."""
+        texts = [note.log_key + note.text for note in self.log.notes]
+        for shape in self.log.shapes:
+            if shape.keys.others is None:
+                return False
+            texts += (*shape.keys.numbers, *shape.keys.others)
+        joined = "".join(texts)
+        return "{" not in joined and "}" not in joined
+
+    def as_prefix(self, data: bytes) -> State | None:
+        """The state in `data`, if its log is byte for byte the start of this one."""
+        own_start, ends = self._layout
+        found = _LOG_START.search(data) if ends else None
+        if not found:
+            return None
+        start = found.end()
+        own_log = memoryview(self.data)[own_start:]
+        if not data.startswith(own_log[: ends[0]], start):
+            return None
+        for entries in range(bisect_right(ends, len(data) - start), 0, -1):
+            length = ends[entries - 1]
+            if _LOG_END.match(data, start + length) and data.startswith(own_log[:length], start):
+                fields = _other_fields(data, start, length)
+                return State(fields, self.log.head(entries)) if fields else None
+        return None
+
+
+def _other_fields(data: bytes, start: int, length: int) -> dict[str, Any] | None:
+    """Parse `data` without the given span; None unless that span was exactly its log."""
+    rest = data[:start] + data[start + length :]
+    try:
+        fields = parse_json(rest)
+    except Refused:
+        return None
+    if rest.count(_LOG_KEY) == 1 and isinstance(fields, dict):
+        return fields if fields.pop("log_history", None) == [] else None
+    return None

@@ -1,0 +1,1 @@
+"""Asking the built database: ad-hoc SQL, canned queries and descriptions."""

@@ -1,0 +1,94 @@
+"""A read-only connection to one whole state of the warehouse."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+from warehouse.database import DATABASE, build_info, open_database
+from warehouse.errors import UsageError, WarehouseError, did_you_mean
+from warehouse.store.manifest import require_manifest
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def reading(root: Path, *, allow_files: bool = False) -> Iterator[DuckDBPyConnection]:
+    """DuckDB's errors within the block come out as ours."""
+    with _current(root) as engine:
+        # A large sort spills to this folder, by default .tmp in the current one.
+        engine.sql("set temp_directory = ''")
+        if not allow_files:
+            engine.sql("set enable_external_access = false; set lock_configuration = true")
+        try:
+            yield engine
+        except duckdb.Error as error:
+            raise WarehouseError(_explain(engine, error)) from None
+
+
+def _current(root: Path) -> DuckDBPyConnection:
+    """The database, rebuilt first if it is missing or behind the manifest."""
+    commit = require_manifest(root).commit
+    old = open_database(root)
+    built = build_info(old, "commit").get("commit") if old else None
+    # A whole ingest can pass between reading the manifest and opening the file.
+    if old and built in (commit, require_manifest(root).commit):
+        return old
+
+    from warehouse.models.build import Request, build
+    from warehouse.store.commit import writing
+
+    try:
+        with writing(root, wait=built is None) as manifest:
+            build(root, manifest or require_manifest(root), Request())
+    except (WarehouseError, OSError) as error:
+        if old is None or built is None:
+            raise
+        log.warning("Answering from the last build, which lacks the latest ingest. %s", error)
+        return old
+    if old:
+        old.close()
+    if engine := open_database(root):
+        return engine
+    raise WarehouseError(f"Cannot open {root / DATABASE}. Run `warehouse build --full-refresh`.")
+
+
+def run_sql(
+    engine: DuckDBPyConnection, sql: str, params: Mapping[str, Any], *, all_used: bool = True
+) -> DuckDBPyRelation:
+    """Run each statement with the parameters that it names, and give the rows of the last."""
+    statements = engine.extract_statements(sql)
+    if not statements:
+        raise UsageError("There is no SQL to run.")
+    given = {name.lower().removeprefix("$"): value for name, value in params.items()}
+    named = {name.lower() for statement in statements for name in statement.named_parameters}
+    for name in sorted(named - given.keys()):
+        raise UsageError(f"${name} has no value. Give it one, as with -p {name}=VALUE.")
+    for name in sorted(given.keys() - named) if all_used else ():
+        raise UsageError(f"The SQL has no parameter ${name}.{did_you_mean(name, named)}")
+    rows = None
+    for statement in statements:
+        values = {name: given[name.lower()] for name in statement.named_parameters}
+        rows = engine.sql(statement, params=values or None)
+    return rows if rows is not None else engine.sql("select true as success limit 0")
+
+
+def _explain(engine: DuckDBPyConnection, error: duckdb.Error) -> str:
+    message = str(error)
+    if isinstance(error, duckdb.PermissionException):
+        return f"{message}\nSQL reaches no file outside the warehouse without --allow-files."
+    if "read-only mode" in message:
+        return "The warehouse is read-only to SQL. To keep a result, add a model or use -o FILE."
+    if table := re.search(r'Table with name "?(.+?)"? does not exist', message):
+        names = engine.sql("""
+            select if(table_schema = 'main', table_name, table_schema || '.' || table_name)
+            from information_schema.tables
+        """).fetchall()
+        hint = did_you_mean(table[1], (name for (name,) in names))
+        return f"Unknown table '{table[1]}'.{hint} `warehouse describe` lists the tables."
+    return message

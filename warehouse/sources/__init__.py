@@ -1,0 +1,1 @@
+"""Finding state files in folders, archives, URLs and standard input."""

@@ -1,0 +1,115 @@
+"""The members of a tar or zip file, in one pass that keeps only states and sidecars."""
+
+import calendar
+import io
+import posixpath
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import IO, NamedTuple
+
+from warehouse.parse.document import refuse_placeholder
+from warehouse.parse.limits import MAX_SIDECAR_BYTES, MAX_STATE_BYTES, Refused, too_large
+from warehouse.sources import paths
+from warehouse.sources.files import File, Packed, first_line, unreadable
+from warehouse.sources.spool import Spool, zstd
+
+if sys.version_info >= (3, 14):
+    import tarfile
+    import zipfile
+else:
+    from backports.zstd import tarfile, zipfile
+
+
+class _Member(NamedTuple):
+    name: str
+    size: int
+    modified_at: float | None
+    open: Callable[[], IO[bytes] | None]
+
+
+def read_archive(path: str, stream: IO[bytes], spool: Spool) -> tuple[list[File], Refused | None]:
+    """The members that could be read, and what stopped the reading short, if anything did."""
+    is_zip = path.lower().endswith(".zip")
+    files = []
+    try:
+        refuse_placeholder(stream.read(64).replace(b"\0", b"."))
+        stream.seek(0)
+        for member in _zip_members(stream) if is_zip else _tar_members(stream):
+            inner = posixpath.normpath("/" + member.name).lstrip("/")
+            name = paths.storable(path + paths.INSIDE + inner)
+            try:
+                files.append(_take(name, member, spool))
+            except Exception as error:
+                # A zip's members stand alone, while a tar cannot be read past its damage.
+                if not is_zip:
+                    raise
+                files.append(File(name, 0, None, "unreadable", unreadable(error)))
+    except Refused as refusal:
+        return files, refusal
+    except Exception as error:  # Each decompressor and remote driver raises errors of its own.
+        is_cut = isinstance(error, EOFError) or "end of data" in str(error)
+        cause = "ends early" if is_cut else "cannot be read to its end"
+        detail = f"The archive {cause} ({first_line(error)}). Copy or download it again."
+        return files, Refused("truncated" if is_cut else "unreadable", detail)
+    return files, None
+
+
+def _take(path: str, member: _Member, spool: Spool) -> File:
+    name = paths.split(path)[1]
+    limit = MAX_SIDECAR_BYTES if paths.is_sidecar(name) else MAX_STATE_BYTES
+    is_wanted = paths.is_state(name) or paths.is_sidecar(name)
+    listed = File(path, member.size, member.modified_at, str(member.size), too_large(limit))
+    if (is_wanted and member.size > limit) or not (is_wanted or paths.could_be_state(name)):
+        return listed
+    stream = member.open()
+    if stream is None:
+        return listed._replace(location=unreadable(OSError("the link leads out of the archive")))
+    with io.BufferedReader(stream, 4096) as buffered:  # type: ignore[type-var]
+        if not is_wanted:
+            head = listed._replace(location=Packed(zstd.compress(buffered.peek(4096))))
+            if not head.mentions_log_history():
+                return listed._replace(location=Packed(zstd.compress(b"")))
+        return spool.add(path, member.modified_at, buffered)
+
+
+def _zip_members(stream: IO[bytes]) -> Iterator[_Member]:
+    with zipfile.ZipFile(stream) as archive:
+        for info in archive.infolist():
+            # A zip holds wall-clock times with no zone; they are taken as UTC.
+            modified_at = calendar.timegm(info.date_time) if 1 <= info.date_time[1] <= 12 else None
+            if not info.is_dir():
+                name = info.filename.replace("\\", "/")
+                yield _Member(name, info.file_size, modified_at, partial(archive.open, info))
+
+
+def _tar_members(stream: IO[bytes]) -> Iterator[_Member]:
+    with tarfile.open(fileobj=stream, mode="r:*") as archive:
+        links = []
+        for info in archive:
+            if info.isfile():
+                yield _Member(info.name, info.size, info.mtime, partial(archive.extractfile, info))
+            elif info.issym() or info.islnk():
+                links.append(info)
+        # tarfile stops quietly at a cut or damaged header. A whole tar ends in zero blocks.
+        tail: IO[bytes] = archive.fileobj  # type: ignore[assignment]
+        if tail.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise EOFError("no end-of-archive mark")
+        while tail.read(2**20):  # The decompressor checks its checksum at the very end.
+            pass
+        yield from _link_targets(archive, links)
+
+
+def _link_targets(archive: tarfile.TarFile, links: list[tarfile.TarInfo]) -> Iterator[_Member]:
+    """Links to files, in the order of their targets, so that a second pass serves them all."""
+    members = {posixpath.normpath(info.name): info for info in archive} if links else {}
+    found = []
+    for link in links:
+        folder = posixpath.dirname(link.name) if link.issym() else ""
+        target = members.get(posixpath.normpath(posixpath.join(folder, link.linkname)))
+        if target is None:
+            yield _Member(link.name, 0, link.mtime, lambda: None)
+        elif target.isfile():
+            found.append((target.offset, link.name, target))
+    for _, name, target in sorted(found, key=lambda item: item[:2]):
+        yield _Member(name, target.size, target.mtime, partial(archive.extractfile, target))

@@ -1,0 +1,111 @@
+"""A file that was found, and how to read it wherever it lies."""
+
+import gzip
+import io
+import json
+import os
+import zlib
+from typing import IO, Any, NamedTuple
+
+from warehouse.parse.limits import Refused, too_large
+from warehouse.sources.paths import storable
+
+_SNIFF_BYTES = 4096
+
+
+class Remote(NamedTuple):
+    """A file of an fsspec filesystem. Filesystems pickle as their settings, so workers get one."""
+
+    filesystem: Any
+    key: str
+
+
+class Packed(NamedTuple):
+    """Content that only the coordinator could reach, compressed to travel to a worker."""
+
+    data: bytes
+
+
+class Spooled(NamedTuple):
+    """Content that waits in the coordinator's temporary file until its folder is handed out."""
+
+    descriptor: int
+    offset: int
+    length: int
+
+    def load(self) -> Packed:
+        return Packed(os.pread(self.descriptor, self.length, self.offset))
+
+
+class File(NamedTuple):
+    path: str
+    size: int
+    #: Seconds since 1970, where the source tells.
+    modified_at: float | None
+    #: Changes whenever the content does.
+    stamp: str
+    #: A local path, another place, or why the content could not be had.
+    location: str | Remote | Packed | Spooled | Refused
+
+    def read(self, limit: int) -> bytes:
+        """The content, gunzipped if the name says so. Refused if it is longer than `limit`."""
+        if self.size > limit:
+            raise too_large(limit)
+        data = self._head(limit + 1)
+        if len(data) > limit:
+            raise too_large(limit)
+        return data
+
+    def mentions_log_history(self) -> bool:
+        head = self._head(_SNIFF_BYTES)
+        return '"log_history"' in head.decode(json.detect_encoding(head), errors="ignore")
+
+    def _head(self, size: int) -> bytes:
+        try:
+            with self._open(size) as stream:
+                if self.path.lower().endswith(".gz"):
+                    return gzip.GzipFile(fileobj=stream).read(size)
+                # Asking for `size` bytes would allocate as many, however short the file.
+                data = stream.read(min(size, self.size + 1))
+                return data + stream.read(size - len(data)) if len(data) > self.size else data
+        except EOFError:
+            raise Refused("truncated", "The gzip stream ends early. Copy the file again.") from None
+        except (gzip.BadGzipFile, zlib.error) as error:
+            detail = f"It is no valid gzip file ({error}). Copy it again, or drop its .gz."
+            raise Refused("unreadable", detail) from None
+        except Refused:
+            raise
+        except Exception as error:  # Each remote driver raises errors of its own.
+            raise unreadable(error) from None
+
+    def _open(self, size: int) -> IO[bytes]:
+        match self.location:
+            case str(path):
+                return open(path, "rb")
+            case Remote(filesystem, key):
+                end = size if size == _SNIFF_BYTES < self.size else None
+                if end or self.size:
+                    return io.BytesIO(filesystem.cat_file(key, end=end))
+                # With no size known, only a stream keeps the read within its limit.
+                return filesystem.open(key, "rb", block_size=0)  # type: ignore[no-any-return]
+            case Packed(data):
+                from warehouse.sources.spool import zstd
+
+                return io.BytesIO(zstd.decompress(data))
+            case Refused() as refusal:
+                raise refusal
+            case Spooled() as spooled:
+                return self._replace(location=spooled.load())._open(size)
+
+
+def first_line(error: Exception) -> str:
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return storable(text.partition("\n")[0].rstrip(":"))
+
+
+def unreadable(error: Exception) -> Refused:
+    cause = first_line(error)
+    return Refused(
+        "unreadable",
+        f"It could not be read ({cause}). Check that it exists and may be read, then ingest again.",
+    )

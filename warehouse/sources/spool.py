@@ -1,0 +1,39 @@
+"""A temporary file for content that can be read only once, or only in this process."""
+
+import hashlib
+import sys
+import tempfile
+from typing import IO
+
+from warehouse.parse.limits import MAX_STATE_BYTES, too_large
+from warehouse.sources.files import File, Spooled
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+__all__ = ["Spool", "zstd"]
+
+
+class Spool:
+    """The file has no name, so it disappears with the process, however that ends."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+
+    def add(self, path: str, modified_at: float | None, stream: IO[bytes]) -> File:
+        offset, size = self._file.tell(), 0
+        digest = hashlib.sha1(usedforsecurity=False)
+        with zstd.ZstdFile(self._file, "w", level=1) as packed:
+            while size <= MAX_STATE_BYTES and (chunk := stream.read(2**20)):
+                size += packed.write(chunk)
+                digest.update(chunk)
+        if size > MAX_STATE_BYTES:
+            return File(path, size, modified_at, str(size), too_large(MAX_STATE_BYTES))
+        location = Spooled(self._file.fileno(), offset, self._file.tell() - offset)
+        # Archives are often packed with fixed times, so only the content tells a change.
+        return File(path, size, modified_at, digest.hexdigest(), location)
+
+    def close(self) -> None:
+        self._file.close()

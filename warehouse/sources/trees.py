@@ -1,0 +1,86 @@
+"""Two kinds of directory tree behind one interface: the disk, and a list of files."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple, Protocol
+
+from warehouse.sources import paths
+from warehouse.sources.files import File, unreadable
+
+
+class Listing(NamedTuple):
+    files: list[str]
+    folders: list[str]
+
+
+class Tree(Protocol):
+    def list(self, folder: str) -> Listing: ...
+
+    def file(self, path: str) -> File: ...
+
+    def size(self, path: str) -> int: ...
+
+
+class DiskTree:
+    """Follows links to files, which Hub caches are made of, but not links to folders."""
+
+    def __init__(self, leave_out: str) -> None:
+        self._leave_out = leave_out
+
+    def list(self, folder: str) -> Listing:
+        listing = Listing([], [])
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    if entry.path != self._leave_out:
+                        listing.folders.append(entry.name)
+                elif entry.is_file(follow_symlinks=False) or _links_to_a_file(entry):
+                    listing.files.append(entry.name)
+        return listing
+
+    def file(self, path: str) -> File:
+        try:
+            status = os.stat(path)
+        except OSError as error:
+            return File(paths.storable(path), 0, None, "unreadable", unreadable(error))
+        stamp = f"{status.st_size}:{status.st_mtime_ns}"
+        return File(paths.storable(path), status.st_size, status.st_mtime, stamp, path)
+
+    def size(self, path: str) -> int:
+        try:
+            return os.stat(path).st_size
+        except OSError:
+            return 0
+
+
+def _links_to_a_file(entry: os.DirEntry[str]) -> bool:
+    """A broken link counts, so that a state that went missing is reported. A pipe does not."""
+    return entry.is_symlink() and (os.path.isfile(entry) or not os.path.exists(entry))
+
+
+class ListedTree:
+    """The members of an archive, or the keys of a bucket."""
+
+    def __init__(self, files: Iterable[File]) -> None:
+        self._files = {file.path: file for file in files}
+        self._listings: defaultdict[str, Listing] = defaultdict(lambda: Listing([], []))
+        for path in self._files:
+            folder, name = paths.split(path)
+            is_new = folder not in self._listings
+            self._listings[folder].files.append(name)
+            for below, above in pairwise(paths.lineage(folder)):
+                if not is_new:
+                    break
+                is_new = above not in self._listings
+                self._listings[above].folders.append(paths.split(below)[1])
+
+    def list(self, folder: str) -> Listing:
+        return self._listings[folder]
+
+    def file(self, path: str) -> File:
+        return self._files[path]
+
+    def size(self, path: str) -> int:
+        return self._files[path].size

@@ -1,0 +1,110 @@
+"""Sorting a tree's files into run folders."""
+
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from warehouse.sources import paths
+from warehouse.sources.files import File, unreadable
+from warehouse.sources.folder import Folder
+from warehouse.sources.trees import Listing, Tree
+
+
+@dataclass
+class Walk:
+    tree: Tree
+    #: Files that an earlier ingest was given by name. They stay states, whatever they are called.
+    named_before: Container[str]
+    #: The folders that could not be listed.
+    unlisted: set[str] = field(default_factory=set)
+
+    def below(self, root: str, depth: int = 0) -> Iterator[Folder]:
+        """Every run folder at or below `root`, in order. Raises if `root` cannot be listed."""
+        listing = self._list(root)
+        if (run_dir := paths.run_dir_of(root)) != root:
+            folder = Folder(
+                paths.storable(run_dir), max(depth - 1, 0), scanned={paths.storable(root)}
+            )
+            self._collect(folder, root, listing)
+            yield folder
+        waiting: list[tuple[str, int, Listing | None]] = [(root, depth, listing)]
+        while waiting:
+            path, depth, known = waiting.pop()
+            folder = Folder(paths.storable(path), depth, scanned={paths.storable(path)})
+            listing = known or self._try_list(path, folder)
+            if not paths.is_checkpoint(paths.split(path)[1]):
+                self._collect(folder, path, listing)
+            for name in sorted(listing.folders, reverse=True):
+                child, inside = paths.join(path, name), None
+                if paths.is_checkpoint(name):
+                    inside = self._try_list(child, folder)
+                    self._collect(folder, child, inside)
+                if inside is None or inside.folders:
+                    waiting.append((child, depth + 1, inside))
+            if folder.states or folder.failures:
+                yield folder
+
+    def single(self, path: str, file: File, depth: int = 0) -> Folder:
+        """The run folder of a file that was named as a source, with the sidecars beside it."""
+        parent, name = paths.split(path)
+        run_dir = paths.run_dir_of(parent)
+        depth = max(depth - (1 if run_dir == parent else 2), 0)
+        folder = Folder(paths.storable(run_dir), depth, {file.path: file}, scanned={file.path})
+        if not paths.is_state(name):
+            folder.named.add(file.path)
+        with suppress(OSError):
+            self._collect_beside(folder, parent, self._list(parent))
+        return folder
+
+    def _list(self, path: str) -> Listing:
+        files, folders = self.tree.list(path)
+        return Listing(
+            [name for name in files if not paths.is_clutter(name)],
+            [name for name in folders if not paths.is_clutter(name)],
+        )
+
+    def _try_list(self, path: str, folder: Folder) -> Listing:
+        try:
+            return self._list(path)
+        except FileNotFoundError:  # A checkpoint that was rotated out while we walked.
+            pass
+        except OSError as error:
+            folder.failures[paths.storable(path)] = unreadable(error)
+            self.unlisted.add(paths.storable(path))
+        return Listing([], [])
+
+    def _collect(self, folder: Folder, path: str, listing: Listing) -> None:
+        states = set(filter(paths.is_state, listing.files))
+        found = False
+        for name in listing.files:
+            child = paths.join(path, name)
+            is_named = paths.storable(child) in self.named_before
+            if name in states or is_named or (not states and paths.could_be_state(name)):
+                file = self.tree.file(child)
+                folder.states[file.path] = file
+                found = True
+                if is_named:
+                    folder.named.add(file.path)
+                elif not states:
+                    folder.unsure.add(file.path)
+        if found or paths.run_dir_of(path) == path:
+            self._collect_beside(folder, path, listing)
+
+    def _collect_beside(self, folder: Folder, path: str, listing: Listing) -> None:
+        for name in filter(paths.is_sidecar, listing.files):
+            file = self.tree.file(paths.join(path, name))
+            folder.sidecars[file.path] = file
+        if paths.run_dir_of(path) != path:
+            with suppress(OSError):
+                folder.checkpoint_bytes[paths.storable(path)] = self._bytes(folder, path, listing)
+
+    def _bytes(self, folder: Folder, path: str, listing: Listing) -> int:
+        total = 0
+        for name in listing.files:
+            child = paths.join(path, name)
+            seen = folder.states.get(child) or folder.sidecars.get(child)
+            total += seen.size if seen else self.tree.size(child)
+        for name in listing.folders:
+            child = paths.join(path, name)
+            total += self._bytes(folder, child, self._list(child))
+        return total

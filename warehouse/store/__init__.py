@@ -1,0 +1,1 @@
+"""The Parquet parts and their manifest: the only record."""

@@ -1,0 +1,43 @@
+"""Tables as polars frames, and frames as the bytes of a Parquet part."""
+
+import io
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from warehouse.tables import Table
+
+_TYPES: dict[str, pl.DataType] = {
+    "VARCHAR": pl.String(),
+    "BIGINT": pl.Int64(),
+    "DOUBLE": pl.Float64(),
+    "BOOLEAN": pl.Boolean(),
+    "TIMESTAMP": pl.Datetime("us"),
+    "BLOB": pl.Binary(),
+}
+
+
+class Encoded(NamedTuple):
+    rows: int
+    data: bytes
+
+
+def schema_of(table: Table) -> pl.Schema:
+    return pl.Schema({name: _TYPES[sql_type] for name, (sql_type, _) in table.columns.items()})
+
+
+def frame_of(table: Table, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
+    """A frame from rows whose values are in the table's order."""
+    columns = zip(*rows, strict=True) if rows else [()] * len(table.columns)
+    return pl.DataFrame(
+        pl.Series(name, list(values), dtype)
+        for (name, dtype), values in zip(schema_of(table).items(), columns, strict=True)
+    )
+
+
+def encode(frame: pl.DataFrame) -> Encoded:
+    buffer = io.BytesIO()
+    # polars leaves NaN out of its statistics, which would make readers skip rows that match.
+    frame.write_parquet(buffer, compression="zstd", compression_level=1, statistics=False)
+    return Encoded(frame.height, buffer.getvalue())

@@ -1,0 +1,85 @@
+"""Parts never change: rows are retired, and small parts merged, by writing new ones."""
+
+import hashlib
+from collections.abc import Collection
+
+import polars as pl
+
+from warehouse.store.commit import Commit
+from warehouse.store.frames import encode, frame_of
+from warehouse.store.ledger import STORED_TABLES
+from warehouse.store.manifest import Part
+from warehouse.store.verify import damaged
+from warehouse.tables import Table
+
+# A grown run rewrites the part that holds it, so parts are merged only up to a modest size.
+_SMALL_BYTES = 2**20
+_SMALL_ROWS = 200_000
+_MAX_SMALL_PARTS = 4
+
+
+def retire(commit: Commit, table: Table, keys: Collection[tuple[str, ...]]) -> None:
+    """Take out the rows stored before this commit whose `replaced_by` columns are in `keys`."""
+    parts = commit.before.tables.get(table.name, []) if commit.before else []
+    if not keys or not parts:
+        return
+    on = list(table.replaced_by)
+    unwanted = pl.DataFrame(list(keys), dict.fromkeys(on, pl.String), orient="row")
+    try:
+        holding = (
+            pl.scan_parquet(
+                [commit.locate(part) for part in parts],
+                glob=False,
+                hive_partitioning=False,
+                include_file_paths="part",
+            )
+            .join(unwanted.lazy(), on=on, how="semi")
+            .select(pl.col("part").str.extract("([^/]*)$").unique())
+            .collect(engine="streaming")["part"]
+        )
+    except (pl.exceptions.PolarsError, FileNotFoundError) as error:
+        raise damaged(commit.root, error) from None
+    for part in parts:
+        if commit.locate(part).name in holding:
+            kept = _read(commit, part).join(unwanted, on=on, how="anti", maintain_order="left")
+            commit.remove(table.name, part)
+            if kept.height:
+                commit.add(table.name, *encode(kept))
+
+
+def compact(commit: Commit) -> None:
+    """Merge small parts. A table with no rows keeps one empty part, so that its glob still reads."""
+    for name, table in STORED_TABLES.items():
+        parts = commit.tables.setdefault(name, [])
+        if not parts:
+            commit.add(name, *encode(frame_of(table, [])))
+        elif len(parts) > 1:
+            parts[:] = [part for part in parts if part.rows]
+        small = [part for part in parts if _is_small([part])]
+        if len(small) <= _MAX_SMALL_PARTS:
+            continue
+        groups: list[list[Part]] = [[]]
+        for part in small:
+            if not _is_small(groups[-1]):
+                groups.append([])
+            groups[-1].append(part)
+        for group in (group for group in groups if len(group) > 1):
+            merged = pl.concat([_read(commit, part) for part in group])
+            for part in group:
+                commit.remove(name, part)
+            commit.add(name, *encode(merged))
+
+
+def _is_small(parts: list[Part]) -> bool:
+    return sum(p.size for p in parts) < _SMALL_BYTES and sum(p.rows for p in parts) < _SMALL_ROWS
+
+
+def _read(commit: Commit, part: Part) -> pl.DataFrame:
+    """Damage must not be copied into a new part, under a checksum that vouches for it."""
+    try:
+        data = commit.locate(part).read_bytes()
+    except FileNotFoundError as error:
+        raise damaged(commit.root, error) from None
+    if hashlib.sha256(data).hexdigest() != part.sha256:
+        raise damaged(commit.root, f"{part.path} differs from its checksum")
+    return pl.read_parquet(data)
