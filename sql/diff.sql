@@ -45,8 +45,9 @@ lines as (
     select
         run_id,
         'outcome' as section,
-        log_key || unnest([if(source = 'after_training', ' (after training)', ' (best)'), ' (final)'])
-            as name,
+        log_key || unnest([
+            if(source = 'after_training', ' (after training)', ' (best)'), ' (final)'
+        ]) as name,
         format('{:.6g}', unnest([best_value, final_value])) as shown
     from leaderboard
     where run_id in ($a, $b)

@@ -38,7 +38,8 @@ at_best as (
         arg_max(evals.value, evals.log_index) as value
     from evals
     inner join entries using (run_id)
-    semi join leaderboard on evals.run_id = leaderboard.run_id and evals.log_key = leaderboard.log_key
+    semi join leaderboard
+        on evals.run_id = leaderboard.run_id and evals.log_key = leaderboard.log_key
     where
         evals.log_key != entries.log_key
         and if(

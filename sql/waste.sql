@@ -41,4 +41,5 @@ select
     est_wasted_hours,
     eval_time_share
 from listed
-order by is_total nulls last, est_wasted_hours desc nulls last, wasted_steps desc nulls last, run_name
+order by
+    is_total nulls last, est_wasted_hours desc nulls last, wasted_steps desc nulls last, run_name

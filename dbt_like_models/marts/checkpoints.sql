@@ -26,7 +26,8 @@ with claims as (
             ', ',
             if(saved.is_best, if(saved.is_measured, 'best saved', 'best saved (estimated)'), null),
             if(saved.is_trainer_best, 'Trainer''s best', null),
-            if(saved.is_latest, 'latest', null)
+            if(saved.is_latest, 'latest', null),
+            if(saved.is_unjudged and not saved.is_latest, 'no metric to judge by', null)
         ) as reasons
     from staging.saved_checkpoints as saved
     inner join run_summary using (run_id)

@@ -34,7 +34,8 @@ with margins as (
         greatest($convergence_margin * abs(best_value), $margin_floor * progress, 2 * noise)
             as converged_within,
         greatest($regression_margin * abs(best_value), $margin_floor * progress, 5 * noise)
-            as regressed_beyond
+            as regressed_beyond,
+        greatest(progress / 10, 2 * noise) as mostly_within
     from staging.scored_series
     where higher_is_better is not null
 ),
@@ -46,7 +47,7 @@ arrivals as (
         -- The allowance lets a value that is exactly on a margin count, whatever its rounding.
         arg_min(step, log_index) filter (abs(value - best_value) <= converged_within * (1 + 1e-9))
             as converged_step,
-        arg_min(step, log_index) filter (abs(value - best_value) <= progress / 10 * (1 + 1e-9))
+        arg_min(step, log_index) filter (abs(value - best_value) <= mostly_within * (1 + 1e-9))
             as step_to_90pct
     from milestones
     inner join margins using (run_id, log_key)

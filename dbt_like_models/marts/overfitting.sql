@@ -67,10 +67,10 @@ measured as (
         -- Near zero, a loss can double and still be as good as solved.
         greatest(
             $overfit_margin * abs(turned.best_value),
-            least($overfit_margin * (turned.first_value - turned.best_value), $min_loss_rise)
+            least(2 * $overfit_margin * (turned.first_value - turned.best_value), $min_loss_rise)
         ) as least_rise,
         turned.final_value - turned.best_value >= if(later_evals.evals > 1, 1, 3) * least_rise
-        and later_evals.lower_of_last_two - turned.best_value >= least_rise / 2
+        and later_evals.lower_of_last_two - turned.best_value >= 0.75 * least_rise
         and at_turn - at_end >= greatest($overfit_margin * abs(at_turn), 2 * train_series.noise)
             as is_overfit
     from turned

@@ -1,5 +1,5 @@
 /*
-description: What went wrong in a run, from which step, and the evidence. One row per run and finding.
+description: What went wrong, from which step, and the evidence. One row per run and finding.
 materialized: table
 per_run: true
 unique_key: [run_id, finding]
@@ -50,7 +50,8 @@ reported as (
         final_step,
         format(
             '{} rose from {:.4g} at step {} to {:.4g} while train loss fell from {:.4g} to {:.4g}.',
-            log_key, best_eval_loss, turn_step, final_eval_loss, train_loss_at_turn, final_train_loss
+            log_key, best_eval_loss, turn_step, final_eval_loss,
+            train_loss_at_turn, final_train_loss
         )
     from overfitting
     where is_overfit

@@ -14,35 +14,29 @@ asserts: [duplicate_of != run_id]
 */
 -- A duplicate's last train entry (without one, any eval) occurs in another run. Even runs that
 -- share a seed have parted by then, so few logs are left to compare in full.
-with probes as (
-    select run_id, log_index, hash(log_index, step, loss, learning_rate, grad_norm) as digest
+with last_entries as (
+    select distinct hash(log_index, step, loss, learning_rate, grad_norm) as digest
     from train_logs
+    inner join staging.train_stats using (run_id)
+    where log_index = train_stats.last_index
 ),
 
-eval_probes as (
-    select run_id, hash(log_index, step, log_key, value) as digest
+lone_evals as (
+    select distinct hash(log_index, step, log_key, value) as digest
     from evals
+    anti join staging.train_stats using (run_id)
 ),
 
 sightings as (
     select run_id, digest
-    from probes
-    where digest in (
-        select probes.digest
-        from probes
-        inner join staging.train_stats
-            on probes.run_id = train_stats.run_id and probes.log_index = train_stats.last_index
-    )
+    from train_logs
+    inner join last_entries on digest = hash(log_index, step, loss, learning_rate, grad_norm)
 
     union all
 
     select run_id, digest
-    from eval_probes
-    where digest in (
-        select eval_probes.digest
-        from eval_probes
-        semi join (from runs anti join staging.train_stats using (run_id)) using (run_id)
-    )
+    from evals
+    inner join lone_evals on digest = hash(log_index, step, log_key, value)
 ),
 
 candidates as materialized (

@@ -66,7 +66,7 @@ judged as (
             when kept_cost is not null then kept_cost > best_cost
             when best_checkpoint_step is not null then best_checkpoint_step != best_step
             -- No best checkpoint was recorded. Some releases record none under this strategy.
-            else best_step < global_step and save_strategy is distinct from 'best'
+            else best_step < global_step and coalesce(save_strategy != 'best', true)
         end as is_unsaved
     from tracked
     inner join compared using (run_id)

@@ -22,7 +22,7 @@ with still_learning as (
     where blocks.first_step <= logs.gradient_tail_step or blocks.block = 1
     group by run_id, series.higher_is_better, series.late_value, series.noise
     having
-        if(series.higher_is_better, -1, 1) * (arg_max(blocks.value, blocks.block) - series.late_value)
+        if(series.higher_is_better, -1, 1) * (arg_max(value, block) - series.late_value)
         > greatest(4 * series.noise, 0.05 * abs(series.late_value))
 ),
 
@@ -45,13 +45,14 @@ select
     'diverged' as finding,
     coalesce(death_step, gradient_tail_step) as first_step,
     last_step,
-    'No recovery: ' || concat_ws(
+    'The run did not recover: ' || concat_ws(
         '; ',
         case
-            when nan_tail > 0 then format('the last {} train losses are not finite', nan_tail)
-            when zero_tail > 0 then format('the last {} train losses read 0.0', zero_tail)
+            when nan_tail > 0 then 'its last train loss is not finite'
+            when zero_tail > 0
+                then 'train loss reads 0.0' || coalesce(' from step ' || zero_tail_step, '')
         end,
-        format('the last {} gradient norms are not finite', nullif(gradient_tail, 0)),
+        format('the gradient norm is not finite from step {}', gradient_tail_step),
         format('eval loss is not finite from step {}', eval_tail_step)
     ) || '.' as evidence
 from runs_seen
@@ -89,7 +90,7 @@ select
     'non_finite_eval',
     eval_tail_step,
     last_step,
-    format('Eval loss is not finite from step {}, but the train log shows no fault.', eval_tail_step)
+    format('Eval loss is not finite from step {}, but train loss is.', eval_tail_step)
 from runs_seen
 where not has_diverged and eval_tail > 0
 

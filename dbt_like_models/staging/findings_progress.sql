@@ -19,25 +19,40 @@ columns:
   last_step: Last step that shows it.
   evidence: A sentence with the numbers.
 */
-with eval_gains as (
+with records as (
     select
         run_id,
-        -- An accuracy at chance wanders far more than a loss, so it must gain more, and keep it.
-        bool_or(
-            if(
-                metric = 'loss',
-                abs(best_value - first_value) > $flat_margin / 2 * abs(first_value),
+        log_key,
+        count(*) as records
+    from milestones
+    group by run_id, log_key
+),
+
+eval_moves as (
+    select
+        run_id,
+        case
+            -- A small gain counts where nearly every eval adds to it.
+            when metric = 'loss'
+                then
+                    abs(best_value - first_value)
+                    > if(records.records >= 0.7 * points, 0.5, 1) * $flat_margin * abs(first_value)
+            -- An accuracy at chance wanders far more than a loss, so beside one it must gain more.
+            else
                 if(higher_is_better, 1, -1) * (final_value - first_value)
-                > if(has_loss, 10, 1) * $flat_margin * abs(first_value)
-            )
-        ) as has_gained
-    from (
-        select
-            *,
-            bool_or(metric = 'loss') over (partition by run_id) as has_loss
-        from staging.eval_series
-        where higher_is_better is not null and points >= 2
-    )
+                > if(bool_or(metric = 'loss') over (partition by run_id), 10, 1)
+                * $flat_margin * abs(first_value)
+        end as has_gained
+    from staging.eval_series
+    inner join records using (run_id, log_key)
+    where points >= 2
+),
+
+eval_gains as (
+    select
+        run_id,
+        bool_or(has_gained) as has_gained
+    from eval_moves
     group by run_id
 ),
 
@@ -53,14 +68,23 @@ trends as (
         noise * sqrt(2 / ((blocks + 4) // 5)) as error,
         gain > greatest(margin, 2 * error)
         -- A fine-tune often makes all its progress within the first block.
-        or sign * (first_value - late_value) > greatest(margin, 3 * noise)
-        or sign * (early_value - best_value) > greatest(2.5 * margin, 5 * noise) as train_has_gained,
+        or sign * (first_value - late_value) > greatest(2.5 * margin, 2.5 * noise)
+        or sign * (early_value - best_value) > greatest(2.5 * margin, 5 * noise)
+            as train_has_gained,
         not train_has_gained and eval_has_gained is not true
         and (higher_is_better or early_value != 0) as is_flat,
-        -- With no evals to agree, the log must be steady enough to rule out a modest gain.
-        eval_has_gained is not null or abs(gain) + 2 * error <= 2.5 * margin as is_surely_flat
+        -- With no evals to agree, the log must show no gain and be steady enough to rule one out.
+        eval_has_gained is not null
+        or (gain <= greatest(margin / 4, error) and abs(gain) + 2 * error <= 2.5 * margin)
+            as is_surely_flat
     from staging.train_series as series
     left join eval_gains using (run_id)
+),
+
+set_to_zero as (
+    select run_id
+    from run_settings
+    where name = 'learning_rate' and value_number = 0
 ),
 
 schedules as (
@@ -73,7 +97,7 @@ schedules as (
         and stats.last_learning_step is null
         -- A warm-up starts on 0, skipped steps hold it there, and a decay ends on it.
         and (
-            run_settings.value_number = 0
+            set_to_zero.run_id is not null
             or stats.learning_rates >= 3 and (stats.last_step >= 20 or facts.status = 'completed')
         )
         -- Only the first parameter group is logged, and the others may have learned.
@@ -87,7 +111,7 @@ schedules as (
     from staging.train_stats as stats
     inner join staging.run_facts as facts using (run_id)
     left join trends using (run_id)
-    left join (from run_settings where name = 'learning_rate') as run_settings using (run_id)
+    left join set_to_zero using (run_id)
 )
 
 select
@@ -106,7 +130,7 @@ select
     'schedule_ended',
     min(train_logs.step),
     max(train_logs.step),
-    format('The learning rate is 0 from step {}, so later steps changed nothing.', min(train_logs.step))
+    format('The learning rate is 0 from step {}, but the run went on.', min(train_logs.step))
 from train_logs
 inner join schedules using (run_id)
 where

@@ -50,6 +50,7 @@ stretches as (
         run_id,
         min(blocks.first_step) as first_step,
         min(blocks.log_index) as first_block_end,
+        count(*) as blocks,
         sum(blocks.points) as points,
         max(blocks.value) as highest
     from staging.train_blocks as blocks
@@ -73,29 +74,24 @@ onsets as (
     group by run_id
 ),
 
+-- Evals can speak only if there is one on each side of the rise.
 eval_opinions as (
     select
         run_id,
-        bool_or(not eval_series.final_value < 1.2 * eval_series.best_value) as agrees
-    from staging.eval_series
+        arg_max(evals.value, evals.log_index)
+        >= 1.2 * min(evals.value) filter (evals.step < stretches.first_step) as agrees
+    from evals
     inner join stretches using (run_id)
-    where
-        eval_series.metric = 'loss'
-        and eval_series.final_step >= stretches.first_step
-        -- Evals that all follow the rise have nothing to compare with.
-        and run_id in (
-            select evals.run_id
-            from evals
-            inner join stretches using (run_id)
-            where evals.metric = 'loss' and evals.step < stretches.first_step
-        )
-    group by run_id
+    where evals.metric = 'loss' and evals.step >= 0 and not evals.is_post_training
+    group by run_id, evals.log_key, stretches.first_step
+    having max(evals.step) >= stretches.first_step
+    qualify row_number() over (partition by run_id order by agrees desc nulls last) = 1
 ),
 
 judged as (
     select
         run_id,
-        series.*  exclude (run_id),
+        series.* exclude (run_id),
         coalesce(onsets.step, stretches.first_step) as first_step,
         stretches.highest,
         series.final_middle >= $loss_rise_ratio * series.best_value as is_far_above,
@@ -103,11 +99,11 @@ judged as (
         not series.higher_is_better
         and series.best_value >= 0
         and series.setback >= greatest($min_loss_rise, series.progress / 2)
-        and case
-            when eval_opinions.agrees is not null
-                then eval_opinions.agrees and stretches.points >= 3
-            else stretches.points >= 5
-        end
+        and eval_opinions.agrees is not false
+        -- A log that ends a few entries into a rise may be in the middle of a spike.
+        and stretches.points
+        >= if(eval_opinions.agrees or stretches.highest >= 3 * series.first_value, 3, 5)
+        and series.final_step - stretches.first_step >= least(0.05 * series.final_step, 100)
         and (
             -- It went well above where it began, or evals confirm that all progress is gone.
             stretches.highest >= 3 * series.first_value
@@ -115,7 +111,14 @@ judged as (
                 stretches.highest >= $loss_rise_ratio * series.first_value
                 or coalesce(eval_opinions.agrees, false) and series.setback >= 0.8 * series.progress
             )
-        ) as has_blown_up
+        ) as has_blown_up,
+        series.blocks >= 8
+        and is_beyond_noise
+        and (is_far_above or series.higher_is_better)
+        and eval_opinions.agrees is not false
+        -- One bad block at the end of a noisy run is no trend.
+        and (stretches.blocks >= 3 or series.setback >= greatest(series.progress, $min_loss_rise))
+            as is_worsening
     from ended_worse as series
     inner join stretches using (run_id)
     left join onsets using (run_id)
@@ -132,4 +135,4 @@ select
         log_key, best_value, best_step, final_value, first_value
     ) as evidence
 from judged
-where has_blown_up or (blocks >= 8 and is_beyond_noise and (is_far_above or higher_is_better))
+where has_blown_up or is_worsening

@@ -25,9 +25,10 @@ with swings as (
         -- Looking two blocks back finds the level before a spike that straddles a boundary.
         least(lag(middle) over run, lag(middle, 2) over run) as level,
         peak - level as rise,
+        first_value(value) over run as opening,
         -- Bumps are small beside the loss that the run began with, however many times a level
         -- near zero they are.
-        greatest($min_loss_rise, least(0.3 * first_value(value) over run, 0.5)) as least_rise
+        greatest($min_loss_rise, least(0.3 * opening, 0.5)) as least_rise
     from staging.train_blocks
     where log_key = 'loss'
     window run as (partition by run_id order by block)
@@ -43,17 +44,27 @@ jumps as (
         and coalesce(swings.step < findings_rise.first_step, true)
 ),
 
--- Small batches make heavy tails, so a spike must stand out from the other peaks, not the mean.
-spikes as (
-    select jumps.*
+surroundings as (
+    select
+        jumps.*,
+        quantile_disc(others.rise, 0.8) filter (abs(others.block - jumps.block) between 2 and 12)
+            as usual_rise,
+        median(others.peak) filter (others.block > jumps.block) as later_peak,
+        min(others.middle) filter (others.block > jumps.block) as later_level
     from jumps
     inner join swings as others using (run_id)
     group by all
-    having
-        jumps.rise > $spike_prominence * quantile_disc(abs(others.rise), 0.8) filter (
-            abs(others.block - jumps.block) between 2 and 12
-        )
-        and min(others.middle) filter (others.block > jumps.block) < jumps.level + jumps.rise / 2
+),
+
+-- Small batches make heavy tails, so a spike must stand out from the other peaks, not the mean;
+-- twice as far, if it stays under the loss that the run began with.
+spikes as (
+    select *
+    from surroundings
+    where
+        rise > if(peak < opening, 2, 1) * $spike_prominence * usual_rise
+        and peak - later_peak >= least_rise
+        and later_level < level + rise / 2
 )
 
 select

@@ -92,12 +92,12 @@ judged as (
         coalesce(
             train.nan_tail > 0 or gradients_show_nan or evals_show_nan or ends_on_nan_eval, false
         ) as has_died,
+        stats.last_live_gradient_index > stats.last_nonzero_loss_index
+        or eval_losses.last_finite_step >= train.zero_tail_step as is_zero_genuine_at_first,
         least(
             train.nan_tail_step,
             train.gradient_tail_step,
-            if(stats.last_nonzero_loss_index >= stats.last_live_gradient_index
-                and coalesce(eval_losses.last_finite_step < train.zero_tail_step, true),
-                train.zero_tail_step, null),
+            if(is_zero_genuine_at_first, null, train.zero_tail_step),
             if(eval_losses.last_finite_step is null, null, eval_tail_step)
         ) as onset_step
     from train

@@ -10,6 +10,7 @@ columns:
   value: The run's primary metric at that step, or else at the nearest step measured.
   is_measured: The value is an eval at exactly this step.
   is_best: No saved checkpoint of the run is better by its primary metric.
+  is_unjudged: The run has no metric to compare its checkpoints by.
   is_trainer_best: The Trainer recorded it as best_model_checkpoint.
   is_latest: No saved checkpoint of the run is later.
 */
@@ -67,10 +68,15 @@ select
     valued.checkpoint_bytes,
     valued.nearest_value as value,
     valued.is_measured,
-    valued.nearest_cost is not null and rank() over (
-        partition by run_id
-        order by valued.nearest_cost is null, not valued.is_measured, valued.nearest_cost, valued.step
-    ) = 1 as is_best,
+    valued.nearest_cost is not null and (
+        rank() over (partition by run_id order by nearest_cost, not is_measured, valued.step) = 1
+        -- An estimate never displaces the best that was measured.
+        or is_measured and rank() over (
+            partition by run_id, is_measured order by nearest_cost, valued.step
+        ) = 1
+    ) as is_best,
+    not valued.is_dead and count(valued.nearest_value) over (partition by run_id) = 0
+        as is_unjudged,
     coalesce(valued.step = run_facts.best_checkpoint_step, false) as is_trainer_best,
     -- A checkpoint with no step may be the latest.
     coalesce(valued.step = max(valued.step) over (partition by run_id), true) as is_latest
