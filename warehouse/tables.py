@@ -79,7 +79,7 @@ TRAIN_LOGS = Table(
         **_ENTRY,
         **_EPOCH,
         "loss": ("DOUBLE", "Mean train loss since the previous entry."),
-        "learning_rate": ("DOUBLE", "Learning rate, logged as learning_rate or lr."),
+        "learning_rate": ("DOUBLE", "Learning rate. One logged as lr is in train_metrics."),
         "grad_norm": ("DOUBLE", "Gradient norm of the last step, before clipping."),
     },
 )

@@ -11,14 +11,6 @@ from typing import NamedTuple
 
 _SPLITS = ("eval_", "test_", "predict_")
 _SUMMARY_KEYS = ("train_loss", "train_runtime")
-# The keys that fill a column; where several are logged, the first.
-_COLUMNS = {
-    "step": ("step",),
-    "epoch": ("epoch",),
-    "loss": ("loss",),
-    "learning_rate": ("learning_rate", "lr"),
-    "grad_norm": ("grad_norm",),
-}
 
 
 class Kind(IntEnum):
@@ -29,7 +21,7 @@ class Kind(IntEnum):
 
 
 _COLUMNS_OF_KIND = {
-    Kind.TRAIN: tuple(_COLUMNS),
+    Kind.TRAIN: ("step", "epoch", "loss", "learning_rate", "grad_norm"),
     Kind.SUMMARY: ("step",),
     Kind.EVAL: ("step", "epoch"),
     Kind.NOT_AN_ENTRY: (),
@@ -86,18 +78,19 @@ def shape_of(keys: Keys, as_summary: bool = False) -> Shape:
     times_training = kind != Kind.TRAIN and "train_runtime" in names
     kind = Kind.SUMMARY if as_summary else kind
 
-    columns: dict[str, int] = {}
-    for column in _COLUMNS_OF_KIND[kind]:
-        key = next((key for key in _COLUMNS[column] if key in keys.numbers), None)
-        if key and (column != "step" or keys.step_is_whole):
-            columns[column] = keys.numbers.index(key)
-
+    columns = {
+        name: keys.numbers.index(name)
+        for name in _COLUMNS_OF_KIND[kind]
+        if name in keys.numbers and (name != "step" or keys.step_is_whole)
+    }
     slots: dict[str, list[Slot]] = {}
     prefixes = _prefixes(names)
     for position, key in enumerate(keys.numbers):
         if position in columns.values():
             continue
-        table = _TABLE_OF_KIND[Kind.EVAL if kind == Kind.TRAIN and key[:5] == "eval_" else kind]
+        table = _TABLE_OF_KIND[
+            Kind.EVAL if kind == Kind.TRAIN and key.startswith("eval_") else kind
+        ]
         parts = _split_key(key, prefixes) if table == "evals" else ()
         slots.setdefault(table, []).append(Slot(position, key, *parts))
 
