@@ -2,7 +2,13 @@
 description: One run's series as wide rows, a row for each step, for a spreadsheet or a plot.
 params:
   run: {type: run, help: The run.}
-  metric: {type: text, default: '*', help: Only series whose log_key matches this glob.}
+  metric:
+    type: text
+    default: null
+    help: Only this series; loss gives eval_loss too.
+    one_of: >-
+      select unnest([log_key, regexp_replace(log_key, '^eval_', '')])
+      from (select distinct log_key from staging.series_points)
 */
 with points as (
     select
@@ -14,7 +20,7 @@ with points as (
     from staging.series_points
     where
         run_id = getvariable('run')
-        and (log_key glob getvariable('metric') or log_key glob 'eval_' || getvariable('metric'))
+        and coalesce(log_key in (getvariable('metric'), 'eval_' || getvariable('metric')), true)
 )
 
 -- Where a step logged a key twice, the later value stands.

@@ -39,6 +39,8 @@ lines as (
         coalesce(value_number::varchar, value_text) as compared
     from run_settings
     where run_id in ($a, $b)
+    -- The peak that was logged only stands in for a learning rate that no file gives.
+    qualify name != 'peak_learning_rate' or count(*) filter (name = 'learning_rate') over () < 2
 
     union all by name
 

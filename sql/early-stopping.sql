@@ -21,7 +21,7 @@ with replays as (
 -- Metrics differ between runs, so only their relative loss can be averaged.
 totals as (
     select
-        format('(total: {} runs, {} stopped)', count(*), count(*) filter (steps_saved > 0))
+        format('(total: {} runs, {} worse)', count(*), count(*) filter (quality_lost > 0))
             as run_name,
         patience,
         try_cast(sum(steps_saved) as bigint) as steps_saved,

@@ -58,16 +58,16 @@ trials as (
     inner join outcome_keys using (sweep_id)
     left join leaderboard using (run_id, log_key)
     inner join run_settings using (run_id)
-    -- The peak that was logged only stands in for a learning rate that no file gives.
+    window
+        setting as (partition by sweep_id, name),
+        whole_sweep as (partition by sweep_id)
     qualify
         min(level) over setting != max(level) over setting
+        -- The peak that was logged only stands in for a learning rate that no file gives.
         and (
             name != 'peak_learning_rate'
             or count(*) filter (name = 'learning_rate') over whole_sweep < count(*) over setting
         )
-    window
-        setting as (partition by sweep_id, name),
-        whole_sweep as (partition by sweep_id)
 ),
 
 -- Spearman's correlation is Pearson's on ranks, where ties share their mean rank.

@@ -74,8 +74,8 @@ judged as (
         coalesce(len(eval_losses.tail_steps), 0) as eval_tail,
         list_min(eval_losses.tail_steps) as eval_tail_step,
         stats.last_live_gradient_index = stats.last_index as has_live_gradient,
-        has_live_gradient or eval_losses.last_finite_step >= train.zero_tail_step
-            as is_zero_genuine,
+        stats.last_live_gradient_index > stats.last_nonzero_loss_index
+        or eval_losses.last_finite_step >= train.zero_tail_step as is_zero_genuine,
         -- One overflow in the last entry of a long stretch of zeros is only a skipped step.
         train.zero_tail > 0
         and train.gradient_tail >= least(train.zero_tail, 2)
@@ -92,12 +92,10 @@ judged as (
         coalesce(
             train.nan_tail > 0 or gradients_show_nan or evals_show_nan or ends_on_nan_eval, false
         ) as has_died,
-        stats.last_live_gradient_index > stats.last_nonzero_loss_index
-        or eval_losses.last_finite_step >= train.zero_tail_step as is_zero_genuine_at_first,
         least(
             train.nan_tail_step,
             train.gradient_tail_step,
-            if(is_zero_genuine_at_first, null, train.zero_tail_step),
+            if(is_zero_genuine, null, train.zero_tail_step),
             if(eval_losses.last_finite_step is null, null, eval_tail_step)
         ) as onset_step
     from train

@@ -1,0 +1,12 @@
+import pytest
+from helpers import KNOWN
+
+from warehouse import Warehouse
+
+
+@pytest.fixture(scope="session")
+def known(tmp_path_factory):
+    """Real Trainer runs whose story was set on purpose. Shared: do not change it."""
+    warehouse = Warehouse(tmp_path_factory.mktemp("known") / "runs.warehouse")
+    warehouse.ingest(KNOWN)
+    return warehouse

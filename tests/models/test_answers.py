@@ -1,0 +1,202 @@
+"""The canned queries and the models behind them, on given rows."""
+
+import pytest
+from models.given import NAN, Run, answer, build, evals, line, rounded, rows, run, summary, train
+
+from warehouse import WarehouseError
+
+HOUR = 3600
+
+
+def trial(rate, optim, f1):
+    return run(evals(f1=[0.1, f1]), args={"learning_rate": rate, "optim": optim, "seed": 1})
+
+
+PLATEAU = run(
+    evals(loss=[3, 1, 1, 1], runtime=[HOUR / 4] * 4), summary(400, 4 * HOUR), total_flos=800
+)
+RUNS = {
+    "board/late": run(evals(wer=[40, 30, 25], cer=[9, 8, 7]), summary(300, 3 * HOUR)),
+    "board/peaked": run(evals(wer=[20, 35, 50], cer=[5, 4, 3], runtime=[1, 1, 1])),
+    "board/dead": run(train([1, NAN], every=100), evals(wer=[60, NAN])),
+    "board/once": Run([*train([2]), *summary(10, 1), {"step": 10, "eval_wer": 22}]),
+    "scales/fraction": run(evals(wer=[0.35], loss=[0.5])),
+    "scales/percent": run(evals(wer=[35], loss=[7])),
+    "disk/tracked": run(
+        evals(wer=[5, 3, 2, 4, 6]),
+        checkpoints=(100, 200, 300, 400, 500),
+        best_metric=3,
+        best_model_checkpoint="x/checkpoint-200",
+    ),
+    "disk/between-evals": run(evals(every=90, wer=[1, 5, 6, 7]), checkpoints=(100, 200, 360)),
+    "disk/no-metric": run(evals(score=[1, 2]), checkpoints=(100, 200)),
+    "waste/plateau": PLATEAU,
+    "waste/plateau-copy": PLATEAU,
+    "waste/died": run(train([4, 2, 1, NAN, NAN], every=100), total_flos=1000),
+    "waste/improving": run(evals(loss=[7, 6, 5]), total_flos=0),
+    "waste/short": run(evals(loss=[8])),
+    "resumed/unseen": run(train([2] * 10), summary(100, HOUR, train_loss=0.4)),
+    "resumed/after-summary": run(train([3] * 10), summary(75, 9), summary(100, HOUR)),
+    "stop/plain": run(
+        [{"step": 0, "eval_loss": 0.1}],
+        evals(loss=[5, 4, 4, NAN, 2, 3, 3, 3]),
+        summary(800, 8 * HOUR),
+    ),
+    "stop/threshold": run(
+        evals(f1=[0.5, 0.55, 0.6, 0.9]),
+        stateful_callbacks={"EarlyStoppingCallback": {"args": {"early_stopping_threshold": 0.08}}},
+    ),
+    "turn": run(train(line(10, 1, 10), every=50), evals(loss=[4, 2, 2.5, 3, 4])),
+    "sweep/a": trial(1, "sgd", 0.2),
+    "sweep/b": trial(2, "adam", 0.6),
+    "sweep/c": trial(2, "adam", 0.4),
+    "sweep/d": trial(3, "sgd", 0.5),
+    "curve": Run(
+        [
+            {"step": 1, "epoch": 0.5, "loss": 3, "entropy": 7},
+            {"step": 2, "epoch": 1, "loss": 2},
+            {"step": 2, "epoch": 1, "eval_loss": 4},
+            *summary(2, 1),
+            {"step": 2, "eval_loss": 9},
+        ]
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("answers"), RUNS)
+
+
+def test_leaderboard_ranks_by_best_and_lists_the_other_metrics_at_that_step(built):
+    columns = "rank run_name best_value best_step verdict others_at_best note"
+    assert answer(built, "leaderboard", columns, metric="wer", pattern="board/*") == [
+        (1, "board/peaked", 20, 100, "ok", "cer=5", None),
+        (2, "board/once", 22, None, "unknown", None, "measured after training"),
+        (3, "board/late", 25, 300, "ok", "cer=7", None),
+        (4, "board/dead", 60, 100, "failed", None, None),
+    ]
+
+
+def test_leaderboard_warns_of_two_scales_in_a_rate_but_not_in_a_loss(built):
+    assert answer(built, "leaderboard", "note", metric="wer", pattern="scales/*") == [
+        ("mixed scales: fraction",),
+        ("mixed scales: percent",),
+    ]
+    assert answer(built, "leaderboard", "note", metric="eval_loss", pattern="scales/*") == [
+        (None,),
+        (None,),
+    ]
+
+
+@pytest.mark.parametrize("query", ["leaderboard", "best-vs-final", "convergence", "sweep"])
+def test_a_mistyped_metric_is_refused_with_the_nearest(built, query):
+    with pytest.raises(WarehouseError, match="eval_wer"):
+        built.query(query, params={"metric": "eval_wre"})
+
+
+def test_checkpoints(built):
+    assert answer(built, "checkpoints", "run_name step advice reason") == [
+        ("disk/between-evals", 100, "keep", "best saved (estimated)"),
+        ("disk/between-evals", 200, "reclaimable", "neither best nor latest"),
+        ("disk/between-evals", 360, "keep", "best saved, latest"),
+        ("disk/no-metric", 100, "keep", "no metric to judge by"),
+        ("disk/no-metric", 200, "keep", "latest"),
+        ("disk/tracked", 100, "reclaimable", "neither best nor latest"),
+        ("disk/tracked", 200, "keep", "Trainer's best"),
+        ("disk/tracked", 300, "keep", "best saved"),
+        ("disk/tracked", 400, "reclaimable", "neither best nor latest"),
+        ("disk/tracked", 500, "keep", "latest"),
+    ]
+
+
+def test_waste_counts_a_duplicate_once_and_leaves_the_unknown_null(built):
+    assert rounded(built.query("waste", params={"pattern": "waste/*"}).rows()) == [
+        ("(total: 4 runs, 1 timed)", None, 300, 0.25, 600, 2, 0.25),
+        ("waste/plateau", "convergence", 200, 0.5, 400, 2, 0.25),
+        ("waste/plateau-copy", "convergence (duplicate)", 200, 0.5, 400, 2, 0.25),
+        ("waste/died", "failure", 100, 0.2, 200, None, None),
+        ("waste/improving", "none", 0, 0, None, None, None),
+        ("waste/short", None, None, None, None, None, None),
+    ]
+
+
+@pytest.mark.parametrize(("name", "hours"), [("unseen", None), ("after-summary", 4)])
+def test_hours_allow_for_a_resume(built, name, hours):
+    assert rounded(rows(built, "est_hours", "run_summary", f"resumed/{name}")) == [(hours,)]
+
+
+def test_time_to_target_keeps_runs_that_never_reach_it(built):
+    params = {"metric": "wer", "target": 30, "pattern": "board/*"}
+    assert rounded(answer(built, "time-to-target", "run_name step est_hours", **params)) == [
+        ("board/peaked", 100, None),
+        ("board/late", 200, 2),
+        ("board/dead", None, None),
+    ]
+
+
+def test_early_stopping_counts_ties_and_nan_but_not_the_eval_on_start(built):
+    columns = "patience stop_step steps_saved est_hours_saved quality_lost quality_lost_pct"
+    assert rounded(answer(built, "early-stopping", columns, run="stop/plain")) == [
+        (1, 300, 500, 5, 2, 100),
+        (2, 400, 400, 4, 2, 100),
+        (3, 800, 0, 0, 0, 0),
+        *[(patience, None, 0, 0, 0, 0) for patience in range(4, 11)],
+    ]
+
+
+def test_early_stopping_uses_the_threshold_of_the_run_and_adds_up(built):
+    columns = "run_name steps_saved saved_share quality_lost_pct"
+    assert rounded(answer(built, "early-stopping", columns, pattern="stop/*", patience=2), 2) == [
+        ("(total: 2 runs, 2 worse)", 500, 0.42, 66.67),
+        ("stop/plain", 400, 0.5, 100),
+        ("stop/threshold", 100, 0.25, 33.33),
+    ]
+
+
+def test_overfitting(built):
+    assert rounded(built.query("overfitting").rows(), 1) == [
+        ("turn", "eval_loss", 200, 2, 4, 100, 85.7)
+    ]
+
+
+def test_sweep_lists_what_varies_among_siblings(built):
+    columns = "sweep parameter value runs best mean rank_corr n"
+    found = [row[1:] for row in answer(built, "sweep", columns) if row[0] == "sweep/*"]
+    # Ranks (1, 2.5, 2.5, 4) against (1, 4, 2, 3) give 3 / sqrt(4.5 * 5).
+    assert rounded(found) == [
+        ("learning_rate", "1", 1, 0.2, 0.2, 0.6325, 4),
+        ("learning_rate", "2", 2, 0.6, 0.5, 0.6325, 4),
+        ("learning_rate", "3", 1, 0.5, 0.5, 0.6325, 4),
+        ("optim", "adam", 2, 0.6, 0.5, None, None),
+        ("optim", "sgd", 2, 0.5, 0.35, None, None),
+    ]
+
+
+def test_sweep_by_pattern_gives_no_correlation_for_two_runs(built):
+    assert answer(built, "sweep", "parameter value rank_corr n", pattern="sweep/[ad]") == [
+        ("learning_rate", "1", None, 2),
+        ("learning_rate", "3", None, 2),
+    ]
+
+
+def test_diff_lists_the_settings_that_differ_and_then_outcomes(built):
+    found = built.query("diff", params={"a": "sweep/a", "b": "sweep/d"}).rows()
+    assert found == [
+        ("run", "run_name", "sweep/a", "sweep/d"),
+        ("parameter", "learning_rate", "1", "3"),
+        ("outcome", "status", "completed", "completed"),
+        ("outcome", "verdict", "unknown", "unknown"),
+        ("outcome", "global_step", "200", "200"),
+        ("outcome", "primary_metric", "eval_f1", "eval_f1"),
+        ("outcome", "best_step", "200", "200"),
+        ("outcome", "eval_f1 (best)", "0.2", "0.5"),
+        ("outcome", "eval_f1 (final)", "0.2", "0.5"),
+    ]
+
+
+def test_curve_is_wide_and_leaves_out_the_eval_after_training(built):
+    assert built.query("curve", params={"run": "curve"}).to_dicts() == [
+        {"step": 1, "epoch": 0.5, "entropy": 7, "eval_loss": None, "loss": 3},
+        {"step": 2, "epoch": 1, "entropy": None, "eval_loss": 4, "loss": 2},
+    ]

@@ -1,0 +1,84 @@
+"""No log, however bare or broken, makes a model or a canned query raise."""
+
+import random
+
+import pytest
+from helpers import ROOT
+from models.given import INF, NAN, Run, build, evals, run, train, write_run
+
+from warehouse import Warehouse
+
+BARE = {
+    "no-entries": run(),
+    "one-entry": run(train([1])),
+    "no-evals": run(train([3, 2, 1])),
+    "only-nan": run(train([NAN] * 3), evals(loss=[NAN] * 3)),
+    "no-steps": Run([{"loss": 1}, {"eval_loss": 1}], {"global_step": None, "max_steps": None}),
+}
+NUMBERS = (0, 1, -1, 0.5, 2, 30, 1e-320, 1e308, -1e308, NAN, INF, -INF, None)
+STEPS = (0, 1, -5, 100, 2**63 - 1, -(2**63), None)
+KINDS = (
+    ("loss", "learning_rate", "grad_norm"),
+    ("loss", "learning_rate", "grad_norm"),
+    ("eval_loss", "eval_f1", "eval_score", "eval_runtime"),
+    ("train_runtime", "total_flos", "train_loss", "train_steps_per_second"),
+    ("lr", "reward"),
+)
+QUERIES = sorted(path.stem for path in (ROOT / "sql").glob("*.sql"))
+
+
+def scrambled(seed):
+    draw = random.Random(seed)
+    numbers = draw.sample(NUMBERS, draw.randint(1, 5))
+    kinds = KINDS[: draw.randint(1, len(KINDS))]
+    log = [
+        {"step": draw.choice(STEPS) if seed % 2 and draw.random() < 0.3 else 10 * n}
+        | {key: draw.choice(numbers) for key in draw.choice(kinds)}
+        for n in range(draw.choice((1, 5, 30, 120)))
+    ]
+    state = {key: draw.choice(STEPS) for key in ("global_step", "max_steps", "best_global_step")}
+    state |= {key: draw.choice(numbers) for key in ("best_metric", "save_steps", "total_flos")}
+    return Run(log, state, {"learning_rate": draw.choice(NUMBERS)})
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    runs = BARE | {f"scrambled/{seed}": scrambled(seed) for seed in range(400)}
+    return build(tmp_path_factory.mktemp("odd"), runs)
+
+
+def test_every_data_test_passes(built):
+    assert [result for result in built.test() if not result.passed] == []
+
+
+def test_bare_runs_get_a_summary_that_claims_nothing_unknown(built):
+    found = built.sql("""
+        select run_name, verdict, primary_metric, best_value, est_hours
+        from run_summary where run_name not like 'scrambled/%' order by all
+    """)
+    assert found.rows() == [
+        ("no-entries", "unknown", None, None, None),
+        ("no-evals", "unknown", "loss", 1, None),
+        ("no-steps", "unknown", None, None, None),
+        ("one-entry", "unknown", "loss", 1, None),
+        ("only-nan", "failed", "eval_loss", None, None),
+    ]
+
+
+@pytest.mark.parametrize("query", sorted(set(QUERIES) - {"rejects", "checkpoints", "overfitting"}))
+def test_every_query_answers(built, query):
+    params = {
+        "curve": {"run": "only-nan"},
+        "diff": {"a": "no-entries", "b": "only-nan"},
+        "time-to-target": {"metric": "loss", "target": 1},
+    }
+    assert built.query(query, params=params.get(query)).height > 0
+
+
+def test_a_warehouse_with_no_runs_answers_with_no_rows(tmp_path):
+    write_run(tmp_path / "gone", BARE["one-entry"])
+    empty = Warehouse(tmp_path / "runs.warehouse")
+    empty.ingest(tmp_path / "gone", build=False)
+    empty.forget("gone")
+    queries = set(QUERIES) - {"curve", "diff", "time-to-target"}
+    assert {query: empty.query(query).height for query in queries} == dict.fromkeys(queries, 0)
