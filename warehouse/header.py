@@ -7,9 +7,9 @@ from typing import Any
 
 from warehouse.errors import ModelError, unknown
 
-_COMMENT = re.compile(r"(\s*/\*)(.*?)\*/", re.DOTALL)
+_COMMENT = re.compile(r"(\s*/\*) *(.*?)\*/", re.DOTALL)
 # An opening comment that is prose, or a licence, is no header.
-_STARTS_WITH_A_KEY = re.compile(r"\s*(#.*\s*)*[a-z_]+:")
+_STARTS_WITH_A_KEY = re.compile(r"\s*+(#.*+\s*+)*+[a-z_]+:")
 
 
 def read_header(path: Path, text: str, keys: Collection[str]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 from warehouse.errors import WarehouseError
 from warehouse.ingest.batch import Batch, Outcome, run_batch
@@ -83,14 +83,15 @@ def _serve(coordinator: int) -> None:
 def dask_cluster(address: str) -> Iterator[Executor]:
     """Dask runs a lost worker's batches again, which is safe since a batch writes nothing."""
     try:
-        from distributed import Client, KilledWorker
+        import distributed
     except ImportError:
         raise WarehouseError(
             "--scheduler needs Dask. Run `pip install 'dask[distributed]'`."
         ) from None
 
+    connect: Callable[..., Any] = distributed.Client
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise WarehouseError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
@@ -118,7 +119,7 @@ def dask_cluster(address: str) -> Iterator[Executor]:
                 lambda batch: client.submit(partial(run_batch, batch), key=uuid.uuid4().hex),
                 2 * sum(client.nthreads().values()) + 1,
             )
-        except (KilledWorker, CancelledError) as error:
+        except (distributed.KilledWorker, CancelledError) as error:
             raise WarehouseError(
                 f"The Dask cluster could not finish ({error}). Nothing was changed."
             ) from None

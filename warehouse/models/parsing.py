@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import TokenType
 
 from warehouse.errors import ModelError
 
@@ -38,6 +38,7 @@ class Parsed:
     end: int
 
 
+@lru_cache(maxsize=256)
 def parse_select(path: Path, text: str) -> Parsed:
     # sqlglot warns of statements that it cannot parse, and we refuse those ourselves.
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
@@ -51,9 +52,8 @@ def parse_select(path: Path, text: str) -> Parsed:
     except ParseError as error:
         first = error.errors[0] if error.errors else {}
         hint = " Models are plain SQL, with no Jinja." if "{{" in text else ""
-        raise ModelError(
-            f"{path}:{first.get('line', 1)}: syntax error near '{first.get('highlight', '')}'.{hint}"
-        ) from None
+        line, near = first.get("line", 1), first.get("highlight", "")
+        raise ModelError(f"{path}:{line}: syntax error near '{near}'.{hint}") from None
     except SqlglotError:
         raise ModelError(f"{path}: a quote or a comment is never closed.") from None
     if len(trees) != 1 or not isinstance(trees[0], exp.Query | exp.Pivot | exp.Values):

@@ -19,11 +19,12 @@ _RUN_WEIGHT = 50
 def build_for_runs(
     draft: Draft, models: Sequence[Model], targets: Collection[str], runs: str | None
 ) -> None:
-    """Add to the `targets`, all per-run tables, the rows of the runs listed in `runs`, or of all."""
+    """Add to the `targets`, all per-run tables, the rows of the runs in `runs`, or of all."""
     if not targets:
         return
     # Views are worked out once per batch; tables that are no target are copied.
-    needed, computed = set(targets), []
+    needed = set(targets)
+    computed: list[Model] = []
     for model in reversed(models):
         is_view = model.per_run and model.materialized == "view"
         if model.name in targets or (model.name in needed and is_view):

@@ -98,7 +98,7 @@ def _schemas(files: list[SqlFile]) -> dict[str, str]:
     for file in files:
         if file.name in owners:
             raise ModelError(
-                f"{file.path}: the name {file.name} is taken by {owners[file.name]}. Rename the file."
+                f"{file.path}: the name {file.name} is taken by {owners[file.name]}. Rename it."
             )
         owners[file.name] = "a bundled model" if file.is_bundled else str(file.path)
     return PROVIDED | {file.name: file.schema for file in files}

@@ -1,0 +1,1 @@
+"""Whole-process timings of trainer-warehouse beside the scripts that a user would write."""

@@ -1,0 +1,199 @@
+"""Run the benchmarks and print their figures as markdown: python -m benchmarks [SUITE...]."""
+
+import argparse
+import compileall
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cached_property, partial
+from itertools import count
+from pathlib import Path
+
+import duckdb
+
+from benchmarks import generate
+from benchmarks.measure import Case, in_turns, run_once
+
+HERE = Path(__file__).parent
+WAREHOUSE = Path(sys.executable).with_name("warehouse")
+TABLES = ("runs", "train_logs", "evals")
+
+
+class Bench:
+    def __init__(self, folder: Path, runs: int, rounds: int) -> None:
+        self.folder, self.runs, self.rounds = folder, runs, rounds
+        self.targets: list[str] = []
+
+    def archive(self, name: str, write: Callable[[Path], None]) -> Path:
+        """Generated once, and kept for the next time."""
+        path = self.folder / name
+        if not path.exists():
+            write(self.cleared(f"{name}.partial"))
+            (self.folder / f"{name}.partial").rename(path)
+            os.sync()
+        return path
+
+    def of_runs(self, runs: int, checkpoints: int = 0) -> Path:
+        write = partial(generate.write_archive, runs=runs, checkpoints=checkpoints)
+        return self.archive(f"runs-{runs}-checkpoints-{checkpoints}", write)
+
+    @cached_property
+    def standard(self) -> Path:
+        return self.of_runs(self.runs)
+
+    def cleared(self, name: str) -> Path:
+        shutil.rmtree(self.folder / name, ignore_errors=True)
+        return self.folder / name
+
+    def ingest(self, archive: Path, *flags: str, into: str = "out") -> Case:
+        command = [WAREHOUSE, "ingest", archive, *flags, "-w", self.folder / into]
+        return Case(command, partial(self.cleared, into))
+
+    def target(self, what: str, figure: float, limit: float, unit: str, *, least=False) -> None:
+        is_met = figure >= limit if least else figure <= limit
+        goal = f"{'at least' if least else 'at most'} {limit:g}{unit}"
+        self.targets.append(
+            f"| {what} | {figure:.2f}{unit} | {goal} | {'met' if is_met else 'MISSED'} |"
+        )
+
+
+def row_counts(pattern: str) -> list[int]:
+    return [duckdb.sql(f"from '{pattern.format(table)}'").shape[0] for table in TABLES]
+
+
+def peers(bench: Bench) -> None:
+    scripts = {
+        f"{name} script": Case(
+            [sys.executable, HERE / f"peer_{name}.py", bench.standard, bench.folder / name],
+            partial(bench.cleared, name),
+        )
+        for name in ("pandas", "duckdb")
+    }
+    cases = {
+        **scripts,
+        "parse only": Case([sys.executable, HERE / "parse_only.py", bench.standard]),
+        "ingest --no-build": bench.ingest(bench.standard, "--no-build"),
+        "ingest": bench.ingest(bench.standard),
+    }
+    figures = in_turns(cases, bench.rounds)
+    ours = row_counts(f"{bench.folder}/out/parquet/{{}}/*.parquet")
+    for name in ("pandas", "duckdb"):
+        if (theirs := row_counts(f"{bench.folder}/{name}/{{}}.parquet")) != ours:
+            raise SystemExit(f"Row counts differ: ours {ours}, {name} {theirs}")
+    peer = min(figures[name].seconds for name in scripts)
+    speed = {name: peer / figure.seconds for name, figure in figures.items()}
+    bench.target(
+        "`ingest --no-build`, speed against the faster peer",
+        speed["ingest --no-build"],
+        3,
+        "x",
+        least=True,
+    )
+    bench.target("`ingest`, speed against the faster peer", speed["ingest"], 1, "x", least=True)
+
+
+def again(bench: Bench) -> None:
+    growing, entries = bench.folder / "growing", count(500, 50)
+
+    def grow() -> None:
+        log = generate.make_log(-1, next(entries))
+        generate.write_state(growing / "run", log, 10**6, finished=False)
+
+    grow()
+    command = [WAREHOUSE, "ingest", bench.standard, growing, "-w", bench.folder / "out"]
+    cases = {
+        "ingest, the first time": Case(command, partial(bench.cleared, "out")),
+        "ingest, nothing changed": Case(command),
+        "ingest, one run grew": Case(command, grow),
+    }
+    first, same, grew = (figure.seconds for figure in in_turns(cases, bench.rounds).values())
+    bench.target("Nothing changed, share of the first", 100 * same / first, 10, "%")
+    bench.target("One run grew, share of the first", 100 * grew / first, 20, "%")
+
+
+def queries(bench: Bench) -> None:
+    run_once(bench.ingest(bench.standard))
+    out = bench.folder / "out"
+    opening = "import duckdb, sys; duckdb.connect(sys.argv[1], read_only=True)"
+    cases = {
+        "import duckdb and open the file": Case(
+            [sys.executable, "-c", opening, out / "warehouse.duckdb"]
+        ),
+        'sql "select 1"': Case([WAREHOUSE, "sql", "select 1", "-w", out]),
+        "query convergence": Case([WAREHOUSE, "query", "convergence", "-w", out]),
+        "build, nothing to do": Case([WAREHOUSE, "build", "-w", out]),
+    }
+    floor, sql, query, build = (f.seconds for f in in_turns(cases, 3 * bench.rounds).values())
+    bench.target('`sql "select 1"`, against opening the file', sql / floor, 2, "x")
+    bench.target("`query convergence`, against opening the file", query / floor, 2, "x")
+    bench.target("`build` with nothing to do", build, 0.6, " s")
+
+
+def checkpoints(bench: Bench) -> None:
+    for flags in (("--no-build",), ()):
+        name = " ".join(["ingest", *flags])
+        cases = {
+            f"{name}, final files": bench.ingest(bench.standard, *flags, into="final"),
+            f"{name}, 10 checkpoints each": bench.ingest(bench.of_runs(bench.runs, 10), *flags),
+        }
+        final, every = (figure.seconds for figure in in_turns(cases, bench.rounds).values())
+        counts = [
+            row_counts(f"{bench.folder}/{to}/parquet/{{}}/*.parquet") for to in ("final", "out")
+        ]
+        if counts[0] != counts[1]:
+            raise SystemExit(f"Checkpoints changed the row counts: {counts}")
+        bench.target(f"`{name}` with checkpoints, against final files", every / final, 2, "x")
+
+
+def scale(bench: Bench) -> None:
+    cases = {
+        "ingest, standard": bench.ingest(bench.standard),
+        "ingest, ten times the runs": bench.ingest(bench.of_runs(10 * bench.runs)),
+    }
+    one, ten = in_turns(cases, bench.rounds).values()
+    bench.target("Ten times the runs, time", ten.seconds / one.seconds, 11, "x")
+    bench.target("Ten times the runs, memory", ten.megabytes / 1000, 2, " GB")
+
+
+def shapes(bench: Bench) -> None:
+    for write, unit, size in (
+        (generate.write_long_state, "entries", 500_000),
+        (generate.write_wide_state, "keys", 5_000),
+    ):
+        cases = {}
+        for n in (size // 5, size):
+            archive = bench.archive(f"{unit}-{n}", lambda root, n=n, write=write: write(root, n))
+            megabytes = (archive / "run" / "trainer_state.json").stat().st_size / 1e6
+            cases[f"ingest, one state of {n:,} {unit} ({megabytes:.1f} MB)"] = bench.ingest(archive)
+        small, large = in_turns(cases, bench.rounds).values()
+        bench.target(f"Five times the {unit}, time", large.seconds / small.seconds, 5, "x")
+        bench.target(f"Five times the {unit}, memory", large.megabytes / small.megabytes, 5, "x")
+
+
+SUITES = {suite.__name__: suite for suite in (peers, again, queries, checkpoints, scale, shapes)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
+    parser.add_argument("--runs", type=int, default=4000, help="runs in the standard archive")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--dir", type=Path, default=Path(tempfile.gettempdir(), "warehouse-bench"))
+    options = parser.parse_args()
+    if unknown := set(options.suites) - SUITES.keys():
+        parser.error(f"no such suite: {', '.join(sorted(unknown))}")
+
+    # An installed package is compiled; a checkout may not be.
+    compileall.compile_dir(HERE.parent / "warehouse", quiet=1)
+    options.dir.mkdir(parents=True, exist_ok=True)
+    bench = Bench(options.dir, options.runs, options.rounds)
+    print("| Process | Median | Range | Peak memory |\n| --- | --- | --- | --- |")
+    for name in options.suites or SUITES:
+        SUITES[name](bench)
+    print("\n| Measure | Figure | Target | |\n| --- | --- | --- | --- |", *bench.targets, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""Building only the runs that changed, in batches, gives what a full refresh gives."""
+
+import math
+import random
+import shutil
+
+import pytest
+from helpers import train_log, write_file, write_state
+from polars.testing import assert_frame_equal
+
+from warehouse import Warehouse
+
+
+def make_log(seed, steps):
+    rng = random.Random(seed)
+    log, trend = [], rng.choice([1, 1, 0, -0.2])
+    for step in range(10, steps + 1, 10):
+        level = 3 - trend * 2 * step / (step + 100)
+        loss = level * rng.choices([rng.gauss(1, 0.03), 9, math.nan], [60, 1, 1])[0]
+        log.append({"step": step, "epoch": step / 99, "loss": loss, "learning_rate": seed % 5 / 99})
+        if step % 50 == 0 and seed % 3:
+            scores = {"eval_loss": level + step / 400, "eval_f1": rng.random(), "eval_runtime": 2}
+            log.append({"step": step, **scores})
+    return log
+
+
+def every_table(warehouse):
+    tables = warehouse.describe().filter(kind="table")["name"].to_list()
+    tables += warehouse.describe().filter(kind="base")["name"].to_list()
+    return {
+        name: warehouse.sql(f"from {name} order by all")
+        for name in tables
+        if name != "staging.build_info"
+    }
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_incremental_builds_equal_a_full_refresh(
+    warehouse, write_model, tmp_path, monkeypatch, seed
+):
+    rng, archive, lengths = random.Random(seed), tmp_path / "archive", {}
+    monkeypatch.setattr("warehouse.models.per_run.BATCH_ENTRIES", 700)
+    # It claims to be per-run, but reads a model that spans runs.
+    write_model("spanning", "/* per_run: true */ select run_id, duplicate_of from run_summary")
+    for round_number in range(4):
+        for _ in range(5):
+            name = rng.randrange(7)
+            folder = archive / f"run-{name}"
+            action = rng.choice(["grow", "grow", "grow", "restart", "settings", "rotate", "break"])
+            run_seed, steps = lengths.get(name, (name % 5, 0))
+            if action in ("grow", "restart") or not steps:
+                if action == "restart":
+                    run_seed, steps = rng.randrange(100), 0
+                lengths[name] = run_seed, (steps := steps + rng.choice([50, 300]))
+                write_state(
+                    folder / f"checkpoint-{steps}", make_log(run_seed, steps), max_steps=600
+                )
+            elif action == "settings":
+                write_file(folder / "args.json", '{"metric_for_best_model": "f1"}')
+            elif action == "rotate":
+                shutil.rmtree(folder / f"checkpoint-{steps}", ignore_errors=True)
+            else:
+                write_file(folder / "trainer_state.json", "{")
+        if round_number % 2:  # A model that changes in the same build as the runs.
+            sql = f"select run_id, count(*) + {round_number} as n from run_findings group by all"
+            write_model("mine", f"/* per_run: true */ {sql}")
+        warehouse.ingest(archive, build=round_number != 1)
+    monkeypatch.undo()
+
+    afresh = Warehouse(shutil.copytree(warehouse.path, tmp_path / "afresh"))
+    afresh.build(full_refresh=True)
+    found, expected = every_table(warehouse), every_table(afresh)
+    assert found.keys() == expected.keys()
+    assert expected["run_findings"].height > 2
+    for name in expected:
+        assert_frame_equal(found[name], expected[name], check_exact=True)
+
+
+def test_a_per_run_model_is_run_only_for_the_runs_that_changed(warehouse, write_model, tmp_path):
+    write_model(
+        "mine", "/* per_run: true */ select run_id, run_name, uuid()::text as mark from runs"
+    )
+    warehouse.ingest(write_state(tmp_path / "growing", train_log(50)))
+    before = set(warehouse.sql("select run_name, mark from mine").rows())
+    warehouse.ingest(write_state(tmp_path / "growing", train_log(90)))
+    after = set(warehouse.sql("select run_name, mark from mine").rows())
+    assert len(after) == 6
+    assert [name for name, _ in after - before] == ["growing"]
