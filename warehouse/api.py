@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
     from warehouse.models.testing import TestResult
     from warehouse.store.verify import Verification
+    from warehouse.views.plot import Plot
+    from warehouse.views.report import Report
+    from warehouse.views.story import Story
 
 DEFAULT_DIR = "runs.warehouse"
 
@@ -98,6 +101,52 @@ class Warehouse:
         with self._reading() as engine:
             return _frame(describe.columns(engine, table) if table else describe.tables(engine))
 
+    def show(self, run: str) -> Story:
+        """One run's story. `run` is an id, a name, or an unambiguous part of a name."""
+        from warehouse.views.story import find_story
+
+        with self._reading() as engine:
+            return find_story(engine, run)
+
+    def plot(
+        self,
+        *runs: str,
+        metric: str | Sequence[str] = (),
+        x: str = "step",
+        smooth: int = 1,
+        log: bool = False,
+    ) -> Plot:
+        """Curves of runs by `step` or `epoch`; by default the primary metric and the loss.
+
+        Runs and metrics may be globs. `smooth` is the width of a moving average, in points.
+        """
+        from warehouse.views.plot import make_plot
+
+        with self._reading() as engine:
+            return make_plot(engine, runs, _listed(metric), x=x, smooth=smooth, log=log)
+
+    def report(
+        self, output: str | os.PathLike[str] = "report.html", *, pattern: str = "*"
+    ) -> Report:
+        """Write one self-contained HTML page of the runs whose names match the glob `pattern`."""
+        from warehouse.views.report import write_report
+
+        with self._reading() as engine:
+            return write_report(engine, Path(output).expanduser(), pattern)
+
+    def connect(self, tool: str | None = None) -> dict[str, dict[str, str]]:
+        """The settings that connect each kind of BI tool, or one kind, to the database."""
+        from warehouse.views.clients import connection_settings
+
+        return connection_settings(self._database(), tool)
+
+    def shell(self) -> int:
+        """Run DuckDB's own shell on the database, read-only, and give its exit status."""
+        from warehouse.views.clients import run_shell
+
+        with self._explaining():
+            return run_shell(self._database())
+
     def build(
         self,
         select: str | Sequence[str] = (),
@@ -156,6 +205,15 @@ class Warehouse:
             return verify(self.path, require_manifest(self.path))
         with self._writing() as manifest:
             return verify(self.path, manifest or require_manifest(self.path))
+
+    def _database(self) -> Path:
+        """The database's path, once it is up to date, for another program to open."""
+        from warehouse.database import DATABASE, Held
+
+        # A client that holds it read-write is the very one that needs the right settings.
+        with suppress(Held), self._reading():
+            pass
+        return self.path / DATABASE
 
     @contextmanager
     def _writing(self) -> Iterator[Manifest | None]:

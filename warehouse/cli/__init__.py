@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from warehouse.cli import ask, load, model
+from warehouse.cli import ask, load, model, view
 from warehouse.cli.terminal import tell
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.version import __version__
@@ -25,6 +25,11 @@ for command in (
     ask.query,
     ask.sql,
     ask.describe,
+    view.show,
+    view.plot,
+    view.report,
+    view.connect,
+    view.shell,
     model.build,
     model.test,
     load.forget,

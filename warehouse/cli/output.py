@@ -1,9 +1,7 @@
 """Sending rows where `--format` and `-o` say."""
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -11,7 +9,8 @@ from typing import TYPE_CHECKING, Any, TextIO
 from warehouse.cli.formats import WRITERS, Rows
 from warehouse.cli.options import Format
 from warehouse.engine import unique_names
-from warehouse.errors import UsageError, WarehouseError
+from warehouse.errors import UsageError
+from warehouse.views.files import replacing
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -44,7 +43,7 @@ def emit(rows: "DuckDBPyRelation", format: str, output: Path | None) -> None:
         print_rows(rows.columns, _fetch(rows), format, sys.stdout)
         sys.stdout.flush()
         return
-    with _replacing(output) as draft:
+    with replacing(output) as draft:
         if format == "parquet":
             from warehouse.query.frames import to_frame
 
@@ -67,20 +66,3 @@ def _fetch(rows: "DuckDBPyRelation") -> Iterator[tuple[Any, ...]]:
     """The first row is fetched at once, so that a failing query prints no heading."""
     remaining = rows.iter_rows()
     return chain(list(islice(remaining, 1)), remaining)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A query that fails halfway leaves the file as it was."""
-    if path.exists() and not path.is_file():  # A device or a pipe.
-        yield path
-        return
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        yield draft
-        os.replace(draft, target)
-    except OSError as error:
-        raise WarehouseError(f"Cannot write {path}: {error.strerror or error}.") from None
-    finally:
-        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Ways to look at runs: a story, plots, a report, and other programs on the database."""

@@ -1,0 +1,153 @@
+"""What the models know of a run, gathered in one place."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from warehouse.query.runs import find_run
+from warehouse.views.curves import Curve, load_curves, log_keys, of_runs
+from warehouse.views.plot import usual_keys
+
+Row = dict[str, Any]
+
+_KEY_SETTINGS = (
+    "learning_rate",
+    "peak_learning_rate",
+    "lr_scheduler_type",
+    "warmup_steps",
+    "warmup_ratio",
+    "per_device_train_batch_size",
+    "train_batch_size",
+    "gradient_accumulation_steps",
+    "num_train_epochs",
+    "optim",
+    "weight_decay",
+    "bf16",
+    "fp16",
+    "r",
+    "lora_alpha",
+    "seed",
+)
+# The state file's stand-ins, for runs whose arguments were not saved.
+_STANDS_IN_FOR = {
+    "peak_learning_rate": "learning_rate",
+    "train_batch_size": "per_device_train_batch_size",
+}
+_SWITCHED_OFF = {"warmup_steps", "warmup_ratio", "weight_decay", "bf16", "fp16"}
+
+
+@dataclass(frozen=True, repr=False)
+class Story:
+    """One run, in rows of the models. Print it to read it."""
+
+    #: Its row of `run_summary`, with `wasted_share` from `waste` and `duplicate_name`.
+    summary: Row
+    #: Its rows of `run_findings`, gravest first.
+    findings: list[Row]
+    #: Its rows of `convergence`, the primary first, with `gap` and `gap_pct` for evals.
+    metrics: list[Row]
+    #: A search trial's parameters and the usual hyper-parameters, from `run_settings`.
+    settings: dict[str, str]
+    #: Its rows of `checkpoints`, by step, those that it shares with a fork included.
+    checkpoints: list[Row]
+    curves: list[Curve]
+
+    def text(self, width: int = 80, *, color: bool = False) -> str:
+        """The story as `warehouse show` prints it."""
+        from warehouse.views.story_text import tell_story
+
+        return tell_story(self, width, color=color)
+
+    def __repr__(self) -> str:
+        return self.text()
+
+
+def rows(engine: DuckDBPyConnection, sql: str, **params: object) -> list[Row]:
+    found = engine.sql(sql, params=params or None)
+    names = found.columns
+    return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
+
+
+def find_story(engine: DuckDBPyConnection, run: str) -> Story:
+    run_id = find_run(engine, run)
+    keys = usual_keys(engine, log_keys(engine, [run_id]))
+    return load_stories(engine, {run_id: keys}, most_points=600)[0]
+
+
+def load_stories(
+    engine: DuckDBPyConnection, keys: dict[str, list[str]], *, most_points: int
+) -> list[Story]:
+    """The story of each run id in `keys`, with the curves of its log keys there."""
+    chosen = of_runs(list(keys))
+
+    def by_run(sql: str, order: str) -> dict[str, list[Row]]:
+        grouped = defaultdict(list)
+        for row in rows(engine, f"from ({sql}) where {chosen} order by {order}"):
+            grouped[row["run_id"]].append(row)
+        return grouped
+
+    summaries = by_run(
+        """
+        select run_summary.*, waste.wasted_share, original.run_name as duplicate_name
+        from run_summary
+        left join waste using (run_id)
+        left join runs as original on original.run_id = run_summary.duplicate_of
+        """,
+        "run_id",
+    )
+    findings = by_run("from run_findings", "priority")
+    metrics = by_run(
+        """
+        select convergence.*, gaps.gap, gaps.gap_pct
+        from convergence left join best_vs_final_gap as gaps using (run_id, log_key)
+        """,
+        "not is_primary, log_key != 'eval_loss', log_key != 'loss', log_key",
+    )
+    settings = by_run(
+        f"from run_settings where source = 'trial_params' or name in {_KEY_SETTINGS}", "name"
+    )
+    checkpoints = by_run(
+        """
+        select distinct files.run_id, checkpoints.* exclude (run_id, run_name)
+        from checkpoints
+        inner join state_files as files on files.checkpoint_dir = checkpoints.path
+        where files.is_present
+        """,
+        "step, path",
+    )
+    curves = defaultdict(list)
+    series = [(run_id, key) for run_id, wanted in keys.items() for key in wanted]
+    for curve in load_curves(engine, series, most=most_points):
+        curves[curve.run_id].append(curve)
+    return [
+        Story(
+            summaries[run_id][0],
+            findings[run_id],
+            metrics[run_id],
+            _key_settings(settings[run_id]),
+            checkpoints[run_id],
+            curves[run_id],
+        )
+        for run_id in keys
+    ]
+
+
+def _key_settings(settings: Sequence[Row]) -> dict[str, str]:
+    found = {row["name"]: row for row in settings if row["value_text"] is not None}
+    searched = [name for name, row in found.items() if row["source"] == "trial_params"]
+    usual = [
+        name
+        for name in _KEY_SETTINGS
+        if name in found
+        and _STANDS_IN_FOR.get(name) not in found
+        and not (name in _SWITCHED_OFF and found[name]["value_number"] == 0)
+    ]
+    return {name: _setting(found[name]) for name in [*searched, *usual]}
+
+
+def _setting(row: Row) -> str:
+    text, number = str(row["value_text"]), row["value_number"]
+    return f"{number:.6g}" if number is not None and "." in text else text

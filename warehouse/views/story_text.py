@@ -1,0 +1,156 @@
+"""A run's story, laid out for one screen."""
+
+from collections.abc import Iterator
+
+from rich.cells import cell_len
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from warehouse.views.panels import arrange
+from warehouse.views.story import Row, Story
+from warehouse.views.terminal_plot import BEST, NON_FINITE, draw, key, render
+from warehouse.views.text import brief, counted, plain, size
+
+_STYLES = {"failed": "red", "warning": "yellow", "ok": "green", "regressed": "yellow"}
+_MAX_METRICS = 5
+_MAX_CHECKPOINTS = 4
+_LABEL_WIDTH = 8
+
+
+def tell_story(story: Story, width: int, *, color: bool) -> str:
+    facts = Table.grid(padding=(0, 1))
+    facts.add_column(style="dim", width=_LABEL_WIDTH)
+    facts.add_column(overflow="fold")
+    for label, lines in _facts(story, width - _LABEL_WIDTH - 1):
+        if lines:
+            facts.add_row(label, Text("\n").join(lines))
+    parts: list[RenderableType] = [Text(plain(story.summary["run_name"]), "bold"), facts]
+    if story.metrics:
+        parts += [Text(), *_metrics(story)]
+    if story.curves:
+        parts += [Text(), _curves(story, width, color=color)]
+    return render(Group(*parts), width, color=color)
+
+
+def _facts(story: Story, width: int) -> Iterator[tuple[str, list[Text]]]:
+    run = story.summary
+    yield "Status", [Text(_status(run))]
+    verdict = Text(run["verdict"], f"bold {_STYLES.get(run['verdict'], '')}")
+    if run["verdict"] == "unknown":
+        verdict.append(": too little was logged to judge", "not bold")
+    findings = [
+        Text.assemble(
+            (row["finding"], _STYLES.get(row["severity"], "")), ": ", plain(row["evidence"])
+        )
+        for row in story.findings
+    ]
+    if run["main_finding"] and findings:
+        yield "Verdict", [Text.assemble(verdict, ", ", findings[0]), *findings[1:]]
+    else:
+        yield "Verdict", [verdict, *findings]
+    if run["duplicate_name"]:
+        yield "Copy of", [Text(plain(run["duplicate_name"]))]
+    if run["base_model"]:
+        yield "Model", [Text(plain(run["base_model"]))]
+    settings = [plain(f"{name}={value}") for name, value in story.settings.items()]
+    yield "Settings", _flowed(settings, width)
+    yield "Keep", _checkpoints(story.checkpoints)
+
+
+def _status(run: Row) -> str:
+    text = str(run["status"]).replace("_", " ")
+    if run["global_step"] is not None:
+        text += f" at step {run['global_step']:,}"
+        text += f" of {run['max_steps']:,}" if run["max_steps"] else ""
+    if run["epoch"] is not None:
+        text += f", epoch {brief(run['epoch'], 3)}"
+    if hours := run["est_hours"]:
+        span = f"{brief(hours, 2)} h" if hours >= 1 else f"{brief(hours * 60, 2)} min"
+        text += f", about {span}"
+    return text
+
+
+def _flowed(items: list[str], width: int) -> list[Text]:
+    lines: list[str] = []
+    for item in items:
+        if lines and cell_len(f"{lines[-1]}  {item}") <= width:
+            lines[-1] += f"  {item}"
+        else:
+            lines.append(item)
+    return [Text(line) for line in lines]
+
+
+def _checkpoints(checkpoints: list[Row]) -> list[Text]:
+    if not checkpoints:
+        return [Text("no checkpoint folder was found", "dim")]
+    kept = [row for row in checkpoints if row["advice"] == "keep"]
+    spare = [row for row in checkpoints if row["advice"] != "keep"]
+    lines = [
+        Text.assemble(plain(row["path"].rsplit("/", 1)[-1]), (f"  {plain(row['reason'])}", "dim"))
+        for row in kept[-_MAX_CHECKPOINTS:]
+    ]
+    if len(kept) > _MAX_CHECKPOINTS:
+        more = len(kept) - _MAX_CHECKPOINTS
+        lines.append(Text(f"and {more:,} more; see `warehouse query checkpoints`", "dim"))
+    if spare:
+        sizes = [row["bytes"] for row in spare]
+        freed = "" if None in sizes else f", freeing {size(sum(sizes))}"
+        lines.append(Text(f"{counted(len(spare), 'other')} could go{freed}", "dim"))
+    return lines
+
+
+def _metrics(story: Story) -> Iterator[RenderableType]:
+    table = Table(box=None, pad_edge=False, header_style="dim", padding=(0, 1))
+    table.add_column("metric", overflow="fold")
+    for heading in ("best @ step", "final @ step", "gap", "converged"):
+        table.add_column(heading, justify="right", overflow="fold")
+    table.add_column("state", overflow="fold")
+    shown = story.metrics[:_MAX_METRICS]
+    for row in shown:
+        name = f"{plain(row['log_key'])} {'↑' if row['higher_is_better'] else '↓'}"
+        gap = "" if row["gap"] is None else brief(row["gap"])
+        table.add_row(
+            Text(name + "~" * (row["source"] == "train"), "bold" if row["is_primary"] else ""),
+            _at(row["best_value"], row["best_step"]),
+            _at(row["final_value"], row["final_step"]),
+            f"{brief(row['gap_pct'], 2)}%" if row["gap_pct"] else gap,
+            "" if row["converged_step"] is None else str(row["converged_step"]),
+            Text(row["state"].replace("_", " "), _STYLES.get(row["state"], "")),
+        )
+    yield table
+    notes = [f"Judged by {plain(row['log_key'])}." for row in shown if row["is_primary"]]
+    if any(row["source"] == "train" for row in shown):
+        notes.append("~ is smoothed.")
+    if story.summary["convergence_state"] in ("plateaued", "regressed") and (
+        share := story.summary["wasted_share"]
+    ):
+        notes.append(f"{brief(share * 100, 2)}% of the steps came after it converged.")
+    if more := len(story.metrics) - len(shown):
+        notes.append(f"{more:,} more in `warehouse query convergence -p metric=all`.")
+    yield Text(" ".join(notes), "dim")
+
+
+def _at(value: float | None, step: int | None) -> str:
+    return "" if value is None else f"{brief(value)} @ {step}"
+
+
+def _curves(story: Story, width: int, *, color: bool) -> RenderableType:
+    panels = arrange(story.curves, [story.summary["run_name"]])
+    beside = len(panels) if width >= 36 * len(panels) else 1
+    each = (width - 2 * (beside - 1)) // beside
+    cells = []
+    for panel in panels:
+        title = Text("  ").join(key(panel, trace, color=color) for trace in panel.traces)
+        if broken := sum(trace.curve.non_finite for trace in panel.traces):
+            title.append(f"  {NON_FINITE} {broken:,} not finite", "red")
+        elif any(map(panel.best, panel.traces)):
+            title.append(f"  {BEST} best", "dim")
+        cells.append(Group(draw(panel, each, 10, color=color), title))
+    if beside == 1:
+        return Group(*cells)
+    grid = Table.grid(padding=(0, 2))
+    for _ in cells:
+        grid.add_column(width=each, overflow="fold")
+    grid.add_row(*cells)
+    return grid

@@ -1,0 +1,45 @@
+"""Numbers and strangers' text, made fit to read."""
+
+import json
+import math
+
+# Control codes, line separators and the marks that reorder text, as visible escapes.
+_UNSAFE = (
+    *range(0x20),
+    *range(0x7F, 0xA0),
+    *range(0x2028, 0x202F),
+    *range(0x2066, 0x206A),
+    *range(0xD800, 0xE000),
+    0xFFFE,
+    0xFFFF,
+)
+_ESCAPES = {code: ascii(chr(code))[1:-1] for code in _UNSAFE}
+
+
+def plain(text: str) -> str:
+    """One line that a terminal shows and never obeys."""
+    return text if text.isprintable() else text.translate(_ESCAPES)
+
+
+def script_json(value: object) -> str:
+    """Strict JSON that cannot end, or open a comment in, the script element that holds it."""
+    return json.dumps(value, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def brief(value: float, digits: int = 4) -> str:
+    """Rounded to significant digits, but never within the whole part of an everyday number."""
+    if not math.isfinite(value):
+        return json.dumps(value)
+    return f"{value:.0f}" if 10**digits - 0.5 <= abs(value) < 1e9 else f"{value:.{digits}g}"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{brief(count, 3)} TB"
