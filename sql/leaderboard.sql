@@ -42,12 +42,19 @@ at_best as (
         on evals.run_id = leaderboard.run_id and evals.log_key = leaderboard.log_key
     where
         evals.log_key != entries.log_key
-        and if(
-            entries.source = 'after_training',
-            evals.is_post_training,
-            evals.step = entries.best_step and not evals.is_post_training
-        )
+        and evals.step = entries.best_step
+        and not evals.is_post_training
     group by run_id, evals.log_key
+
+    union all
+
+    select
+        run_id,
+        leaderboard.log_key,
+        leaderboard.best_value
+    from leaderboard
+    inner join entries using (run_id, source)
+    where source = 'after_training' and leaderboard.log_key != entries.log_key
 ),
 
 listed as (

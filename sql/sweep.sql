@@ -15,6 +15,7 @@ with members as (
     select
         run_id,
         verdict,
+        base_model,
         coalesce($pattern, parent_dir) as sweep_id,
         coalesce($pattern, min(regexp_replace(run_name, '[^/]*$', '*')) over siblings) as sweep
     from run_summary
@@ -55,18 +56,26 @@ trials as (
         coalesce(run_settings.value_number::varchar, run_settings.value_text) as level,
         run_settings.value_text
     from members
-    inner join outcome_keys using (sweep_id)
+    left join outcome_keys using (sweep_id)
     left join leaderboard using (run_id, log_key)
     inner join run_settings using (run_id)
+    where log_key is not null or $pattern is not null or $metric is null
     window
         setting as (partition by sweep_id, name),
         whole_sweep as (partition by sweep_id)
     qualify
         min(level) over setting != max(level) over setting
-        -- The peak that was logged only stands in for a learning rate that no file gives.
+        -- What the state file shows only stands in for arguments that no file gives.
         and (
-            name != 'peak_learning_rate'
+            name not in ('peak_learning_rate', 'train_batch_size')
             or count(*) filter (name = 'learning_rate') over whole_sweep < count(*) over setting
+        )
+        -- Where the model itself varies, the many differences in its config follow from that.
+        and (
+            run_settings.source != 'config.json'
+            or name in ('_name_or_path', 'model_type')
+            or count(distinct base_model) over whole_sweep <= 1
+            and count(distinct level) filter (name = 'model_type') over whole_sweep <= 1
         )
 ),
 
@@ -114,4 +123,4 @@ from trials
 left join correlations using (sweep_id, name)
 group by sweep_id, sweep, name, level, log_key, rank_corr, n
 window whole as (partition by sweep_id)
-order by sweep, sweep_id, abs(rank_corr) desc nulls last, name, min(value_number), level
+order by sweep, sweep_id, n desc, abs(rank_corr) desc, name, min(value_number), level

@@ -11,7 +11,7 @@ columns:
     description: eval; train for the smoothed loss or reward; or after_training.
     tests: [{accepted_values: [eval, train, after_training]}]
   higher_is_better: {description: Which way is better., tests: [not_null]}
-  best_value: Best finite value; for after_training, the last one logged.
+  best_value: Best finite value; for after_training, the last one logged or in a results file.
   best_step: Step of the best value; NULL for after_training, whose weights may be any step's.
   scale:
     description: >-
@@ -33,6 +33,18 @@ with during as (
     where higher_is_better is not null
 ),
 
+measurements as (
+    select run_id, log_key, value, log_index
+    from evals
+    where is_post_training or step is null
+
+    union all
+
+    select run_id, name, value_number, -1
+    from params
+    where source like '%results.json'
+),
+
 afterwards as (
     select
         run_id,
@@ -40,14 +52,11 @@ afterwards as (
         'after_training' as source,
         false as is_primary,
         metric_names.higher_is_better,
-        arg_max(evals.value, evals.log_index) as best_value
-    from evals
+        arg_max(value, (log_index, value)) as best_value
+    from measurements
     inner join staging.metric_names using (run_id, log_key)
     anti join during using (run_id, log_key)
-    where
-        (evals.is_post_training or evals.step is null)
-        and isfinite(evals.value)
-        and metric_names.higher_is_better is not null
+    where isfinite(value) and metric_names.higher_is_better is not null
     group by all
 ),
 
@@ -66,7 +75,7 @@ select
         when not metric_names.is_rate then null
         -- An error rate can pass 1 as a fraction, though hardly at its best by half as much again.
         when entries.best_value > if(entries.higher_is_better, 1.001, 1.5) then 'percent'
-        when entries.best_value != 0 and metric_names.is_rate then 'fraction'
+        when entries.best_value != 0 then 'fraction'
     end as scale
 from entries
 inner join run_health using (run_id)

@@ -49,7 +49,11 @@ train_levels as (
     select
         run_id,
         turned.log_key,
-        arg_min(blocks.value, blocks.block) filter (blocks.step >= turned.best_step) as at_turn,
+        -- The block around the turn may reach into a spike that follows it.
+        least(
+            arg_min(blocks.value, blocks.block) filter (blocks.step >= turned.best_step),
+            arg_max(blocks.value, blocks.block) filter (blocks.step < turned.best_step)
+        ) as at_turn,
         arg_max(blocks.value, blocks.block) filter (blocks.first_step <= turned.final_step)
             as at_end
     from staging.train_blocks as blocks

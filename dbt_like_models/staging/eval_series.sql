@@ -2,7 +2,7 @@
 description: >-
   Direction, first, best and final value of each eval metric during training. One row per run and
   eval log_key that could measure quality.
-materialized: view
+materialized: table
 per_run: true
 unique_key: [run_id, log_key]
 columns:

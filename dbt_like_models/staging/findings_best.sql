@@ -1,6 +1,6 @@
 /*
 description: Runs in which the Trainer's best checkpoint is not the best. One row per such run.
-materialized: view
+materialized: table
 per_run: true
 unique_key: [run_id]
 columns:

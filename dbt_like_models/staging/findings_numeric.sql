@@ -1,6 +1,6 @@
 /*
 description: Findings about NaN, Infinity and a loss of 0.0. One row per run and finding.
-materialized: view
+materialized: table
 per_run: true
 unique_key: [run_id, finding]
 vars:

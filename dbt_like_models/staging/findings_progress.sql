@@ -1,6 +1,6 @@
 /*
 description: Findings about runs that did not learn, or could not. One row per run and finding.
-materialized: view
+materialized: table
 per_run: true
 unique_key: [run_id, finding]
 vars:

@@ -2,7 +2,7 @@
 description: >-
   Runs whose train series ends far worse than it once was: diverged after a blow-up, else
   worsening. One row per such run.
-materialized: view
+materialized: table
 per_run: true
 unique_key: [run_id]
 vars:
@@ -78,14 +78,17 @@ onsets as (
 eval_opinions as (
     select
         run_id,
-        arg_max(evals.value, evals.log_index)
-        >= 1.2 * min(evals.value) filter (evals.step < stretches.first_step) as agrees
+        arg_max(evals.value, evals.log_index) as last_loss,
+        min(evals.value) filter (evals.step < stretches.first_step) as lowest_before,
+        last_loss >= 1.2 * lowest_before as agrees,
+        last_loss >= (arg_min(evals.value, evals.log_index) + lowest_before) / 2
+            as shows_no_recovery
     from evals
     inner join stretches using (run_id)
     where evals.metric = 'loss' and evals.step >= 0 and not evals.is_post_training
     group by run_id, evals.log_key, stretches.first_step
     having max(evals.step) >= stretches.first_step
-    qualify row_number() over (partition by run_id order by agrees desc nulls last) = 1
+    qualify row_number() over (partition by run_id order by agrees desc, shows_no_recovery desc) = 1
 ),
 
 judged as (
@@ -99,7 +102,7 @@ judged as (
         not series.higher_is_better
         and series.best_value >= 0
         and series.setback >= greatest($min_loss_rise, series.progress / 2)
-        and eval_opinions.agrees is not false
+        and (eval_opinions.agrees and eval_opinions.shows_no_recovery) is not false
         -- A log that ends a few entries into a rise may be in the middle of a spike.
         and stretches.points
         >= if(eval_opinions.agrees or stretches.highest >= 3 * series.first_value, 3, 5)

@@ -1,6 +1,6 @@
 /*
 description: Runs whose train loss jumped and came back. One row per such run.
-materialized: view
+materialized: table
 per_run: true
 unique_key: [run_id]
 vars:

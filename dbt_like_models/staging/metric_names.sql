@@ -34,13 +34,25 @@ vocabulary as (
     from word_lists
 ),
 
+-- A metric measured only after training may be in a results file alone.
+mentions as (
+    select distinct run_id, log_key, split, metric, 1 as priority
+    from evals
+
+    union all
+
+    select run_id, name, split_part(name, '_', 1), regexp_replace(name, '^[a-z]+_', ''), 2
+    from params
+    where source like '%results.json' and split_part(name, '_', 1) in ('eval', 'test', 'predict')
+),
+
 series as (
     select
         run_id,
         log_key,
-        min(split) as split,
-        min(metric) as metric
-    from evals
+        arg_min(split, (priority, split)) as split,
+        arg_min(metric, (priority, metric)) as metric
+    from mentions
     group by run_id, log_key
 ),
 

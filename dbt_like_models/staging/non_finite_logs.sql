@@ -2,7 +2,7 @@
 description: >-
   Where a run logged NaN, Infinity or a loss of 0.0. A tail is an unbroken stretch of these that
   lasts to the end of the log. One row per run that logged any.
-materialized: view
+materialized: table
 per_run: true
 unique_key: [run_id]
 columns:

@@ -28,7 +28,9 @@ select
     points.step,
     points.value,
     case
-        when isfinite(points.value) then if(series.higher_is_better, -points.value, points.value)
+        when not isfinite(points.value) then null
+        when series.higher_is_better then -points.value
+        else points.value
     end as cost
 from points
 inner join staging.scored_series as series using (run_id, log_key, source)

@@ -2,7 +2,7 @@
 description: >-
   Levels and noise of the smoothed train series. One row per run with a finite train loss or
   reward.
-materialized: view
+materialized: table
 per_run: true
 unique_key: [run_id]
 columns:

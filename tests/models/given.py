@@ -19,6 +19,7 @@ class Run:
     state: dict = field(default_factory=dict)
     args: dict = field(default_factory=dict)
     checkpoints: tuple = ()
+    results: dict = field(default_factory=dict)
 
 
 def entries(every, series):
@@ -61,6 +62,8 @@ def write_run(folder, given):
     write_state(folder, given.log, **state)
     if given.args:
         write_file(folder / "training_args.json", json.dumps(given.args))
+    if given.results:
+        write_file(folder / "all_results.json", json.dumps(given.results))
     for step in given.checkpoints:
         so_far = [entry for entry in given.log if entry["step"] <= step]
         write_state(folder / f"checkpoint-{step}", so_far, **state | {"global_step": step})

@@ -20,6 +20,7 @@ RUNS = {
     "board/peaked": run(evals(wer=[20, 35, 50], cer=[5, 4, 3], runtime=[1, 1, 1])),
     "board/dead": run(train([1, NAN], every=100), evals(wer=[60, NAN])),
     "board/once": Run([*train([2]), *summary(10, 1), {"step": 10, "eval_wer": 22}]),
+    "board/results": Run(train([3.5]), results={"eval_wer": 70, "eval_cer": 10, "eval_samples": 5}),
     "scales/fraction": run(evals(wer=[0.35], loss=[0.5])),
     "scales/percent": run(evals(wer=[35], loss=[7])),
     "disk/tracked": run(
@@ -75,6 +76,7 @@ def test_leaderboard_ranks_by_best_and_lists_the_other_metrics_at_that_step(buil
         (2, "board/once", 22, None, "unknown", None, "measured after training"),
         (3, "board/late", 25, 300, "ok", "cer=7", None),
         (4, "board/dead", 60, 100, "failed", None, None),
+        (5, "board/results", 70, None, "unknown", "cer=10", "measured after training"),
     ]
 
 

@@ -67,6 +67,11 @@ CASES = {
         "ok",
         {},
     ),
+    "blow-up-mostly-mended": (
+        run(train(GOOD + line(12, 2.5, 10) + [2.5] * 10), evals(loss=[4, 1.2, 1, 3, 1.8])),
+        "warning",
+        {"loss_spike": 310},
+    ),
     "spike": (run(train([*GOOD, 6, 1, 1, 1])), "warning", {"loss_spike": 310}),
     "bump-near-zero": (run(train(line(1, 0, 10) + [0.001] * 9 + [0.08] + [0.001] * 9)), "ok", {}),
     "zero-rate": (run(train(FLAT, learning_rate=[0] * 40)), "failed", {"zero_learning_rate": 0}),
