@@ -94,6 +94,17 @@ def test_a_cluster_gives_the_same_rows_even_if_a_worker_is_killed(tmp_path, clus
     assert rows(wounded) == expected
 
 
+def test_a_cluster_that_loses_every_worker_fails_and_stores_nothing(
+    warehouse, cluster, monkeypatch
+):
+    address, workers = cluster
+    monkeypatch.setattr("warehouse.ingest.coordinator.BATCH_BYTES", 1)
+    monkeypatch.setattr("warehouse.ingest.cluster.WORKERLESS_SECONDS", 0.5)
+    with pytest.raises(WarehouseError, match="no workers"):
+        warehouse.ingest(KNOWN, scheduler=address, progress=lambda *_: [w.kill() for w in workers])
+    assert not (warehouse.path / "manifest.json").exists()
+
+
 def test_an_unreachable_scheduler_is_named_and_nothing_is_stored(warehouse):
     address = f"tcp://127.0.0.1:{free_port()}"
     with pytest.raises(WarehouseError, match=f"Cannot reach a Dask scheduler at {address}"):

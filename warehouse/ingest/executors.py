@@ -1,23 +1,17 @@
-"""Where batches run: in this process, in worker processes, or on a Dask cluster."""
+"""Where batches run: in this process or in worker processes."""
 
 import os
 import signal
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Future
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 from warehouse.errors import WarehouseError
 from warehouse.ingest.batch import Batch, Outcome, run_batch
-from warehouse.version import __version__
-
-_CONNECT_SECONDS = 5
-_WORKER_WAIT_SECONDS = 30
 
 
 class Pending(Protocol):
@@ -79,47 +73,11 @@ def _serve(coordinator: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-@contextmanager
-def dask_cluster(address: str) -> Iterator[Executor]:
-    """Dask runs a lost worker's batches again, which is safe since a batch writes nothing."""
+def dask_cluster(address: str) -> AbstractContextManager[Executor]:
     try:
-        import distributed
+        from warehouse.ingest.cluster import connected
     except ImportError:
         raise WarehouseError(
             "--scheduler needs Dask. Run `pip install 'dask[distributed]'`."
         ) from None
-
-    connect: Callable[..., Any] = distributed.Client
-    try:
-        client = connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise WarehouseError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
-        except TimeoutError:
-            raise WarehouseError(f"The Dask scheduler at {address} has no workers.") from None
-
-        def installed_version() -> str | None:
-            import importlib
-            import importlib.util
-
-            if importlib.util.find_spec("warehouse"):
-                return str(importlib.import_module("warehouse.version").__version__)
-            return None
-
-        for worker, version in client.run(installed_version).items():
-            if version != __version__:
-                raise WarehouseError(
-                    f"Install trainer-warehouse {__version__} on the Dask worker {worker}, "
-                    f"which has {version or 'none'}."
-                )
-        try:
-            yield Executor(
-                lambda batch: client.submit(partial(run_batch, batch), key=uuid.uuid4().hex),
-                2 * sum(client.nthreads().values()) + 1,
-            )
-        except (distributed.KilledWorker, CancelledError) as error:
-            raise WarehouseError(
-                f"The Dask cluster could not finish ({error}). Nothing was changed."
-            ) from None
+    return connected(address)

@@ -17,7 +17,7 @@ from warehouse.errors import ModelError, WarehouseError
 from warehouse.models.descriptions import describe_models
 from warehouse.models.draft import CHANGED, Draft
 from warehouse.models.graph import selected, upstream
-from warehouse.models.model import DIRECTION_SETTINGS, Model
+from warehouse.models.model import DIRECTION_SETTINGS, RUNNER_TABLES, Model
 from warehouse.models.per_run import build_for_runs
 from warehouse.models.project import compile_project, find_files, fingerprint
 from warehouse.settings import Settings, load_settings
@@ -39,8 +39,9 @@ def build(root: Path, manifest: Manifest, request: Request) -> list[str]:
     """Bring the database up to date, under the writer lock. Gives the models that were built."""
     settings, overrides = load_settings(root), dict(request.variables or {})
     files = find_files(settings)
+    layout = (BASE_TABLES, RUNNER_TABLES, list(Model.__annotations__))
     info: dict[str, Any] = {
-        "engine": _digest([__version__, duckdb.__version__, repr(BASE_TABLES)]),
+        "engine": _digest([__version__, duckdb.__version__, repr(layout)]),
         "commit": manifest.commit,
         "project": fingerprint(files, settings, overrides),
         "overrides": overrides,
