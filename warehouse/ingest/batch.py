@@ -11,11 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from warehouse.ingest.result import IngestResult, add
-from warehouse.sources.files import Remote
+from warehouse.sources.files import REMOTE_THREADS, Remote
 from warehouse.sources.folder import Folder
-
-# A remote read is nearly all waiting.
-_REMOTE_THREADS = 16
 
 
 @dataclass
@@ -55,26 +52,21 @@ def _run(batch: Batch) -> Outcome:
     # Imported here, so that a coordinator with nothing to do never loads numpy or polars.
     from warehouse.ingest.flatten import flatten
     from warehouse.ingest.folder import Change, update_folder
-    from warehouse.ingest.record import Record
     from warehouse.store.frames import encode, frame_of
-    from warehouse.store.ledger import LEDGER, STORED_TABLES
+    from warehouse.store.ledger import STORED_TABLES
 
     def update(folder: Folder) -> Change:
         stored = batch.records.get(folder.run_dir)
-        record = Record.load(*stored) if stored else Record()
-        change = update_folder(folder, record, restore=batch.restore)
-        if stored:
-            change.retired[LEDGER.name].add((folder.run_dir,))
-        return change
+        return update_folder(folder, stored, restore=batch.restore)
 
     if any(map(is_remote, batch.folders)):
-        with ThreadPoolExecutor(_REMOTE_THREADS) as threads:
+        with ThreadPoolExecutor(REMOTE_THREADS) as threads:
             changes = list(threads.map(update, batch.folders))
     else:
         changes = [update(folder) for folder in batch.folders]
 
     outcome = Outcome()
-    rows = defaultdict(list)
+    rows: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
     for change in changes:
         add(outcome.result, change.result)
         outcome.runs += change.runs

@@ -14,7 +14,7 @@ from warehouse.ingest.staging import Staging
 from warehouse.sources.folder import Folder
 from warehouse.sources.scan import Scan
 from warehouse.sources.spool import Spool
-from warehouse.store.ledger import LEDGER, LedgerIndex
+from warehouse.store.ledger import LedgerIndex
 from warehouse.store.manifest import Manifest
 
 #: About how much JSON a batch parses: enough to make a good part, and little enough to share out.
@@ -38,7 +38,7 @@ def ingest(
     root: Path, manifest: Manifest | None, sources: Sequence[str], options: Options
 ) -> tuple[Manifest | None, IngestResult, list[str]]:
     """Gives the manifest as it now stands, what was found, and the sources that failed."""
-    ledger = LedgerIndex.read(root, manifest.files(root, LEDGER.name) if manifest else [])
+    ledger = LedgerIndex.read(root, manifest)
     result = IngestResult()
     staging = Staging(root, manifest)
 
@@ -48,6 +48,7 @@ def ingest(
             if stored == folder.signature() and not options.restore:
                 add(result, load_tally(ledger.tallies[folder.run_dir]))
             elif stored is not None or folder.states or folder.failures:
+                folder.is_retry = stored is not None and stored == folder.retry_signature()
                 yield folder
 
     with ExitStack() as stack:

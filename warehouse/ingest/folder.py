@@ -3,7 +3,7 @@
 import json
 import uuid
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from warehouse.ingest.grouping import group
@@ -15,6 +15,8 @@ from warehouse.parse.limits import MAX_STATE_BYTES, Refused
 from warehouse.parse.log import Log
 from warehouse.parse.settings import Setting, settings_in
 from warehouse.parse.state import StateReader
+from warehouse.sources.ahead import read_ahead
+from warehouse.sources.files import File
 from warehouse.sources.folder import Folder
 from warehouse.store.ledger import LEDGER
 from warehouse.tables import LOG_TABLES, PARAMS, REJECTS, RUN_TABLES, RUNS, STATE_FILES
@@ -47,16 +49,19 @@ class Change:
             self.rows[LEDGER.name].append(row)
 
 
-def update_folder(folder: Folder, before: Record, *, restore: bool) -> Change:
+def update_folder(folder: Folder, dumped: tuple[str, bytes] | None, *, restore: bool) -> Change:
+    """`dumped` is the folder's record as the ledger holds it."""
     change = Change()
-    if restore and any(run.is_forgotten for run in before.runs):
-        # The rows of a forgotten run are gone, so it comes back as its files now tell it.
-        before = replace(before, runs=[r for r in before.runs if not r.is_forgotten], stamps={})
-    stored = {run.run_id: run for run in before.runs}
+    before = Record.load(*dumped) if dumped else Record()
     stored_files = {run.run_id: state_file_rows(run) for run in before.runs}
+    restore = restore and any(run.is_forgotten for run in before.runs)
+    if restore:
+        before.stamps = {p: stamp for p, stamp in before.stamps.items() if p not in folder.states}
 
     after, snapshots = _look(folder, before)
     after.runs = group(folder.run_dir, before.runs, snapshots)
+    restored = _restore(after) if restore else set()
+    stored = {run.run_id: run for run in before.runs if run.run_id not in restored}
 
     for run_id in stored.keys() - {run.run_id for run in after.runs}:
         change.retire_run(stored[run_id])  # It proved to be an earlier snapshot of another.
@@ -66,10 +71,11 @@ def update_folder(folder: Folder, before: Record, *, restore: bool) -> Change:
         if run.is_forgotten:
             continue
         _lead(change, folder, run, old)
-        if (rows := state_file_rows(run)) != stored_files.get(run.run_id):
+        if (rows := state_file_rows(run)) != (old and stored_files[run.run_id]):
             change.rows[STATE_FILES.name] += rows
             change.retired[STATE_FILES.name].update([(run.run_id,)] if old else [])
-    for run, source, settings in read_sidecars(folder, after.runs, change.result.warnings):
+    unread: list[str] = []
+    for run, source, settings in read_sidecars(folder, after.runs, change.result.warnings, unread):
         _set_params(change, run, source, settings, is_stored=run.run_id in stored)
 
     rejects = [Reject(path, *why) for path, why in sorted(after.rejects.items())]
@@ -82,10 +88,32 @@ def update_folder(folder: Folder, before: Record, *, restore: bool) -> Change:
     change.result.files = len({s.path for s in snapshots if s.is_present} & folder.states.keys())
 
     # What could not be read may be readable next time, with no change to its listing.
-    try_again = any(reject.reason == "unreadable" for reject in change.result.rejects)
-    signature = f"again:{folder.signature()}" if try_again else folder.signature()
-    change.set_record(folder.run_dir, after, signature)
+    unread += [reject.path for reject in change.result.rejects if reject.reason == "unreadable"]
+    unread += folder.states.keys() - after.stamps.keys()
+    if unread and folder.is_retry and after.dump() == dumped:
+        return Change(change.result)
+    change.set_record(
+        folder.run_dir, after, folder.retry_signature() if unread else folder.signature()
+    )
+    change.retired[LEDGER.name].update([(folder.run_dir,)] if dumped else [])
     return change
+
+
+def _restore(record: Record) -> set[str]:
+    """Bring back the forgotten runs of which a file was just read, and give their ids."""
+    shared = {s for run in record.runs if not run.is_forgotten for s in run.snapshots}
+    restored = set()
+    for run in (run for run in record.runs if run.is_forgotten):
+        # Its rows are gone, so it comes back as those files tell it, the furthest leading.
+        leader = next((s for s in run.snapshots if s.state and s not in shared), None)
+        if leader is None:
+            continue
+        later = run.snapshots[: run.snapshots.index(leader)]
+        for snapshot in (s for s in later if s.is_present and s not in shared):
+            record.stamps.pop(snapshot.path, None)  # Outside the sources; read when next seen.
+        run.leader, run.snapshots, run.is_forgotten = leader, run.snapshots[len(later) :], False
+        restored.add(run.run_id)
+    return restored
 
 
 def _look(folder: Folder, before: Record) -> tuple[Record, list[Snapshot]]:
@@ -109,21 +137,27 @@ def _look(folder: Folder, before: Record) -> tuple[Record, list[Snapshot]]:
         snapshot.is_present = snapshot.is_present and still_holds(snapshot.path)
     once_states = {snapshot.path for snapshot in snapshots}
 
+    def fetch(file: File) -> bytes | None:
+        if file.path in folder.unsure and file.path not in once_states:
+            try:
+                if not file.mentions_log_history():
+                    return None
+            except Refused:  # Nothing says that it is a state; look again next time.
+                del after.stamps[file.path]
+                return None
+        return file.read(MAX_STATE_BYTES)
+
     reader = StateReader()
     changed = [file for path, file in folder.states.items() if path not in after.stamps]
-    for file in sorted(changed, key=lambda file: -file.size):
-        after.stamps[file.path] = file.stamp
-        is_unsure = file.path in folder.unsure and file.path not in once_states
+    changed.sort(key=lambda file: -file.size)
+    after.stamps |= {file.path: file.stamp for file in changed}
+    for file, fetched in zip(changed, read_ahead(changed, fetch), strict=True):
         try:
-            if is_unsure and not file.mentions_log_history():
+            if (data := fetched()) is None:
                 continue
-            is_unsure = False
-            state = reader.read(file.read(MAX_STATE_BYTES))
+            state = reader.read(data)
         except Refused as refusal:
-            if is_unsure:  # Nothing says that it is a state; look again next time.
-                del after.stamps[file.path]
-            else:
-                after.rejects[file.path] = (refusal.reason, refusal.detail)
+            after.rejects[file.path] = (refusal.reason, refusal.detail)
         else:
             snapshots.append(Snapshot(file.path, file.modified_at, History.of(state), state=state))
 

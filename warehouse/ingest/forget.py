@@ -38,7 +38,7 @@ def forget(root: Path, manifest: Manifest, runs: Collection[StoredRun]) -> Manif
         return manifest
     run_ids = {run.run_id for run in runs}
     change = Change()
-    ledger = LedgerIndex.read(root, manifest.files(root, LEDGER.name))
+    ledger = LedgerIndex.read(root, manifest)
     for run_dir, stored in ledger.records({run.run_dir for run in runs}).items():
         record = Record.load(*stored)
         for run in record.runs:

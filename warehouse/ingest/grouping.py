@@ -25,6 +25,11 @@ def group(run_dir: str, stored: list[Run], snapshots: list[Snapshot]) -> list[Ru
             leaders.add(snapshot)
             homes[snapshot] = [snapshot]
 
+    for old in stored:
+        # The snapshot that tied an empty log to its run may since have been overwritten.
+        for snapshot in old.snapshots:
+            homes[snapshot] = homes[snapshot] or homes[old.leader]
+
     runs: dict[Snapshot, Run] = {}
     for old in sorted(stored, key=lambda run: (run.is_forgotten, _precedence(run.leader))):
         # Of two forks, the one that went on in the same file keeps the id.
@@ -41,6 +46,7 @@ def group(run_dir: str, stored: list[Run], snapshots: list[Snapshot]) -> list[Ru
         for leader in homes[snapshot]:
             listed = by_path[leader].get(snapshot.path)
             if listed is None or (snapshot.is_present and not listed.is_present):
+                by_path[leader].pop(snapshot.path, None)  # Keeps them in order, furthest first.
                 by_path[leader][snapshot.path] = snapshot
     for leader, run in runs.items():
         run.snapshots = list(by_path[leader].values())

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from warehouse.sources import paths
 
+_SCHEME = re.compile(r"^(\w+):")
 _EXTENSION = re.compile(r"\.(json|txt|md)(\.gz)?$", re.IGNORECASE)
 # The Trainer's own name for the file, and what browsers and file managers make of it.
 _STOCK_STEM = re.compile(r"trainer_state([-_ ]*(copy|\(\d+\)|\.json))*", re.IGNORECASE)
@@ -20,8 +21,9 @@ class Names:
     def choose(self, run_dir: str, depth: int, leading_file: str) -> str:
         """The path below the source; with more of it, if a run elsewhere has that name."""
         archive, inside, inner = run_dir.partition(paths.INSIDE)
-        path = f"{paths.without_archive_suffix(archive)}/{inner}" if inside else run_dir
-        parts = [part.rstrip(":") for part in path.split("/") if part]
+        is_inside = inside and paths.is_archive(archive)
+        path = f"{paths.without_archive_suffix(archive)}/{inner}" if is_inside else run_dir
+        parts = [part for part in _SCHEME.sub(r"\1", path).split("/") if part]
         folder, file_name = paths.split(leading_file)
         stem = _EXTENSION.sub("", file_name)
         if stem and folder == run_dir and not _STOCK_STEM.fullmatch(stem):

@@ -125,7 +125,7 @@ class Record:
             "named": sorted(self.named),
         }
         histories = (run.leader.history for run in self.runs)
-        return json.dumps(fields), b"".join(h.digests + h.steps for h in histories)
+        return json.dumps(fields, sort_keys=True), b"".join(h.digests + h.steps for h in histories)
 
     @classmethod
     def load(cls, text: str, histories: bytes) -> "Record":

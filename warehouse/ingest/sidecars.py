@@ -12,11 +12,12 @@ from warehouse.sources.folder import Folder
 
 
 def read_sidecars(
-    folder: Folder, runs: list[Run], warnings: list[str]
+    folder: Folder, runs: list[Run], warnings: list[str], unread: list[str]
 ) -> Iterator[tuple[Run, str, list[Setting]]]:
     """The settings that are new or changed, by run and source. Updates each run's `sidecars`.
 
-    Settings are only ever replaced, so they outlive the files that they came from.
+    Settings are only ever replaced, so they outlive the files that they came from. The paths of
+    files that could not be opened or fetched go to `unread`.
     """
     if not folder.sidecars:
         return
@@ -25,6 +26,13 @@ def read_sidecars(
         directory, name = paths.split(path)
         beside[directory][name] = file
 
+    # A new training in an old folder finds the results of the last one lying there.
+    results = {
+        sidecar[:2]: run
+        for run in runs
+        for source, sidecar in run.sidecars.items()
+        if source.endswith("_results.json")
+    }
     for run, places in _places(folder.run_dir, runs).items():
         settled: set[str] = set()
         for directory, step, is_fresh in places:
@@ -36,9 +44,15 @@ def read_sidecars(
                 if stored and not _replaces(found, stored, is_fresh or len(runs) == 1):
                     settled.add(source)
                     continue
+                if results.get(found[:2], run) is not run:
+                    continue
+                data = None
                 try:
-                    settings = read_settings(file.read(MAX_SIDECAR_BYTES))
+                    data = file.read(MAX_SIDECAR_BYTES)
+                    settings = read_settings(data)
                 except Refused as refusal:
+                    if data is None and refusal.reason == "unreadable":
+                        unread.append(file.path)
                     warnings.append(f"{file.path}: settings not read. {refusal.detail}")
                     continue
                 run.sidecars[source] = found

@@ -7,7 +7,7 @@ from typing import Any
 import jiter
 
 from warehouse.parse.limits import MAX_DEPTH, Refused
-from warehouse.parse.markdown import json_from_table
+from warehouse.parse.markdown import json_from_table, without_fences
 
 _LFS_POINTER = b"version https://git-lfs"
 _FIRST_VISIBLE = re.compile(rb"[^\s\0]")
@@ -26,14 +26,17 @@ def refuse_placeholder(data: bytes) -> None:
 
 
 def to_json_bytes(data: bytes) -> bytes:
-    """Plain UTF-8 JSON from a file as people save it: with a BOM, as UTF-16, or as a table."""
+    """Plain UTF-8 JSON from a file as people save it: with a BOM, as UTF-16, or as markdown."""
+    refuse_placeholder(data)
     encoding = json.detect_encoding(data)
     if encoding != "utf-8":
         data = _decode(data, encoding).encode()
-    refuse_placeholder(data)
+        refuse_placeholder(data)
     first = _FIRST_VISIBLE.search(data)
     if first and first[0] == b"|":
         return json_from_table(_decode(data, "utf-8")).encode()
+    if first and first[0] == b"`":
+        return without_fences(data)
     return data
 
 

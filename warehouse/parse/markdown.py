@@ -1,13 +1,18 @@
-"""JSON that was copied from a web page, and arrived as a markdown table."""
+"""JSON that was copied from a web page, and arrived as a markdown table or code block."""
 
 import re
 
 # The first cell ends at the first bar that is neither escaped nor inside a JSON string.
 _FIRST_CELL = re.compile(r'\s*\|((?:[^"|\\]|\\.|"(?:[^"\\]|\\.)*+"?)*+)')
+_FENCE = re.compile(rb"^[ \t]*+```\w*", re.MULTILINE)
 _RULE = re.compile(r"\s*:?-+:?\s*")
 _ESCAPE = re.compile(r"\\(.)")
 # What markdown writers escape and JSON never does.
 _PUNCTUATION = frozenset("|_*[]{}<>#`~()!.+-")
+
+
+def without_fences(data: bytes) -> bytes:
+    return _FENCE.sub(b"", data)
 
 
 def json_from_table(text: str) -> str:

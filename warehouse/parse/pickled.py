@@ -56,6 +56,9 @@ def read_pickled_fields(data: bytes) -> dict[str, Any]:
 def _unzip(data: bytes) -> bytes:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         name = next(name for name in archive.namelist() if name.endswith("data.pkl"))
+        # zipfile expands the other methods without regard to how much was asked for.
+        if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise Refused("unreadable", "It is a zip that torch.save did not write.")
         with archive.open(name) as member:
             pickled = member.read(MAX_SIDECAR_BYTES + 1)
     if len(pickled) > MAX_SIDECAR_BYTES:
@@ -158,7 +161,7 @@ def _content(made: _Object) -> Any:
             return items
         case (_, dict() as fields, _) | (_, [dict() as fields, _], _):
             return fields
-        # An enum is pickled as a call with its value, or as getattr(Class, name); a set with a list.
+        # An enum is a call with its value, or getattr(Class, name); a set, a call with a list.
         case (_, _, [value]) | (_, _, [_Object(arguments=None), str() as value]):
             return value
     return None

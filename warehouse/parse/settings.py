@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from warehouse.parse.document import parse_json, refuse_placeholder, to_json_bytes
+from warehouse.parse.document import parse_json, to_json_bytes
 from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused, too_large
 from warehouse.parse.log import as_number
 from warehouse.parse.pickled import read_pickled_fields
@@ -37,7 +37,6 @@ def read_settings(data: bytes) -> list[Setting]:
     """The settings in a JSON or pickled sidecar."""
     if data.startswith(_PICKLE_STARTS):
         return settings_in(read_pickled_fields(data))
-    refuse_placeholder(data)
     fields = parse_json(to_json_bytes(data))
     if not isinstance(fields, dict):
         raise Refused("unreadable", "It is JSON, but not an object of settings.")

@@ -20,6 +20,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports.zstd import tarfile, zipfile
 
+_MAX_LINK_HOPS = 8
+
 
 class _Member(NamedTuple):
     name: str
@@ -31,9 +33,10 @@ class _Member(NamedTuple):
 def read_archive(path: str, stream: IO[bytes], spool: Spool) -> tuple[list[File], Refused | None]:
     """The members that could be read, and what stopped the reading short, if anything did."""
     is_zip = path.lower().endswith(".zip")
-    files = []
+    files, start = [], b""
     try:
-        refuse_placeholder(stream.read(64).replace(b"\0", b"."))
+        start = stream.read(64)
+        refuse_placeholder(start.replace(b"\0", b"."))
         stream.seek(0)
         for member in _zip_members(stream) if is_zip else _tar_members(stream):
             inner = posixpath.normpath("/" + member.name).lstrip("/")
@@ -49,6 +52,8 @@ def read_archive(path: str, stream: IO[bytes], spool: Spool) -> tuple[list[File]
         return files, refusal
     except Exception as error:  # Each decompressor and remote driver raises errors of its own.
         is_cut = isinstance(error, EOFError) or "end of data" in str(error)
+        # A zip's directory comes last.
+        is_cut |= start.startswith(b"PK") and "not a zip file" in str(error)
         cause = "ends early" if is_cut else "cannot be read to its end"
         detail = f"The archive {cause} ({first_line(error)}). Copy or download it again."
         return files, Refused("truncated" if is_cut else "unreadable", detail)
@@ -105,9 +110,12 @@ def _link_targets(archive: tarfile.TarFile, links: list[tarfile.TarInfo]) -> Ite
     members = {posixpath.normpath(info.name): info for info in archive} if links else {}
     found = []
     for link in links:
-        folder = posixpath.dirname(link.name) if link.issym() else ""
-        target = members.get(posixpath.normpath(posixpath.join(folder, link.linkname)))
-        if target is None:
+        target: tarfile.TarInfo | None = link
+        for _ in range(_MAX_LINK_HOPS):
+            if target and (target.issym() or target.islnk()):
+                folder = posixpath.dirname(target.name) if target.issym() else ""
+                target = members.get(posixpath.normpath(posixpath.join(folder, target.linkname)))
+        if target is None or target.issym() or target.islnk():
             yield _Member(link.name, 0, link.mtime, lambda: None)
         elif target.isfile():
             found.append((target.offset, link.name, target))

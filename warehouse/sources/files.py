@@ -4,13 +4,18 @@ import gzip
 import io
 import json
 import os
+import re
 import zlib
 from typing import IO, Any, NamedTuple
 
 from warehouse.parse.limits import Refused, too_large
 from warehouse.sources.paths import storable
 
+#: A remote read is nearly all waiting.
+REMOTE_THREADS = 16
 _SNIFF_BYTES = 4096
+# The user name and password of a URL, and its query, which may be a signature.
+_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(https?://)(?:[^/\s]*@)?([^?\s]*)\?\S*")
 
 
 class Remote(NamedTuple):
@@ -46,6 +51,8 @@ class File(NamedTuple):
     stamp: str
     #: A local path, another place, or why the content could not be had.
     location: str | Remote | Packed | Spooled | Refused
+    #: False where a server tells no size; `size` is then 0.
+    has_size: bool = True
 
     def read(self, limit: int) -> bytes:
         """The content, gunzipped if the name says so. Refused if it is longer than `limit`."""
@@ -84,7 +91,7 @@ class File(NamedTuple):
                 return open(path, "rb")
             case Remote(filesystem, key):
                 end = size if size == _SNIFF_BYTES < self.size else None
-                if end or self.size:
+                if self.has_size:
                     return io.BytesIO(filesystem.cat_file(key, end=end))
                 # With no size known, only a stream keeps the read within its limit.
                 return filesystem.open(key, "rb", block_size=0)  # type: ignore[no-any-return]
@@ -100,7 +107,7 @@ class File(NamedTuple):
 
 def first_line(error: Exception) -> str:
     text = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    return storable(text.partition("\n")[0].rstrip(":"))
+    return storable(_URL_SECRETS.sub(r"\1\2", text.partition("\n")[0]).rstrip(":"))
 
 
 def unreadable(error: Exception) -> Refused:

@@ -29,6 +29,8 @@ class Folder:
     patterns: set[str] = field(default_factory=set)
     #: Stands for the whole listing, where an archive's own stamp vouches for it.
     archive_stamp: str | None = None
+    #: The last ingest saw the same, but could not read all of it.
+    is_retry: bool = False
 
     def signature(self) -> str:
         """Equal for two scans that saw the same."""
@@ -36,8 +38,13 @@ class Folder:
             return self.archive_stamp
         seen = [f"{path}\0{file.stamp}" for path, file in (self.states | self.sidecars).items()]
         seen += [f"{path}\0{size}" for path, size in self.checkpoint_bytes.items()]
-        seen += [*self.unsure, *self.failures, *self.scanned, *self.patterns]
+        seen += [f"{path}\0{why.reason}" for path, why in self.failures.items()]
+        seen += [*self.unsure, *self.scanned, *self.patterns]
         return hashlib.blake2b("\0".join(sorted(seen)).encode(), digest_size=16).hexdigest()
+
+    def retry_signature(self) -> str:
+        """Stored in place of the signature where a file could not be read."""
+        return f"again:{self.signature()}"
 
     def would_have_seen(self, path: str) -> bool:
         """If so, and `path` is not listed, it is gone."""

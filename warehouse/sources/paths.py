@@ -47,7 +47,8 @@ def without_archive_suffix(name: str) -> str:
 
 
 def join(folder: str, name: str) -> str:
-    return folder + name if folder.endswith(("/", INSIDE)) else f"{folder}/{name}"
+    is_root = folder.endswith("/") or (folder.endswith(INSIDE) and is_archive(folder[:-2]))
+    return folder + name if is_root else f"{folder}/{name}"
 
 
 def split(path: str) -> tuple[str, str]:

@@ -4,17 +4,21 @@ import glob
 import os
 import re
 import stat
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import IO, Any, Literal, Protocol
+from urllib.parse import unquote
 
 from warehouse.errors import WarehouseError
 from warehouse.sources import paths
-from warehouse.sources.files import File, Remote
+from warehouse.sources.files import REMOTE_THREADS, File, Remote
 from warehouse.sources.spool import Spool
 from warehouse.sources.trees import DiskTree, ListedTree, Tree
 
 Kind = Literal["file", "folder", "stream"]
 _DRIVERS = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "hf": "huggingface_hub"}
+_TIME_FIELDS = ("LastModified", "Last-Modified", "mtime", "last_modified", "created")
 _URL = re.compile(r"([a-z][a-z0-9+.-]*)://(?:[^/]*@(?=[^/]))?(.*)", re.IGNORECASE | re.DOTALL)
 
 
@@ -34,7 +38,9 @@ class Place(Protocol):
 
 
 def place_of(source: str, warehouse_dir: str, spool: Spool) -> Place:
-    source = source.removeprefix("file://")
+    if source.startswith("file://"):
+        source = source.removeprefix("file://").removeprefix("localhost")
+        return Disk(source if os.path.exists(source) else unquote(source), warehouse_dir)
     if _URL.match(source.rpartition(paths.INSIDE)[2]):
         return Url(source, spool)
     return Disk(source, warehouse_dir)
@@ -107,7 +113,7 @@ class Url:
         self.path = shown(source).rstrip("/")
         self._source_key = key
         # Paths and keys end alike, and differ by a prefix: "s3://" against "", say.
-        tail = os.path.commonprefix([self.path[::-1], shown(key)[::-1]])
+        tail = os.path.commonprefix([self.path[::-1], shown(key)[::-1]])  # noqa: RUF071
         self._path_prefix = self.path[: len(self.path) - len(tail)]
         self._key_prefix = shown(key)[: len(shown(key)) - len(tail)]
 
@@ -124,7 +130,9 @@ class Url:
             info = self._filesystem.info(self._key(path))
         except FileNotFoundError:
             return None
-        return "folder" if info["type"] == "directory" else "file"
+        # A web server tells a folder only by answering with a page, at a URL that ends in "/".
+        is_index = info.get("mimetype") == "text/html" and info.get("url", "").endswith("/")
+        return "folder" if info["type"] == "directory" or is_index else "file"
 
     def glob(self, pattern: str) -> list[str]:
         return sorted(map(self._path, self._filesystem.glob(self._key(pattern))))
@@ -133,29 +141,57 @@ class Url:
         return self._describe(path, self._filesystem.info(self._key(path)))
 
     def open(self, path: str) -> IO[bytes]:
-        return self._filesystem.open(self._key(path), "rb")  # type: ignore[no-any-return]
+        # Some drivers read 50 MB ahead, which in a zip would fetch the weights after each state.
+        stream: IO[bytes] = self._filesystem.open(self._key(path), "rb", block_size=5 * 2**20)
+        return stream
 
     def tree(self, folder: str, *, deep: bool) -> Tree:
-        # find() passes over what it cannot list, which would look like deleted checkpoints.
-        found = self._filesystem.ls(self._key(folder), detail=True)
-        if deep:
-            self._filesystem.invalidate_cache()
-            found = self._filesystem.find(self._key(folder), detail=True, on_error="raise").values()
-        return ListedTree(
-            self._describe(self._path(info["name"]), info)
-            for info in found
-            if info["type"] == "file" and not info["name"].endswith("/")
-        )
+        key = self._key(folder)
+        with ThreadPoolExecutor(REMOTE_THREADS) as threads:
+            found = self._find(key, threads) if deep else self._list(key)
+            files = [i for i in found if i["type"] == "file" and not shown(i["name"]).endswith("/")]
+            list(threads.map(self._complete, (info for info in files if info.get("size") is None)))
+        return ListedTree(self._describe(self._path(info["name"]), info) for info in files)
+
+    def _list(self, key: str) -> list[dict[str, Any]]:
+        return list(self._filesystem.ls(key, detail=True))
+
+    def _find(self, key: str, threads: ThreadPoolExecutor) -> list[dict[str, Any]]:
+        """Everything below a folder. Object stores have a call of their own for that."""
+        from fsspec import AbstractFileSystem
+        from fsspec.asyn import AsyncFileSystem
+
+        driver = type(self._filesystem)
+        if getattr(driver, "_find", driver.find) not in (
+            AbstractFileSystem.find,
+            AsyncFileSystem._find,
+        ):
+            return list(self._filesystem.find(key, detail=True).values())
+        # fsspec's own walk passes over what it cannot list, which would look like deletions.
+        found: dict[str, dict[str, Any]] = {}
+        folders = [key]
+        while folders:
+            level = {i["name"]: i for listed in threads.map(self._list, folders) for i in listed}
+            new = sorted(level.keys() - found.keys())
+            folders = [name for name in new if level[name]["type"] == "directory"]
+            found |= level
+        return list(found.values())
+
+    def _complete(self, info: dict[str, Any]) -> None:
+        """A web server's index gives names alone."""
+        with suppress(FileNotFoundError):
+            info.update(self._filesystem.info(info["name"]))
 
     def _describe(self, path: str, info: dict[str, Any]) -> File:
-        key, size = self._key(path), info.get("size") or 0
-        modified_at = _seconds(_first(info, "LastModified", "mtime", "last_modified", "created"))
+        key, size = self._key(path), info.get("size")
+        modified_at = _seconds(_first(info, *_TIME_FIELDS))
         if self._filesystem.protocol == "memory":  # No worker process could see it.
             with self.open(path) as stream:
                 return self._spool.add(path, modified_at, stream)
         # A source that tells neither version nor time has to be read at every ingest.
         version = _first(info, "ETag", "etag", "blob_id") or modified_at or os.urandom(8).hex()
-        return File(path, size, modified_at, f"{size}:{version}", Remote(self._filesystem, key))
+        location = Remote(self._filesystem, key)
+        return File(path, size or 0, modified_at, f"{size}:{version}", location, size is not None)
 
 
 def _first(info: dict[str, Any], *names: str) -> Any:
@@ -163,6 +199,11 @@ def _first(info: dict[str, Any], *names: str) -> Any:
 
 
 def _seconds(time: Any) -> float | None:
+    if isinstance(time, str):
+        from email.utils import parsedate_to_datetime
+
+        with suppress(ValueError):
+            time = parsedate_to_datetime(time)
     if isinstance(time, datetime):
         return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
     return float(time) if isinstance(time, int | float) else None

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import IO
 
 from warehouse.sources import paths
 from warehouse.sources.files import File, first_line
@@ -29,13 +30,17 @@ class Scan:
     _patterns: dict[str, set[str]] = field(default_factory=dict)
     _unlisted: set[str] = field(default_factory=set)
     _beside: dict[str, Tree] = field(default_factory=dict)
+    _streams: int = 0
 
     def folders(self, sources: Sequence[str]) -> Iterator[Folder]:
         """Each run folder once. One plain source is streamed, so work starts while we walk."""
-        found = (folder for source in sources for folder in self._guarded(source))
+        found = (folder for source in dict.fromkeys(sources) for folder in self._guarded(source))
         seen = set()
         for folder in found if len(sources) == 1 else _merged(found):
             seen.add(folder.run_dir)
+            # One source may name a file in a folder that another walked and found no state in.
+            if folder.run_dir not in folder.scanned and self._root_over(folder.run_dir):
+                folder.scanned.add(folder.run_dir)
             if self._patterns:
                 folder.patterns = self._patterns_over(list(paths.lineage(folder.run_dir)))
             yield folder
@@ -49,8 +54,7 @@ class Scan:
 
     def _source(self, source: str) -> Iterator[Folder]:
         if source == "-":
-            file = self.spool.add(paths.STDIN, None, sys.stdin.buffer)
-            yield Folder(paths.STDIN, states={file.path: file}, scanned={file.path})
+            yield self._stream(sys.stdin.buffer)
             return
         if not source:  # An unset shell variable must not mean the current folder.
             raise FileNotFoundError("the source is an empty string")
@@ -86,13 +90,19 @@ class Scan:
             self._roots[paths.storable(path)] = None
         elif kind == "stream":  # A pipe, as from <(...) in a shell.
             with place.open(path) as stream:
-                file = self.spool.add(paths.STDIN, None, stream)
-            yield Folder(paths.STDIN, states={file.path: file}, scanned={file.path})
+                yield self._stream(stream)
         elif paths.is_archive(path):
             yield from self._archive(place, path, place.file(path), depth)
         else:
             tree = self._tree_beside(place, paths.split(path)[0])
             yield Walk(tree, self.named_before).single(path, place.file(path), depth)
+
+    def _stream(self, stream: IO[bytes]) -> Folder:
+        self._streams += 1
+        path = paths.STDIN if self._streams == 1 else paths.join(paths.STDIN, str(self._streams))
+        return Folder(
+            paths.STDIN, states={path: self.spool.add(path, None, stream)}, scanned={path}
+        )
 
     def _tree_beside(self, place: Place, folder: str) -> Tree:
         if folder not in self._beside:
@@ -110,6 +120,7 @@ class Scan:
         holder = Folder(paths.split(file.path)[0], scanned={file.path})
         if {sign for name, sign in self.stored.items() if name.startswith(root)} == {stamp}:
             self._roots[root] = stamp
+            yield holder
             return
         with place.open(path) as stream:
             members, failure = read_archive(file.path, stream, self.spool)
@@ -129,13 +140,22 @@ class Scan:
     def _patterns_over(self, lineage: list[str]) -> set[str]:
         return {pattern for above in lineage for pattern in self._patterns.get(above, ())}
 
+    def _root_over(self, run_dir: str) -> str | None:
+        """The folder or archive that was scanned whole, and that holds this folder."""
+        for above in paths.lineage(run_dir):
+            if above in self._unlisted:
+                return None
+            if above in self._roots:
+                return above
+        return None
+
     def _unseen(self, run_dirs: list[str]) -> Iterator[Folder]:
-        """Stored folders within the sources that showed no state, or lie in an unchanged archive."""
+        """Stored folders in the sources that showed no state, or lie in an unchanged archive."""
         for run_dir in run_dirs:
             lineage = list(paths.lineage(run_dir))
             if self._unlisted.intersection(lineage):
                 continue
-            if root := next((above for above in lineage if above in self._roots), None):
+            if root := self._root_over(run_dir):
                 yield Folder(run_dir, scanned={run_dir}, archive_stamp=self._roots[root])
             elif patterns := self._patterns_over(lineage):
                 yield Folder(run_dir, patterns=patterns)

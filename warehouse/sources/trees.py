@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 from warehouse.sources import paths
 from warehouse.sources.files import File, unreadable
+from warehouse.store.manifest import MANIFEST
 
 
 class Listing(NamedTuple):
@@ -38,6 +39,8 @@ class DiskTree:
                         listing.folders.append(entry.name)
                 elif entry.is_file(follow_symlinks=False) or _links_to_a_file(entry):
                     listing.files.append(entry.name)
+        if folder == self._leave_out:  # As after `ingest *`. Each commit changes the manifest.
+            return Listing([name for name in listing.files if name != MANIFEST], listing.folders)
         return listing
 
     def file(self, path: str) -> File:
@@ -83,4 +86,6 @@ class ListedTree:
         return self._files[path]
 
     def size(self, path: str) -> int:
+        if not self._files[path].has_size:
+            raise OSError("the source tells no size")
         return self._files[path].size

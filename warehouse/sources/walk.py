@@ -103,7 +103,7 @@ class Walk:
         for name in listing.files:
             child = paths.join(path, name)
             seen = folder.states.get(child) or folder.sidecars.get(child)
-            total += seen.size if seen else self.tree.size(child)
+            total += seen.size if seen and seen.has_size else self.tree.size(child)
         for name in listing.folders:
             child = paths.join(path, name)
             total += self._bytes(folder, child, self._list(child))

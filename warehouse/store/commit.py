@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def writing(root: Path, *, wait: bool = True) -> Iterator[Manifest | None]:
-    """Become the writer, and get the manifest as it stands once any interrupted commit is settled."""
+    """Become the writer, settle any interrupted commit, and get the manifest."""
     find_manifest(root)  # A newer format is refused before anything is touched.
     root.mkdir(parents=True, exist_ok=True)
     with writer_lock(root, wait=wait):

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from warehouse.engine import connect, parquet_source
-from warehouse.store.verify import damaged
+from warehouse.store.manifest import Manifest, Part
+from warehouse.store.verify import damaged, read_part
 from warehouse.tables import BASE_TABLES, Table
 
 LEDGER = Table(
@@ -50,12 +51,15 @@ class LedgerIndex:
     signatures: dict[str, str]
     tallies: dict[str, str]
     named: set[str]
-    _part_of: dict[str, Path]
+    _root: Path
+    _part_of: dict[str, Part]
 
     @classmethod
-    def read(cls, root: Path, parts: list[Path]) -> "LedgerIndex":
-        index = cls({}, {}, set(), {})
-        rows = read_columns(root, parts, "run_dir, signature, tally, named, file_index")
+    def read(cls, root: Path, manifest: Manifest | None) -> "LedgerIndex":
+        index = cls({}, {}, set(), root, {})
+        parts = manifest.tables.get(LEDGER.name, []) if manifest else []
+        files = [root / part.path for part in parts]
+        rows = read_columns(root, files, "run_dir, signature, tally, named, file_index")
         for run_dir, signature, tally, named, part in rows:
             index.signatures[run_dir] = signature
             index.tallies[run_dir] = tally
@@ -77,7 +81,7 @@ class LedgerIndex:
         return {
             run_dir: (record, histories)
             for part, wanted in by_part.items()
-            for run_dir, record, histories in pl.read_parquet(part.read_bytes())
+            for run_dir, record, histories in pl.read_parquet(read_part(self._root, part))
             .filter(pl.col("run_dir").is_in(wanted))
             .select("run_dir", "record", "histories")
             .iter_rows()

@@ -1,6 +1,5 @@
 """Parts never change: rows are retired, and small parts merged, by writing new ones."""
 
-import hashlib
 from collections.abc import Collection
 
 import polars as pl
@@ -9,7 +8,7 @@ from warehouse.store.commit import Commit
 from warehouse.store.frames import encode, frame_of
 from warehouse.store.ledger import STORED_TABLES
 from warehouse.store.manifest import Part
-from warehouse.store.verify import damaged
+from warehouse.store.verify import damaged, read_part
 from warehouse.tables import Table
 
 # A grown run rewrites the part that holds it, so parts are merged only up to a modest size.
@@ -48,7 +47,7 @@ def retire(commit: Commit, table: Table, keys: Collection[tuple[str, ...]]) -> N
 
 
 def compact(commit: Commit) -> None:
-    """Merge small parts. A table with no rows keeps one empty part, so that its glob still reads."""
+    """Merge small parts. A table with no rows keeps one empty part, so that its glob reads."""
     for name, table in STORED_TABLES.items():
         parts = commit.tables.setdefault(name, [])
         if not parts:
@@ -75,11 +74,4 @@ def _is_small(parts: list[Part]) -> bool:
 
 
 def _read(commit: Commit, part: Part) -> pl.DataFrame:
-    """Damage must not be copied into a new part, under a checksum that vouches for it."""
-    try:
-        data = commit.locate(part).read_bytes()
-    except FileNotFoundError as error:
-        raise damaged(commit.root, error) from None
-    if hashlib.sha256(data).hexdigest() != part.sha256:
-        raise damaged(commit.root, f"{part.path} differs from its checksum")
-    return pl.read_parquet(data)
+    return pl.read_parquet(read_part(commit.root, part, commit.locate(part)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from warehouse.errors import WarehouseError
-from warehouse.store.manifest import Manifest, parts_on_disk
+from warehouse.store.manifest import Manifest, Part, parts_on_disk
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,17 @@ def verify(root: Path, manifest: Manifest) -> Verification:
     for path in sorted(parts_on_disk(root) - manifest.paths()):
         problems.append(f"{path} is not in the manifest. Move it out of the warehouse.")
     return Verification(len(manifest.paths()), tuple(problems))
+
+
+def read_part(root: Path, part: Part, staged: Path | None = None) -> bytes:
+    """Damage must not be copied into a new part, under a checksum that vouches for it."""
+    try:
+        data = (staged or root / part.path).read_bytes()
+    except FileNotFoundError as error:
+        raise damaged(root, error) from None
+    if hashlib.sha256(data).hexdigest() != part.sha256:
+        raise damaged(root, f"{part.path} differs from its checksum")
+    return data
 
 
 def damaged(root: Path, cause: object) -> WarehouseError:
