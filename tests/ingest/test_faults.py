@@ -1,0 +1,202 @@
+"""A crash or a full disk at each step of a commit, and other commands running meanwhile."""
+
+import errno
+import os
+import runpy
+import shutil
+import signal
+import threading
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+import psutil
+import pytest
+from helpers import ROOT, train_log, write_file, write_state
+
+from warehouse import Warehouse
+from warehouse.errors import WarehouseError
+from warehouse.store import lock
+from warehouse.store.commit import writing
+from warehouse.store.manifest import find_manifest, parts_on_disk
+
+TABLES = ("train_logs", "state_files", "params")
+
+
+@contextmanager
+def before_each_write(hook):
+    """Calls `hook` with the name and arguments of each call that changes or flushes the disk."""
+    calls = [(os, name) for name in ("replace", "fsync", "unlink", "rmdir")]
+    with pytest.MonkeyPatch.context() as patch:
+        for owner, name in (*calls, (Path, "write_bytes"), (Path, "write_text")):
+            real = getattr(owner, name)
+
+            def call(*arguments, name=name, real=real, **options):
+                hook(name, arguments)
+                return real(*arguments, **options)
+
+            patch.setattr(owner, name, call)
+        yield
+
+
+def crash_images(warehouse, action, folder):
+    """A copy of the folder in each state that it passes through: all that a kill can leave."""
+    images, seen = [], []
+
+    def copy(*_):
+        files = sorted(path for path in warehouse.path.rglob("*") if path.is_file())
+        if files not in seen:
+            seen.append(files)
+            images.append(Warehouse(shutil.copytree(warehouse.path, folder / str(len(images)))))
+
+    with before_each_write(copy):
+        action()
+    return images
+
+
+@pytest.fixture
+def settled(content):
+    """What a warehouse holds once the next writer has looked at it."""
+
+    def read(warehouse):
+        with writing(warehouse.path) as manifest:
+            assert parts_on_disk(warehouse.path) == (manifest.paths() if manifest else set())
+            assert not (warehouse.path / ".pending").exists()
+        if manifest is None:
+            return None
+        assert warehouse.verify().problems == ()
+        return content(warehouse, TABLES)
+
+    return read
+
+
+def train(source, steps):
+    write_state(source / f"a/checkpoint-{steps}", train_log(steps))
+    write_file(source / f"a/checkpoint-{steps}/config.json", f'{{"n": {steps}}}')
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(
+    warehouse, source, tmp_path, settled, is_first
+):
+    if not is_first:
+        train(source, 20)
+        warehouse.ingest(source, build=False)
+    old = settled(warehouse)
+    train(source, 30)
+    images = crash_images(warehouse, lambda: warehouse.ingest(source, build=False), tmp_path / "i")
+    new = settled(warehouse)
+    # The hardest to recover, with every new part moved in, goes straight to the next ingest.
+    hardest = max(images, key=lambda image: len(parts_on_disk(image.path)))
+    again = Warehouse(shutil.copytree(hardest.path, tmp_path / "again"))
+    images += crash_images(hardest, lambda: settled(hardest), tmp_path / "during-recovery")
+    assert {repr(settled(image)) for image in images} == {repr(old), repr(new)}
+    again.ingest(source, build=False)
+    assert settled(again) == new
+
+
+def test_a_full_disk_at_any_step_leaves_the_old_state_or_the_new(
+    warehouse, source, tmp_path, settled
+):
+    train(source, 20)
+    warehouse.ingest(source, build=False)
+    old, outcomes = settled(warehouse), []
+    train(source, 30)
+    for room in count():
+        copy, writes = Warehouse(shutil.copytree(warehouse.path, tmp_path / str(room))), count()
+
+        def fill(name, arguments, room=room, writes=writes):
+            if name not in ("unlink", "rmdir") and next(writes) >= room:
+                if name.startswith("write"):
+                    arguments[0].touch()
+                raise OSError(errno.ENOSPC, "No space left on device")
+
+        try:
+            with before_each_write(fill):
+                copy.ingest(source, build=False)
+            break
+        except WarehouseError as error:
+            outcomes.append((repr(settled(copy)), "No space left" in str(error)))
+    assert set(outcomes) == {(repr(old), True), (repr(settled(copy)), True)}
+
+
+def test_queries_and_faults_around_the_database_swap(warehouse, source, tmp_path, caplog):
+    query = "select (select max(step) from train_logs), global_step from runs"
+    train(source, 20)
+    warehouse.ingest(source)
+    train(source, 30)
+    answers = []
+
+    def ask_then_fail(name, arguments):
+        if name == "replace":
+            answers.append(warehouse.sql(query).row(0))
+            if arguments[1].name == "warehouse.duckdb":
+                shutil.copytree(warehouse.path, tmp_path / "killed")
+                raise OSError(errno.ENOSPC, "No space left on device")
+
+    with before_each_write(ask_then_fail), pytest.raises(WarehouseError, match="runs are stored"):
+        warehouse.ingest(source)
+    assert set(answers) == {(20, 20)}
+    assert "Answering from the last build" in caplog.text
+    assert warehouse.sql(query).row(0) == (30, 30)
+    assert Warehouse(tmp_path / "killed").sql(query).row(0) == (30, 30)
+
+
+def test_real_kills_at_random_moments(tmp_path):
+    script = runpy.run_path(str(ROOT / "scripts/kill_ingests.py"))
+    assert script["kill_ingests"](tmp_path, kills=2, seed=0, build=False).total() == 2
+
+
+def test_a_second_writer_waits_its_turn(warehouse, source, monkeypatch, rows):
+    train(source, 20)
+    is_waiting = threading.Event()
+    monkeypatch.setattr(lock.log, "warning", lambda *_: is_waiting.set())
+    second = threading.Thread(target=lambda: warehouse.ingest(source, build=False))
+    with writing(warehouse.path):
+        second.start()
+        assert is_waiting.wait(60)
+        assert find_manifest(warehouse.path) is None
+    second.join()
+    assert rows("runs", "run_name") == ["a"]
+
+
+def test_a_second_writer_gives_up_clearly(warehouse, source, monkeypatch):
+    monkeypatch.setattr(lock, "WAIT_SECONDS", 0)
+    with writing(warehouse.path), pytest.raises(WarehouseError, match="Another command is writing"):
+        warehouse.ingest(source)
+
+
+STALLED_INGEST = """
+import sys, time
+from warehouse import Warehouse
+from warehouse.ingest import coordinator
+
+def stall(handled, found):
+    if handled:
+        print("busy", flush=True)
+        while True:
+            time.sleep(0.05)
+
+coordinator.BATCH_BYTES = 1
+try:
+    Warehouse(sys.argv[1]).ingest(sys.argv[2], jobs=2, progress=stall)
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+
+
+@pytest.mark.parametrize("how", ["ctrl-c", "kill"])
+def test_no_worker_outlives_an_ended_ingest(warehouse, source, python, how):
+    for run in range(8):
+        write_state(source / str(run), train_log(20))
+    process = python(STALLED_INGEST, warehouse.path, source, start_new_session=True)
+    assert process.stdout.readline() == "busy\n"
+    assert len(psutil.Process(process.pid).children()) >= 2
+    if how == "kill":
+        process.kill()
+    else:
+        os.killpg(process.pid, signal.SIGINT)
+    assert process.wait(60) == (-9 if how == "kill" else 130)
+    # Every worker holds this pipe open, so it ends only when they have.
+    process.communicate(timeout=60)
+    assert warehouse.ingest(source, build=False).new_runs == 8

@@ -1,0 +1,186 @@
+import shutil
+import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import fsspec
+import pytest
+from helpers import KNOWN, PUBLIC, needs_public, state_text, stored, train_log, write_state
+
+from warehouse import Warehouse
+from warehouse.ingest import coordinator
+from warehouse.ingest.result import IngestError
+from warehouse.sources.files import File, first_line
+
+
+@pytest.fixture
+def web(source):
+    """The source folder's URL."""
+
+    class Quiet(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 64
+
+    with Server(("127.0.0.1", 0), partial(Quiet, directory=source)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def s3():
+    """Gives a function that stores bytes under s3://bucket/."""
+    pytest.importorskip("s3fs")
+    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    from moto.s3.models import s3_backends
+
+    server.start()
+    settings = {
+        "AWS_ACCESS_KEY_ID": "fake",
+        "AWS_SECRET_ACCESS_KEY": "fake",
+        "AWS_DEFAULT_REGION": "eu-west-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in settings.items():
+            patch.setenv(name, value)
+        fsspec.get_filesystem_class("s3").clear_instance_cache()
+        fsspec.filesystem("s3").mkdir("bucket", region_name="eu-west-1")
+        backend = s3_backends["123456789012"]["aws"]
+        yield lambda key, data: backend.put_object("bucket", key, data)
+    server.stop()
+
+
+def test_a_folder_on_a_web_server(warehouse, source, web, tmp_path, rows, content, reads):
+    shutil.copytree(KNOWN / "structure/plain-5.27.1", source / "runs/plain")
+    plain = Warehouse(tmp_path / "plain")
+    plain.ingest(source, build=False)
+    warehouse.ingest(f"{web}/runs/", build=False)
+    assert content(warehouse, ("evals", "params")) == content(plain, ("evals", "params"))
+    columns = ("run_name", "global_step", "checkpoint_bytes")
+    assert [row[1:] for row in rows("state_files", *columns)] == [
+        row[1:] for row in rows("state_files", *columns, of=plain)
+    ]
+    reads.clear()
+    assert (warehouse.ingest(f"{web}/runs", build=False).unchanged_runs, reads) == (1, [])
+
+
+@pytest.mark.parametrize("name", ["a/trainer_state.json", "runs.tar.gz", "runs.zip"])
+def test_a_file_at_a_signed_url_is_stored_without_the_secret(warehouse, source, web, rows, name):
+    write_state(source / "a", train_log(20))
+    for kind in ("gztar", "zip"):
+        shutil.make_archive(source / "runs", kind, source, "a")
+    url = web.replace("://", "://me:secret@")
+    assert warehouse.ingest(f"{url}/{name}?signature=secret", build=False).new_runs == 1
+    inner = "" if name.startswith("a") else "::a/trainer_state.json"
+    assert rows("state_files", "run_name", "path") == [("a", f"{web}/{name}{inner}")]
+
+
+def test_a_missing_url_is_an_error_without_the_secret(warehouse, web):
+    with pytest.raises(IngestError, match="Cannot read") as caught:
+        warehouse.ingest(f"{web}/trainer_state.json?signature=secret", build=False)
+    assert "secret" not in str(caught.value)
+
+
+def test_a_drivers_error_is_told_without_the_secret():
+    error = OSError("403 at https://me:secret@host/a?signature=secret or ftp://me:secret@host/b")
+    assert first_line(error) == "403 at https://host/a or ftp://host/b"
+
+
+@pytest.mark.parametrize(("scheme", "package"), [("gs", "gcsfs"), ("hf", "huggingface_hub")])
+def test_a_missing_driver_names_its_package(warehouse, monkeypatch, scheme, package):
+    monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(IngestError, match=f"pip install {package}"):
+        warehouse.ingest(f"{scheme}://bucket/runs", build=False)
+
+
+def test_s3_past_one_page_of_keys(warehouse, s3, rows, reads):
+    for shard in range(1100):
+        s3(f"many/a/checkpoint-20/shard-{shard}.bin", b"x")
+    state = state_text(train_log(20)).encode()
+    s3("many/a/checkpoint-20/trainer_state.json", state)
+    s3("many/z [1] é/", b"")
+    s3("many/z [1] é/trainer_state.json", state)
+    s3("many/z [1] é/config.json", b'{"layers": 2}')
+    s3("many/empty/trainer_state.json", b"")
+    s3("many-more/trainer_state.json", state)
+    warehouse.ingest("s3://bucket/many", build=False)
+    assert rows("state_files", "run_name", "checkpoint_bytes") == [
+        ("a", 1100 + len(state)),
+        ("z [1] é", None),
+    ]
+    assert rows("params", "name") == ["layers"]
+    assert rows("rejects", "path", "reason") == [
+        ("s3://bucket/many/empty/trainer_state.json", "empty")
+    ]
+    reads.clear()
+    s3("many/z [1] é/trainer_state.json", state_text(train_log(30)).encode())
+    result = warehouse.ingest("s3://bucket/many/", build=False)
+    assert (result.grown_runs, result.unchanged_runs) == (1, 1)
+    assert reads == ["s3://bucket/many/z [1] é/trainer_state.json"]
+
+
+def test_s3_files_globs_and_archives_in_worker_processes(warehouse, source, s3, rows, monkeypatch):
+    monkeypatch.setattr(coordinator, "BATCH_BYTES", 1)
+    state = write_state(source / "packed", train_log(20))
+    for key in ("one/checkpoint-20", "glob-1", "glob-2"):
+        s3(f"kinds/{key}/trainer_state.json", state.read_bytes())
+    with open(shutil.make_archive(source / "runs", "zip", source, "packed"), "rb") as packed:
+        s3("kinds/runs.zip", packed.read())
+    names = ("one/checkpoint-20/trainer_state.json", "glob-*", "runs.zip")
+    warehouse.ingest([f"s3://bucket/kinds/{name}" for name in names], build=False, jobs=2)
+    assert rows("runs", "run_name") == ["glob-1", "glob-2", "one", "packed"]
+
+
+def test_a_folders_checkpoints_are_fetched_together(warehouse, s3, monkeypatch):
+    for steps in range(10, 90, 10):
+        state = state_text(train_log(steps)).encode()
+        s3(f"together/checkpoint-{steps}/trainer_state.json", state)
+    all_started, read = threading.Barrier(8, timeout=60), File.read
+    monkeypatch.setattr(File, "read", lambda *given: (all_started.wait(), read(*given))[1])
+    assert warehouse.ingest("s3://bucket/together", build=False).files == 8
+
+
+@pytest.mark.parametrize("url", ["s3://no-such-bucket/runs", "s3://bucket/no-such-folder"])
+def test_a_missing_bucket_or_prefix_is_an_error(warehouse, s3, url):
+    with pytest.raises(IngestError, match=f"Cannot read {url}"):
+        warehouse.ingest(url, build=False)
+
+
+def test_a_listing_that_fails_changes_nothing(warehouse, s3, rows, monkeypatch):
+    s3("refused/a/trainer_state.json", state_text(train_log(20)).encode())
+    warehouse.ingest("s3://bucket/refused", build=False)
+    driver = fsspec.get_filesystem_class("s3")
+    call = driver._iterdir
+
+    def refuse_deep_listings(self, *arguments, delimiter="/", **options):
+        if not delimiter:
+            raise PermissionError("Access Denied")
+        return call(self, *arguments, delimiter=delimiter, **options)
+
+    monkeypatch.setattr(driver, "_iterdir", refuse_deep_listings)
+    with pytest.raises(IngestError, match="Access Denied"):
+        warehouse.ingest("s3://bucket/refused", build=False)
+    assert rows("state_files", "is_present") == [True]
+
+
+@needs_public
+@pytest.mark.parametrize("form", ["folder", "gztar", "zip", "s3"])
+def test_the_public_archive_gives_its_counts(warehouse, tmp_path, request, form):
+    given = PUBLIC
+    if form == "s3":
+        put, given = request.getfixturevalue("s3"), "s3://bucket/public"
+        for file in (file for file in PUBLIC.rglob("*") if file.is_file()):
+            put(f"public/{file.relative_to(PUBLIC)}", file.read_bytes())
+    elif form != "folder":
+        given = shutil.make_archive(tmp_path / "public", form, PUBLIC)
+    warehouse.ingest(given, build=False, jobs=1)
+    counts = {"runs": 297, "train_logs": 76_796, "train_metrics": 185_499, "evals": 23_155}
+    assert {table: stored(warehouse, table).height for table in counts} == counts
+    assert stored(warehouse, "state_files")["path"].n_unique() == 877
+    assert list(stored(warehouse, "rejects")["reason"]) == ["lfs_pointer"] * 17
