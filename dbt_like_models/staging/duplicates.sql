@@ -12,13 +12,12 @@ columns:
     tests: [{relationships: runs.run_id}]
 asserts: [duplicate_of != run_id]
 */
--- A duplicate's last train entry (without one, any eval) occurs in another run. Even runs that
--- share a seed have parted by then, so few logs are left to compare in full.
-with last_entries as (
-    select distinct hash(log_index, step, loss, learning_rate, grad_norm) as digest
-    from train_logs
-    inner join staging.train_stats using (run_id)
-    where log_index = train_stats.last_index
+-- A duplicate starts as another run does, and its last train entry (without one, any eval) occurs
+-- there. Even runs that share a seed have parted by then, so few logs are left to compare in full.
+with same_start as materialized (
+    select run_id, last_digest
+    from staging.train_stats
+    qualify count(*) over (partition by first_digest) > 1
 ),
 
 lone_evals as (
@@ -28,9 +27,10 @@ lone_evals as (
 ),
 
 sightings as (
-    select run_id, digest
+    select run_id, hash(log_index, step, loss, learning_rate, grad_norm) as digest
     from train_logs
-    inner join last_entries on digest = hash(log_index, step, loss, learning_rate, grad_norm)
+    semi join same_start using (run_id)
+    where digest in (select same_start.last_digest from same_start)
 
     union all
 

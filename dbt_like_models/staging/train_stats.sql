@@ -10,7 +10,9 @@ columns:
   last_nonzero_loss_index: log_index of the last finite loss other than 0; -1 without one.
   last_finite_gradient_index: log_index of the last finite grad_norm; -1 without one.
   last_live_gradient_index: log_index of the last finite grad_norm above 0; -1 without one.
-  learning_rates: Number of learning rates logged.
+  first_digest: Hash of the first train entry.
+  last_digest: Hash of the last train entry.
+  learning_rates: Number of learning rates logged, as learning_rate or lr.
   peak_learning_rate: Highest finite learning rate.
   last_learning_step: Highest step with a learning rate other than 0.
   mean_loss: Mean logged loss after step 1, in single precision.
@@ -25,12 +27,28 @@ with entries as (
         max(if(isfinite(loss) and loss != 0, log_index, -1)) as last_nonzero_loss_index,
         max(if(isfinite(grad_norm), log_index, -1)) as last_finite_gradient_index,
         max(if(isfinite(grad_norm) and grad_norm > 0, log_index, -1)) as last_live_gradient_index,
-        count(learning_rate) as learning_rates,
-        max(if(isfinite(learning_rate), learning_rate, null)) as peak_learning_rate,
-        max(if(learning_rate != 0, step, null)) as last_learning_step,
+        arg_min(hash(log_index, step, loss, learning_rate, grad_norm), log_index) as first_digest,
+        arg_max(hash(log_index, step, loss, learning_rate, grad_norm), log_index) as last_digest,
         -- The cast drops the digits that depend on the order of summation.
         avg(if(step > 1 and abs(loss) < 1e30, loss, null))::float as mean_loss
     from train_logs
+    group by run_id
+),
+
+-- PPO trainers call it lr.
+logged_rates as (
+    select run_id, step, learning_rate from train_logs where learning_rate is not null
+    union all
+    select run_id, step, value from train_metrics where log_key = 'lr'
+),
+
+rates as (
+    select
+        run_id,
+        count(*) as learning_rates,
+        max(if(isfinite(learning_rate), learning_rate, null)) as peak_learning_rate,
+        max(if(learning_rate != 0, step, null)) as last_learning_step
+    from logged_rates
     group by run_id
 ),
 
@@ -48,6 +66,10 @@ rewards as (
 
 select
     entries.*,
+    coalesce(rates.learning_rates, 0) as learning_rates,
+    rates.peak_learning_rate,
+    rates.last_learning_step,
     rewards.reward_key
 from entries
+left join rates using (run_id)
 left join rewards using (run_id)

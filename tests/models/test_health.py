@@ -75,6 +75,11 @@ CASES = {
     "spike": (run(train([*GOOD, 6, 1, 1, 1])), "warning", {"loss_spike": 310}),
     "bump-near-zero": (run(train(line(1, 0, 10) + [0.001] * 9 + [0.08] + [0.001] * 9)), "ok", {}),
     "zero-rate": (run(train(FLAT, learning_rate=[0] * 40)), "failed", {"zero_learning_rate": 0}),
+    "zero-rate-logged-as-lr": (
+        run(train(FLAT, learning_rate=[None] * 40, lr=[0] * 40)),
+        "failed",
+        {"zero_learning_rate": 0},
+    ),
     "zero-rate-by-setting": (
         run(train([2], learning_rate=[0]), args={"learning_rate": 0}),
         "failed",
