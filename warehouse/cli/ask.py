@@ -83,9 +83,9 @@ def query(
     queries = map(read_query, query_files(load_settings(Warehouse(warehouse).path)).values())
     if chosen == Format.TABLE and not output:
         for found in queries:
-            _paragraph(found.description, f"{found.name:17} ")
+            _paragraph(found.description, f"{found.name:15} ")
             for parameter in found.parameters.values():
-                _paragraph(parameter.summary(), f"{'':17} -p {parameter.name}: ")
+                _paragraph(parameter.summary(), f"{f'  -p {parameter.name}':15} ")
         return
     listed = ", ".join(
         f"({literal(q.name)}, {literal(q.description)}, {literal(', '.join(q.parameters))})"
@@ -131,5 +131,5 @@ def _paragraph(text: str, lead: str) -> None:
     import shutil
 
     width, lead = min(shutil.get_terminal_size().columns, 100), plain(lead)
-    indent = " " * min(len(lead), 21)
+    indent = " " * min(len(lead), 16)
     print(textwrap.fill(plain(text), width, initial_indent=lead, subsequent_indent=indent) or lead)

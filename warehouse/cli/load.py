@@ -9,16 +9,18 @@ import typer
 
 from warehouse.api import Warehouse
 from warehouse.cli.options import WarehouseDir, command_line
-from warehouse.cli.terminal import counted, plain, tell
+from warehouse.cli.terminal import counted, plain, say, tell
 from warehouse.errors import WarehouseError
 from warehouse.ingest.result import IngestError, IngestResult
+
+_FEW = 3
 
 
 def ingest(
     sources: Annotated[
         list[str],
         typer.Argument(
-            metavar="SOURCE...", help="Files, folders, tar or zip archives, globs, URLs, or -."
+            metavar="SOURCE", help="Files, folders, tar or zip archives, globs, URLs, or -."
         ),
     ],
     no_build: Annotated[
@@ -69,7 +71,7 @@ def ingest(
     with store._reading() as engine:
         found = highlights(engine)
     for highlight in found:
-        print(f"  {plain(highlight.sentence)}")
+        say(f"  {highlight.sentence}")
     next_query = next((highlight.query for highlight in found), "runs")
     print(f"Next: {plain(command_line(warehouse, 'query', next_query))}")
 
@@ -95,10 +97,13 @@ def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
 
 
 def _account(result: IngestResult) -> None:
-    for warning in result.warnings:
-        tell(f"warning: {plain(warning)}")
-    for path, reason, detail in result.rejects:
-        tell(plain(f"rejected {path}: {reason}: {detail}"))
+    if sys.stderr.isatty():
+        _tell_briefly(result)
+    else:
+        for warning in result.warnings:
+            tell(f"warning: {plain(warning)}")
+        for path, reason, detail in result.rejects:
+            tell(plain(f"rejected {path}: {reason}: {detail}"))
     if result.files or result.rejects:
         skipped = f", {result.skipped_runs:,} skipped (forgotten)" if result.skipped_runs else ""
         print(
@@ -108,12 +113,32 @@ def _account(result: IngestResult) -> None:
         )
 
 
+def _tell_briefly(result: IngestResult) -> None:
+    """A few of each kind, so that the account still fits the screen."""
+    causes: dict[str, list[str]] = {}
+    for warning in result.warnings:
+        causes.setdefault(warning.partition(": ")[2], []).append(warning)
+    for first, *alike in causes.values():
+        tell(plain(f"warning: {first}"))
+        if alike:
+            tell(f"  and the same for {counted(len(alike), 'more file')}")
+    for reason in dict.fromkeys(reject.reason for reject in result.rejects):
+        rejects = [reject for reject in result.rejects if reject.reason == reason]
+        details = {reject.detail for reject in rejects}
+        shared = f" {rejects[0].detail}" if len(details) == 1 else ""
+        tell(plain(f"rejected {counted(len(rejects), 'file')} as {reason}:{shared}"))
+        for path, _, detail in rejects[:_FEW]:
+            tell(plain(f"  {path}" if shared else f"  {path}: {detail}"))
+        if len(rejects) > _FEW:
+            tell(f"  and {len(rejects) - _FEW:,} more; `warehouse query rejects` lists them.")
+
+
 def forget(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Exact ids or names.")],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Exact ids or names.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     warehouse: WarehouseDir = None,
 ) -> None:
-    """Remove runs from the warehouse, and keep them out of later ingests.
+    """Remove runs, and keep them out of later ingests.
 
     \b
     warehouse forget sweep/run-3

@@ -8,7 +8,7 @@ import typer
 from warehouse.api import Warehouse
 from warehouse.cli.options import Format, WarehouseDir, assignments
 from warehouse.cli.output import print_rows
-from warehouse.cli.terminal import counted, plain
+from warehouse.cli.terminal import counted, plain, say
 
 SelectOption = Annotated[
     list[str] | None,
@@ -40,8 +40,8 @@ def build(
     built = Warehouse(warehouse).build(
         select or (), variables=assignments(var), full_refresh=full_refresh
     )
-    listed = plain(f"Built {counted(len(built), 'model')}: {', '.join(built)}.")
-    print(listed if built else "Everything is up to date.")
+    listed = f"Built {counted(len(built), 'model')}: {', '.join(built)}."
+    say(listed if built else "Everything is up to date.")
 
 
 def test(select: SelectOption = None, warehouse: WarehouseDir = None) -> None:

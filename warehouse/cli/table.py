@@ -1,10 +1,10 @@
 """Rows as a table: exact in a pipe or a file, and fitted to the screen on a terminal."""
 
-import math
+import re
 import shutil
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 from itertools import islice, zip_longest
@@ -13,77 +13,107 @@ from typing import Any, TextIO
 from rich.cells import cell_len, chop_cells
 
 from warehouse.cli.formats import Rows, as_text
-from warehouse.cli.terminal import counted, plain
+from warehouse.views.text import brief, counted, plain
 
 MAX_TERMINAL_ROWS = 100
 _GAP = 2
 # On a terminal, text is wrapped down to these widths before any column is left out.
 _NARROWEST_NAME, _NARROWEST_PROSE = 18, 24
+_ROOMY_PROSE = 36
+_AFTER_SPACE, _AFTER_JOINT = re.compile(r"(?<= )"), re.compile(r"(?<=[/_-])")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Column:
     name: str
     cells: list[str]
     is_number: bool
     width: int
 
-    def lines(self, text: str) -> list[str]:
-        if cell_len(text) <= self.width:
-            return [text]
-        wrapped = textwrap.wrap(text, self.width, break_on_hyphens=" " not in text)
-        return [piece for line in wrapped for piece in chop_cells(line, self.width)]
+    @property
+    def is_prose(self) -> bool:
+        return any(cell.count(" ") > 2 for cell in self.cells)
 
-    def heading(self) -> list[str]:
-        """A name breaks at its underscores, so that it need not widen a column of short values."""
-        lines = [""]
-        for word in self.name.replace("_", "_\0").split("\0"):
-            if lines[-1] and cell_len(lines[-1] + word) > self.width:
-                lines.append("")
-            lines[-1] += word
-        return [piece for line in lines for piece in chop_cells(line, self.width)]
+    @property
+    def is_cramped(self) -> bool:
+        heights = [len(_wrap(cell, self.width)) for cell in self.cells]
+        if self.is_prose:
+            return self.width < _ROOMY_PROSE and max(heights) > 2
+        return max(heights, default=1) > 2 or 4 * heights.count(2) > len(heights)
 
     def pad(self, text: str) -> str:
         space = " " * (self.width - cell_len(text))
         return space + text if self.is_number else text + space
 
 
+@dataclass
+class _Layout:
+    """A row's name may get a line above its values, and its sentence a line below."""
+
+    columns: list[_Column]
+    hidden: list[str]
+    above: _Column | None = None
+    below: _Column | None = None
+
+
 def write_table(names: Sequence[str], rows: Rows, out: TextIO) -> None:
     on_terminal = out.isatty()
+    screen = max(shutil.get_terminal_size().columns, 10)
     remaining = iter(rows)
     shown = list(islice(remaining, MAX_TERMINAL_ROWS if on_terminal else None))
     columns = [
         _column(name, [row[index] for row in shown], rounded=on_terminal)
         for index, name in enumerate(names)
     ]
-    hidden = _fit(columns, shutil.get_terminal_size().columns) if on_terminal else []
+    layout = _lay_out(columns, screen) if on_terminal else _Layout(columns, [])
+    indent = " " * _GAP if layout.above else ""
 
-    headings = [column.heading() for column in columns]
+    def write_cells(cells: list[list[str]]) -> None:
+        for line in zip_longest(*cells, fillvalue=""):
+            padded = (column.pad(text) for column, text in zip(layout.columns, line, strict=True))
+            out.write((indent + (" " * _GAP).join(padded)).rstrip() + "\n")
+
+    def write_apart(text: str, lead: str) -> None:
+        for line in _wrap(text, screen - len(lead)) if text else ():
+            out.write(lead + line + "\n")
+
+    headings = [_wrap(column.name, column.width) for column in layout.columns]
     height = max(map(len, headings))
-    _write_row(columns, [[""] * (height - len(lines)) + lines for lines in headings], out)
-    _write_row(columns, [[("─" if on_terminal else "-") * c.width] for c in columns], out)
+    write_apart(layout.above.name if layout.above else "", "")
+    write_cells([[""] * (height - len(lines)) + lines for lines in headings])
+    write_apart(layout.below.name if layout.below else "", "    ")
+    write_cells([[("─" if on_terminal else "-") * column.width] for column in layout.columns])
     for index in range(len(shown)):
-        _write_row(columns, [column.lines(column.cells[index]) for column in columns], out)
+        if layout.above:
+            write_apart(layout.above.cells[index] or " ", "")
+        write_cells([_wrap(column.cells[index], column.width) for column in layout.columns])
+        write_apart(layout.below.cells[index] if layout.below else "", "    ")
 
     left_out = []
     if more := sum(1 for _ in remaining):
         left_out.append(counted(more, "more row"))
-    if hidden:
-        left_out.append(
-            f"{counted(len(hidden), 'column')} ({', '.join(hidden[:12])}"
-            f"{', ...' if len(hidden) > 12 else ''})"
-        )
+    if hidden := layout.hidden:
+        listed = ", ".join(hidden[:12]) + (", ..." if len(hidden) > 12 else "")
+        left_out.append(f"{counted(len(hidden), 'column')} ({listed})")
     if left_out:
         note = f"Left out: {' and '.join(left_out)}. For all, pipe the output or use --format."
-        print(textwrap.fill(note, shutil.get_terminal_size().columns), file=out)
+        print(textwrap.fill(note, screen), file=out)
     elif on_terminal and not shown:
         print("No rows.", file=out)
 
 
-def _write_row(columns: list[_Column], cells: list[list[str]], out: TextIO) -> None:
-    for line in zip_longest(*cells, fillvalue=""):
-        padded = (column.pad(text) for column, text in zip(columns, line, strict=True))
-        out.write((" " * _GAP).join(padded).rstrip() + "\n")
+def _wrap(text: str, width: int) -> list[str]:
+    """Breaks between words, else after a name's slashes, underscores and hyphens, else anywhere."""
+    if cell_len(text) <= width:
+        return [text]
+    lines = [""]
+    for word in _AFTER_SPACE.split(text):
+        for part in _AFTER_JOINT.split(word) if cell_len(word.rstrip()) > width else [word]:
+            for piece in chop_cells(part, width) if cell_len(part.rstrip()) > width else [part]:
+                if lines[-1] and cell_len((lines[-1] + piece).rstrip()) > width:
+                    lines.append("")
+                lines[-1] += piece
+    return [line.rstrip() for line in lines]
 
 
 def _column(name: str, values: list[Any], *, rounded: bool) -> _Column:
@@ -93,22 +123,38 @@ def _column(name: str, values: list[Any], *, rounded: bool) -> _Column:
 
 
 def _brief(value: Any) -> str:
-    if isinstance(value, float) and math.isfinite(value):
-        return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+    if isinstance(value, float):
+        return brief(value)
     return f"{value:%Y-%m-%d %H:%M}" if isinstance(value, datetime) else as_text(value)
+
+
+def _lay_out(columns: list[_Column], screen: int) -> _Layout:
+    """The plainest layout that shows every column at ease; failing that, the nearest to it."""
+    first, *rest = columns
+    name = first if len(rest) > 1 and not first.is_number and first.width > 12 else None
+    sentences = [c for c in rest if c.is_prose and c.width > _NARROWEST_PROSE]
+    prose = max(sentences, key=lambda column: column.width, default=None)
+
+    layouts = []
+    for above, below in dict.fromkeys([(None, None), (None, prose), (name, None), (name, prose)]):
+        inline = [replace(column) for column in columns if column not in (above, below)]
+        hidden = _fit(inline, screen - _GAP * bool(above))
+        layouts.append(_Layout(inline, hidden, above, below))
+    return min(
+        layouts, key=lambda layout: (bool(layout.hidden), sum(c.is_cramped for c in layout.columns))
+    )
 
 
 def _fit(columns: list[_Column], screen: int) -> list[str]:
     """Narrow the headings, then wrap text, then drop columns from the right and name them."""
 
     def snug(column: _Column) -> int:
-        words = column.name.replace("_", "_\0").split("\0")
-        return max(1, *map(cell_len, [*words, *column.cells]))
+        words = (min(cell_len(word), _NARROWEST_NAME) for word in _AFTER_JOINT.split(column.name))
+        return max(1, *words, *map(cell_len, column.cells))
 
     def narrowest(column: _Column) -> int:
-        is_prose = any(" " in cell for cell in column.cells)
-        floor = _NARROWEST_PROSE if is_prose else _NARROWEST_NAME
-        return snug(column) if column.is_number else min(snug(column), floor)
+        floor = _NARROWEST_PROSE if column.is_prose else _NARROWEST_NAME
+        return min(snug(column), screen if column.is_number else floor, screen)
 
     def excess(widths: list[int]) -> int:
         return sum(widths) + _GAP * (len(widths) - 1) - screen

@@ -3,26 +3,34 @@
 import shutil
 import sys
 import textwrap
+from typing import TextIO
 
 from warehouse.views.text import counted, plain
 
 __all__ = ["counted", "plain", "say", "tell"]
 
 
-def say(sentence: str, indent: str = "") -> None:
-    """Prose on stdout: broken between words on a terminal, and one line for `grep`."""
-    line = indent + plain(sentence)
-    if sys.stdout.isatty():
-        line = textwrap.fill(
-            line,
-            shutil.get_terminal_size().columns,
-            subsequent_indent=indent * 2,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-    print(line)
+def say(sentence: str) -> None:
+    """A result in prose goes to stdout."""
+    print(_fitted(sentence, sys.stdout))
 
 
 def tell(message: str) -> None:
     """Progress, warnings and errors go to stderr."""
-    print(*map(plain, message.split("\n")), sep="\n", file=sys.stderr)
+    for line in message.split("\n"):
+        # DuckDB points at a mistake with a caret under the quoted line.
+        is_quote = line.startswith("LINE ") or not line.strip(" ^")
+        print(plain(line) if is_quote else _fitted(line, sys.stderr), file=sys.stderr)
+
+
+def _fitted(line: str, out: TextIO) -> str:
+    """Broken between words on a terminal; one line elsewhere, for `grep`."""
+    if not out.isatty():
+        return plain(line)
+    return textwrap.fill(
+        plain(line),
+        shutil.get_terminal_size().columns,
+        subsequent_indent="    " if line.startswith(" ") else "  ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -54,7 +54,7 @@ _CURVES = """
             count(*) over (partition by position) as points,
             {smoothed} as smoothed
         from logged
-        window series as (partition by position order by step, log_index)
+        window series as (partition by position order by log_index)
     ),
 
     bucketed as (
@@ -135,7 +135,7 @@ class Curve:
     run_id: str
     run_name: str
     log_key: str
-    #: In order of step, and thinned.
+    #: In the order logged, and thinned.
     points: list[Point]
     #: These three count the whole series, before thinning.
     logged: int
@@ -144,9 +144,18 @@ class Curve:
     best: Best | None
 
     def line(self, *, smoothed: bool = False) -> list[tuple[float, float | None]]:
-        """The points to join; None breaks the line."""
-        pairs = ((p.x, p.smoothed if smoothed else p.value) for p in self.points)
-        return [(x, y if y is not None and math.isfinite(y) else None) for x, y in pairs]
+        """The points to join. None breaks the line, as where a resume set the epoch back."""
+        line: list[tuple[float, float | None]] = []
+        for point in self.points:
+            if line and point.x < line[-1][0]:
+                line.append((point.x, None))
+            y = point.smoothed if smoothed and point.smoothed is not None else point.value
+            line.append((point.x, y if math.isfinite(y) else None))
+        return line
+
+    @property
+    def is_smoothed(self) -> bool:
+        return any(point.smoothed is not None for point in self.points)
 
     def non_finite_xs(self) -> list[float]:
         return [point.x for point in self.points if not math.isfinite(point.value)]
@@ -177,7 +186,9 @@ def load_curves(
         return []
     run_ids, keys = map(list, zip(*series, strict=True))
     frame = f"series rows between {smooth // 2:d} preceding and {(smooth - 1) // 2:d} following"
-    mean = f"if(finite is null, null, avg(finite) over ({frame}))"
+    # A width that suits thousands of train points would flatten the few evals beside them.
+    spared = "source = 'eval' and bool_or(source = 'train') over ()"
+    mean = f"if(finite is null or ({spared}), null, avg(finite) over ({frame}))"
     sql = _CURVES.format(
         of_runs=of_runs(sorted(set(run_ids))),
         x="epoch" if by_epoch else "step",

@@ -32,7 +32,9 @@ class Panel:
 
     @property
     def remarks(self) -> list[str]:
-        return ["log scale"] * self.log + [f"mean of {self.smooth} points"] * (self.smooth > 1)
+        keys = {trace.curve.log_key for trace in self.traces if trace.curve.is_smoothed}
+        means = [plain(f"{key} as the mean of {self.smooth} points") for key in sorted(keys)]
+        return ["log scale"] * self.log + means
 
 
 def arrange(

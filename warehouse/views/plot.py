@@ -124,7 +124,8 @@ def _find_runs(engine: DuckDBPyConnection, text: str) -> list[str]:
     if any(character in text for character in "*?["):
         found = engine.sql(
             """
-            select run_id, run_name from runs where run_name = $text or run_name glob $text
+            select run_id, run_name from runs
+            where run_name = $text or run_name glob $text or run_name glob '*/' || $text
             order by run_name != $text, run_name
             """,
             params={"text": text},

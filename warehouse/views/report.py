@@ -109,11 +109,12 @@ def _detail(story: Story) -> Row:
 
 
 def _curve(curve: Curve) -> Row:
-    trend = [(i, _short(p.trend)) for i, p in enumerate(curve.points) if p.trend is not None]
+    points = sorted(curve.points, key=lambda point: point.x)  # As uPlot needs them.
+    trend = [(i, _short(p.trend)) for i, p in enumerate(points) if p.trend is not None]
     return {
         "key": plain(curve.log_key),
-        "x": [int(point.x) for point in curve.points],
-        "y": [_short(point.value) for point in curve.points],
+        "x": [int(point.x) for point in points],
+        "y": [_short(point.value) for point in points],
         "trend": trend if 1 < len(trend) < curve.logged - curve.non_finite else [],
         "best": curve.best and (curve.best.step, curve.best.value),
         "logged": curve.logged,

@@ -120,8 +120,10 @@ def _metrics(story: Story) -> Iterator[RenderableType]:
         )
     yield table
     notes = [f"Judged by {plain(row['log_key'])}." for row in shown if row["is_primary"]]
+    if story.summary["status"] == "unfinished":
+        notes.append("Final is the latest so far.")
     if any(row["source"] == "train" for row in shown):
-        notes.append("~ is smoothed.")
+        notes.append("~ marks a smoothed series.")
     if story.summary["convergence_state"] in ("plateaued", "regressed") and (
         share := story.summary["wasted_share"]
     ):

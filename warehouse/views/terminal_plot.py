@@ -56,13 +56,13 @@ def key(panel: Panel, trace: Trace, *, color: bool) -> Text:
 
 
 def draw(panel: Panel, width: int, height: int, *, color: bool) -> Text:
-    lines = [trace.curve.line(smoothed=panel.smooth > 1) for trace in panel.traces]
+    lines = [trace.curve.line(smoothed=True) for trace in panel.traces]
     if panel.log:
         lines = [[(x, y if y and y > 0 else None) for x, y in line] for line in lines]
     bests = [(trace, best) for trace in panel.traces if (best := panel.best(trace))]
     xs = [x for line in lines for x, _ in line] + [best.x or 0 for _, best in bests]
     ys = [y for line in lines for _, y in line if y is not None] + [best.value for _, best in bests]
-    across, up = Axis(xs, whole=panel.x == "step"), Axis(ys, log=panel.log)
+    across, up = Axis([0, *xs], whole=panel.x == "step"), Axis(ys, log=panel.log)
 
     figure = plotext.figure
     figure.clear()

@@ -34,14 +34,13 @@ _PAGE = """<!doctype html>
 <link rel="icon" href="data:,">
 <div id="plot"></div>
 <script>{library}</script>
-<script>vegaEmbed("#plot", {specification}, {{renderer: "svg", actions: false}});</script>
+<script>vegaEmbed("#plot", {specification}, {{mode: "vega-lite", renderer: "svg", actions: false}});</script>
 </html>
 """
 
 
 def specification(panels: Sequence[Panel]) -> dict[str, Any]:
     return {
-        "$schema": "https://vega.github.io/schema/vega-lite/v5.json",
         "vconcat": [_panel(panel, 380 if len(panels) == 1 else 250) for panel in panels],
         "resolve": {"scale": {"color": "independent"}},
         "spacing": 28,
@@ -74,7 +73,7 @@ def save(spec: dict[str, Any], path: Path) -> None:
 def _panel(panel: Panel, height: int) -> dict[str, Any]:
     # Names are values in the data, and never part of a field's name or of an expression.
     rows: dict[str, list[dict[str, Any]]] = {
-        name: [] for name in ("logged", "smoothed", "dots", "best", "broken")
+        name: [] for name in ("faint", "line", "dots", "best", "broken")
     }
     labels = []
     for trace in panel.traces:
@@ -85,20 +84,10 @@ def _panel(panel: Panel, height: int) -> dict[str, Any]:
         if curve.non_finite:
             label += f"  ·  {curve.non_finite:,} not finite"
         labels.append(label)
-        line = [{"series": label, "x": x, "y": y} for x, y in curve.line()]
-        rows["logged"] += line
-        rows["dots"] += [
-            row
-            for i, row in enumerate(line)
-            # A line does not show a point that has no neighbour.
-            if len(line) <= 40
-            or all(n is row or n["y"] is None for n in line[max(i - 1, 0) : i + 2])
-        ]
-        if panel.smooth > 1:
-            rows["smoothed"] += [
-                {"series": label, "x": x, "y": None if panel.log and (y or 0) <= 0 else y}
-                for x, y in curve.line(smoothed=True)
-            ]
+        line = _rows(label, curve.line(smoothed=True), log=panel.log)
+        rows["line"] += line
+        rows["faint"] += _rows(label, curve.line(), log=panel.log) if curve.is_smoothed else []
+        rows["dots"] += [row for row in line if len(line) <= 40 or _is_lone(row, line)]
         rows["broken"] += [{"series": label, "x": x} for x in curve.non_finite_xs()]
         if best := panel.best(trace):
             rows["best"].append({"series": label, "x": best.x, "y": best.value})
@@ -107,7 +96,7 @@ def _panel(panel: Panel, height: int) -> dict[str, Any]:
         "field": "x",
         "type": "quantitative",
         "title": panel.x,
-        "scale": {"nice": False},
+        "scale": {"nice": False, "zero": True},
         "axis": {
             "tickCount": 8,
             "grid": False,
@@ -118,7 +107,12 @@ def _panel(panel: Panel, height: int) -> dict[str, Any]:
         "field": "y",
         "type": "quantitative",
         "title": None,
-        "scale": {"type": "log" if panel.log else "linear", "zero": False, "nice": not panel.log},
+        "scale": {
+            "type": "log" if panel.log else "linear",
+            "zero": False,
+            "nice": False,
+            "padding": 12,
+        },
         "axis": {"tickCount": 6, "labelExpr": "datum.label ? format(datum.value, '.6~g') : ''"},
     }
     color = {
@@ -133,11 +127,10 @@ def _panel(panel: Panel, height: int) -> dict[str, Any]:
         {"field": "x", "title": panel.x},
         {"field": "y", "title": "value"},
     ]
-    faint = 0.25 if panel.smooth > 1 else 1
     marks: dict[str, dict[str, Any]] = {
-        "logged": {"type": "line", "strokeWidth": 1.5, "strokeJoin": "round", "opacity": faint},
-        "smoothed": {"type": "line", "strokeWidth": 2, "strokeJoin": "round"},
-        "dots": {"type": "circle", "size": 22, "opacity": faint},
+        "faint": {"type": "line", "strokeWidth": 1, "strokeJoin": "round", "opacity": 0.25},
+        "line": {"type": "line", "strokeWidth": 1.6, "strokeJoin": "round"},
+        "dots": {"type": "circle", "size": 22, "opacity": 1},
         "best": _symbol("diamond", size=170, stroke="white", strokeWidth=1.5),
         "broken": _symbol("cross", size=70, angle=45, y=0),
     }
@@ -146,7 +139,8 @@ def _panel(panel: Panel, height: int) -> dict[str, Any]:
             "data": {"values": rows[name]},
             "mark": mark,
             "encoding": {"x": x, "color": color}
-            | ({} if name == "broken" else {"y": y, "tooltip": tooltip}),
+            | ({} if name == "broken" else {"y": y, "tooltip": tooltip})
+            | ({"order": {"field": "n", "type": "quantitative"}} if mark["type"] == "line" else {}),
         }
         for name, mark in marks.items()
         if rows[name]
@@ -160,6 +154,19 @@ def _panel(panel: Panel, height: int) -> dict[str, Any]:
         "height": height,
         "layer": layers,
     }
+
+
+def _rows(label: str, line: list[tuple[float, float | None]], *, log: bool) -> list[dict[str, Any]]:
+    return [
+        {"series": label, "n": n, "x": x, "y": None if log and (y or 0) <= 0 else y}
+        for n, (x, y) in enumerate(line)
+    ]
+
+
+def _is_lone(row: dict[str, Any], line: list[dict[str, Any]]) -> bool:
+    """A line does not show a point that has no neighbour."""
+    near = line[max(row["n"] - 1, 0) : row["n"] + 2]
+    return all(other is row or other["y"] is None for other in near)
 
 
 def _symbol(shape: str, **style: object) -> dict[str, Any]:

@@ -12,9 +12,8 @@ function showHeader() {
       ? counted(headline.runs, "run")
       : `${whole(headline.runs)} of ${counted(headline.stored_runs, "run")} match ${archive.pattern}`,
     copies > 0 && `the figures leave out ${counted(copies, "duplicate")}`,
-    archive.made,
   ];
-  byId("about").append(about.filter(Boolean).join(" · "));
+  byId("about").append(about.filter(Boolean).join(" · "), " · ", h("time", archive.made));
   byId("footer").append(`Made with trainer-warehouse ${archive.version}.`);
   if (archive.detailed_runs < headline.runs) {
     byId("left-out").hidden = false;
@@ -31,7 +30,7 @@ function showHeadline() {
     h("div.card.tile", h("span", label), h(`b.${tone}`, figure), h("span.muted", note));
   const share = headline.median_wasted_share;
   const tiles = [
-    tile(whole(headline.distinct_runs), "Runs", `${whole(headline.completed)} completed`),
+    tile(whole(headline.distinct_runs), headline.runs > headline.distinct_runs ? "Distinct runs" : "Runs", `${whole(headline.completed)} completed`),
     tile(whole(headline.failed), "Failed", "diverged or never learned", headline.failed ? "failed" : "plain"),
     tile(whole(headline.warned), "Warnings", "worth a look", headline.warned ? "warning" : "plain"),
     tile(whole(headline.improving), "Still improving", "might gain from more steps"),

@@ -11,7 +11,9 @@ function sparkline(run) {
   const [across, up] = [0, 1].map((axis) => {
     const values = points.map((point) => point[axis] / 2);
     const [low, high] = [Math.min(...values), Math.max(...values)];
-    return (value) => (high > low ? (value / 2 - low) / (high - low) : 0.5);
+    // A series that hardly moves must look flat.
+    const span = Math.max(high - low, axis * Math.abs(high) * 0.1) || 1;
+    return (value) => 0.5 + (value / 2 - low / 2 - high / 2) / span;
   });
   const [svg, line] = ["svg", "polyline"].map((tag) =>
     document.createElementNS("http://www.w3.org/2000/svg", tag),
@@ -94,7 +96,7 @@ function drawMarks(chart, curve, findings, log) {
 }
 
 /** Draws into `figure`, which must be laid out already, and gives the chart. */
-function drawCurve(figure, curve, findings, wantsLog) {
+function drawCurve(figure, curve, steps, findings, wantsLog) {
   // Past these sizes the ends of an axis are no longer finite.
   const fits = (y) => Math.abs(y) < 1e150 && (!wantsLog || y > 1e-150);
   const values = curve.y.map((y) => (y != null && fits(y) ? y : null));
@@ -103,7 +105,7 @@ function drawCurve(figure, curve, findings, wantsLog) {
   const offScale = values.filter((y, index) => y == null && curve.y[index] != null).length;
 
   const notes = [
-    curve.best && `best ${brief(curve.best[1])} at ${whole(curve.best[0])}`,
+    curve.best && `${curve.trend.length ? "smoothed best" : "best"} ${brief(curve.best[1])} at ${whole(curve.best[0])}`,
     curve.non_finite && `${whole(curve.non_finite)} not finite`,
     offScale && "some values are off this scale",
     curve.x.length < curve.logged && `thinned from ${whole(curve.logged)}`,
@@ -121,6 +123,8 @@ function drawCurve(figure, curve, findings, wantsLog) {
   const accent = colour("--accent");
   const smoothed = curve.trend.length > 0;
   const lone = (index) => values[index] != null && values[index - 1] == null && values[index + 1] == null;
+  // Until it is zoomed, each of a run's charts spans the same steps.
+  const isWhole = (low, high) => low >= high || (low === curve.x[0] && high === curve.x.at(-1));
   const options = {
     width: figure.clientWidth,
     height: 200,
@@ -128,7 +132,7 @@ function drawCurve(figure, curve, findings, wantsLog) {
     legend: { show: false },
     cursor: { y: false },
     scales: {
-      x: { time: false, range: (_, low, high) => (high > low ? [low, high] : [low - 1, low + 1]) },
+      x: { time: false, range: (_, low, high) => (isWhole(low, high) ? steps : [low, high]) },
       y: { distr: wantsLog ? 3 : 1, range: (_, low, high) => valueRange(low, high, wantsLog) },
     },
     axes: [

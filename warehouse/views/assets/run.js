@@ -26,6 +26,7 @@ function aboutRun(run, summary = {}) {
     `${words(run.status)} at step ${whole(run.global_step)}${planned}`,
     summary.epoch != null && `epoch ${brief(summary.epoch, 3)}`,
     hours > 0 && `about ${hours < 1 ? `${brief(hours * 60, 2)} min` : `${brief(hours, 2)} h`}`,
+    run.is_censored && "its final values may yet change",
     run.base_model,
     summary.duplicate_name && `a copy of ${summary.duplicate_name}`,
   ];
@@ -37,6 +38,8 @@ function curvesSection(detail) {
   const findings = detail.findings.filter((row) => row.severity !== "info" && row.first_step);
   const grid = h("div.curves");
   const log = h("input", { type: "checkbox", onchange: () => redraw() });
+  const first = Math.min(0, ...detail.curves.map((curve) => curve.x[0]));
+  const steps = [first, Math.max(first + 1, ...detail.curves.map((curve) => curve.x.at(-1)))];
   let shown = FIRST_CURVES;
   const showAll = () => {
     shown = Infinity;
@@ -47,7 +50,7 @@ function curvesSection(detail) {
     charts.forEach((chart) => chart.destroy());
     const curves = detail.curves.slice(0, shown);
     if (grid.children.length !== curves.length) grid.replaceChildren(...curves.map(() => h("figure")));
-    charts = curves.map((curve, index) => drawCurve(grid.children[index], curve, findings, log.checked));
+    charts = curves.map((curve, index) => drawCurve(grid.children[index], curve, steps, findings, log.checked));
     more.hidden = shown >= detail.curves.length;
   };
   const key = [

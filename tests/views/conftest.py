@@ -1,0 +1,57 @@
+import math
+import sys
+
+import pytest
+from helpers import SAMPLES, train_log, write_state
+from views.odd_runs import HOSTILE_KEY, HOSTILE_NAMES, long_log
+
+from warehouse import Warehouse
+
+
+@pytest.fixture(scope="session")
+def odd_warehouse(tmp_path_factory):
+    """The samples, and runs with hostile names or awkward numbers. Shared: do not change it."""
+    runs = tmp_path_factory.mktemp("odd") / "runs"
+    for seed, name in enumerate(HOSTILE_NAMES):
+        log = [entry | {HOSTILE_KEY: -1.5, "note": "=1+1"} for entry in train_log(100, seed=seed)]
+        write_state(runs / name, log)
+    write_state(runs / "long", long_log(), max_steps=20_000)
+    write_state(runs / "empty", [])
+    write_state(runs / "one-point", [{"step": 1, "loss": 2.0}])
+    write_state(runs / "all-nan", [{"step": step, "loss": math.nan} for step in range(1, 9)])
+    extremes = [1e308, -1e308, 5e-324, 0.0, math.inf, 1e40, 1.0]
+    write_state(
+        runs / "extremes",
+        [
+            {"step": step, "loss": loss, "grad_norm": 10.0 ** (9 * step), "close": 1 + step * 2e-16}
+            for step, loss in enumerate(extremes, 1)
+        ],
+    )
+    epochs = [0.5, 1.0, 1.5, 1.0, 1.25]
+    write_state(
+        runs / "resumed",
+        [{"step": step, "epoch": epoch, "loss": 1 / step} for step, epoch in enumerate(epochs, 1)],
+    )
+    log = []
+    for step, eval_loss in ((10, 0.9), (20, 0.5), (30, 0.6), (40, 0.75)):
+        log += [{"step": step, "loss": 10 / step}, {"step": step, "eval_loss": eval_loss}]
+        write_state(runs / "saved" / f"checkpoint-{step}", log, max_steps=40)
+    warehouse = Warehouse(runs.parent / "runs.warehouse")
+    warehouse.ingest(runs, SAMPLES)
+    return warehouse
+
+
+@pytest.fixture
+def terminal(cli, monkeypatch):
+    """Runs the command as if on a terminal of 80 by 24."""
+
+    def run(*arguments, columns=80):
+        with monkeypatch.context() as patch:
+            for name, value in {"COLUMNS": columns, "LINES": 24, "TERM": "xterm"}.items():
+                patch.setenv(name, str(value))
+            patch.delenv("NO_COLOR", raising=False)
+            for stream in (sys.stdout, sys.stderr):
+                patch.setattr(stream, "isatty", lambda: True)
+            return cli(*arguments)
+
+    return run
