@@ -3,7 +3,7 @@ import re
 import shutil
 
 import pytest
-from helpers import train_log, write_state
+from helpers import PUBLIC, needs_public, train_log, write_state
 from playwright.sync_api import expect, sync_playwright
 from views.odd_runs import HOSTILE_KEY, TAG_NAME
 
@@ -82,6 +82,19 @@ def test_a_pattern_narrows_the_figures_too(cli, sample_warehouse, tmp_path):
     assert "No run's name matches 'whisper'" in cli(*arguments, "whisper").err
 
 
+def test_the_report_goes_by_no_other_format(cli, sample_warehouse, tmp_path):
+    finished = cli("report", "-o", tmp_path / "a.pdf", "-w", sample_warehouse.path)
+    assert (finished.code, list(tmp_path.iterdir())) == (2, [])
+
+
+@needs_public
+def test_the_public_archive_fits_whole(warehouse, tmp_path):
+    warehouse.ingest(PUBLIC)
+    made = warehouse.report(tmp_path / "a.html")
+    assert (made.runs, made.detailed_runs) == (297, 297)
+    assert made.path.stat().st_size < 10_000_000
+
+
 def test_a_copy_counts_once(warehouse, tmp_path):
     warehouse.ingest([write_state(tmp_path / name, train_log(100)) for name in ("a", "b")])
     counts = {
@@ -135,6 +148,13 @@ def test_a_click_draws_that_runs_curves(visit, odd_report):
     assert figure.locator("canvas").evaluate(INK) > 300
     figure.locator(".u-over").hover()
     expect(figure).to_contain_text("step 5,000: ")
+    steps = "() => [charts[0].scales.x.min, charts[0].scales.x.max]"
+    page.mouse.down()
+    figure.locator(".u-over").hover(position={"x": 20, "y": 50})
+    page.mouse.up()
+    assert page.evaluate(steps)[1] == pytest.approx(5000, abs=100)
+    figure.locator(".u-over").dblclick()
+    assert page.evaluate(steps) == [0, 10_000]
     page.go_back()
     expect(page.locator("dialog")).to_be_hidden()
 

@@ -35,7 +35,7 @@ def test_checkpoints_to_keep(odd_warehouse):
 )
 def test_a_story_fits_one_screen(odd_warehouse, run):
     story = odd_warehouse.show(run)
-    assert len(story.text(80).splitlines()) <= 30
+    assert len(story.text(80, 24).splitlines()) <= 24
     for width in (40, 80):
         assert max(map(cell_len, uncoloured(story.text(width, color=True)).splitlines())) <= width
 

@@ -1,5 +1,6 @@
 """The `warehouse` command. Only this package prints or exits."""
 
+import io
 import logging
 import os
 import sys
@@ -66,6 +67,9 @@ class _Warnings(logging.Handler):
 def main(arguments: list[str] | None = None) -> None:
     logger = logging.getLogger("warehouse")
     logger.handlers, logger.propagate = [_Warnings()], False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Not every locale's encoding has a place for a run's name, or for a plot's dots.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="warehouse")
     except WarehouseError as error:

@@ -29,8 +29,8 @@ def show(
     \b
     warehouse show whisper-small-clean
     """
-    width = min(shutil.get_terminal_size().columns, 120)
-    print(Warehouse(warehouse).show(run).text(width, color=_has_color()))
+    columns, lines = shutil.get_terminal_size()
+    print(Warehouse(warehouse).show(run).text(min(columns, 120), lines - 1, color=_has_color()))
 
 
 def plot(

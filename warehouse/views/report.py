@@ -14,7 +14,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from warehouse.errors import WarehouseError
+from warehouse.errors import UsageError, WarehouseError
 from warehouse.version import __version__
 from warehouse.views import overview
 from warehouse.views.curves import Curve, log_keys
@@ -46,6 +46,8 @@ class Report:
 
 
 def write_report(engine: DuckDBPyConnection, path: Path, pattern: str) -> Report:
+    if path.suffix.lower() not in (".html", ".htm", ""):
+        raise UsageError(f"The report is an HTML page. End {path.name} in .html.")
     headline = overview.headline(engine, pattern)
     if not headline["stored_runs"]:
         raise WarehouseError("The warehouse holds no runs. Add some with `warehouse ingest`.")

@@ -55,11 +55,11 @@ class Story:
     checkpoints: list[Row]
     curves: list[Curve]
 
-    def text(self, width: int = 80, *, color: bool = False) -> str:
-        """The story as `warehouse show` prints it."""
+    def text(self, width: int = 80, height: int = 24, *, color: bool = False) -> str:
+        """The story as `warehouse show` prints it. The curves shrink to fit the height."""
         from warehouse.views.story_text import tell_story
 
-        return tell_story(self, width, color=color)
+        return tell_story(self, width, height, color=color)
 
     def __repr__(self) -> str:
         return self.text()

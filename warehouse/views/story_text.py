@@ -16,9 +16,10 @@ _STYLES = {"failed": "red", "warning": "yellow", "ok": "green", "regressed": "ye
 _MAX_METRICS = 5
 _MAX_CHECKPOINTS = 4
 _LABEL_WIDTH = 8
+_LOWEST_PLOT, _TALLEST_PLOT = 8, 14
 
 
-def tell_story(story: Story, width: int, *, color: bool) -> str:
+def tell_story(story: Story, width: int, height: int, *, color: bool) -> str:
     facts = Table.grid(padding=(0, 1))
     facts.add_column(style="dim", width=_LABEL_WIDTH)
     facts.add_column(overflow="fold")
@@ -28,9 +29,12 @@ def tell_story(story: Story, width: int, *, color: bool) -> str:
     parts: list[RenderableType] = [Text(plain(story.summary["run_name"]), "bold"), facts]
     if story.metrics:
         parts += [Text(), *_metrics(story)]
-    if story.curves:
-        parts += [Text(), _curves(story, width, color=color)]
-    return render(Group(*parts), width, color=color)
+    told = render(Group(*parts), width, color=color)
+    if not story.curves:
+        return told
+    room = height - len(told.splitlines()) - 1
+    curves = _curves(story, width, min(max(room, _LOWEST_PLOT), _TALLEST_PLOT), color=color)
+    return f"{told}\n{render(curves, width, color=color)}"
 
 
 def _facts(story: Story, width: int) -> Iterator[tuple[str, list[Text]]]:
@@ -123,11 +127,11 @@ def _metrics(story: Story) -> Iterator[RenderableType]:
     if story.summary["status"] == "unfinished":
         notes.append("Final is the latest so far.")
     if any(row["source"] == "train" for row in shown):
-        notes.append("~ marks a smoothed series.")
+        notes.append("~ means smoothed.")
     if story.summary["convergence_state"] in ("plateaued", "regressed") and (
         share := story.summary["wasted_share"]
     ):
-        notes.append(f"{brief(share * 100, 2)}% of the steps came after it converged.")
+        notes.append(f"{brief(share * 100, 3)}% of the steps came after it converged.")
     if more := len(story.metrics) - len(shown):
         notes.append(f"{more:,} more in `warehouse query convergence -p metric=all`.")
     yield Text(" ".join(notes), "dim")
@@ -137,7 +141,7 @@ def _at(value: float | None, step: int | None) -> str:
     return "" if value is None else f"{brief(value)} @ {step}"
 
 
-def _curves(story: Story, width: int, *, color: bool) -> RenderableType:
+def _curves(story: Story, width: int, height: int, *, color: bool) -> RenderableType:
     panels = arrange(story.curves, [story.summary["run_name"]])
     beside = len(panels) if width >= 36 * len(panels) else 1
     each = (width - 2 * (beside - 1)) // beside
@@ -148,7 +152,7 @@ def _curves(story: Story, width: int, *, color: bool) -> RenderableType:
             title.append(f"  {NON_FINITE} {broken:,} not finite", "red")
         elif any(map(panel.best, panel.traces)):
             title.append(f"  {BEST} best", "dim")
-        cells.append(Group(draw(panel, each, 10, color=color), title))
+        cells.append(Group(draw(panel, each, height, color=color), title))
     if beside == 1:
         return Group(*cells)
     grid = Table.grid(padding=(0, 2))

@@ -34,7 +34,9 @@ _PAGE = """<!doctype html>
 <link rel="icon" href="data:,">
 <div id="plot"></div>
 <script>{library}</script>
-<script>vegaEmbed("#plot", {specification}, {{mode: "vega-lite", renderer: "svg", actions: false}});</script>
+<script>
+vegaEmbed("#plot", {specification}, {{mode: "vega-lite", renderer: "svg", actions: false}});
+</script>
 </html>
 """
 
@@ -88,7 +90,9 @@ def _panel(panel: Panel, height: int) -> dict[str, Any]:
         rows["line"] += line
         rows["faint"] += _rows(label, curve.line(), log=panel.log) if curve.is_smoothed else []
         rows["dots"] += [row for row in line if len(line) <= 40 or _is_lone(row, line)]
-        rows["broken"] += [{"series": label, "x": x} for x in curve.non_finite_xs()]
+        # Each run's crosses get a row of their own, in pixels from the top.
+        top = 10 * len({row["series"] for row in rows["broken"]})
+        rows["broken"] += [{"series": label, "x": x, "top": top} for x in curve.non_finite_xs()]
         if best := panel.best(trace):
             rows["best"].append({"series": label, "x": best.x, "y": best.value})
 
@@ -132,7 +136,7 @@ def _panel(panel: Panel, height: int) -> dict[str, Any]:
         "line": {"type": "line", "strokeWidth": 1.6, "strokeJoin": "round"},
         "dots": {"type": "circle", "size": 22, "opacity": 1},
         "best": _symbol("diamond", size=170, stroke="white", strokeWidth=1.5),
-        "broken": _symbol("cross", size=70, angle=45, y=0),
+        "broken": _symbol("cross", size=45, angle=45, y={"expr": "datum.top"}),
     }
     layers: list[dict[str, Any]] = [
         {

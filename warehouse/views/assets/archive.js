@@ -33,14 +33,16 @@ function showHeadline() {
     tile(whole(headline.distinct_runs), headline.runs > headline.distinct_runs ? "Distinct runs" : "Runs", `${whole(headline.completed)} completed`),
     tile(whole(headline.failed), "Failed", "diverged or never learned", headline.failed ? "failed" : "plain"),
     tile(whole(headline.warned), "Warnings", "worth a look", headline.warned ? "warning" : "plain"),
-    tile(whole(headline.improving), "Still improving", "might gain from more steps"),
-    tile(percent(share && share * 100), "Steps past convergence", "or failure, in the median run"),
+    tile(whole(headline.improving), "Still improving", "could train longer"),
+    tile(percent(share && share * 100), "Steps to spare", "in the median run"),
     headline.reclaimable_bytes == null
       ? tile(whole(headline.regressed), "Regressed", "ended well past their best")
       : tile(bytes(headline.reclaimable_bytes), "Reclaimable", "in spare checkpoints"),
   ];
   byId("headline").append(...tiles);
 }
+
+const SHOWN_BY = { loss_spike: ["loss"], diverged: ["loss"], overfit: ["eval_loss"] };
 
 function showAttention(most) {
   const runs = archive.runs.filter((run) => run.attention && run.is_counted);
@@ -52,7 +54,7 @@ function showAttention(most) {
       "li",
       h(`span.badge.${run.main_finding ? run.verdict : "unknown"}`, words(run.main_finding ?? "regressed")),
       h("div", runLink(run), h("p.muted", run.main_finding ? run.evidence : regression(run))),
-      sparkline(run),
+      sparkline(run, SHOWN_BY[run.main_finding]),
     );
   const next = Math.min(runs.length - most, PAGE);
   byId("attention").replaceChildren(

@@ -41,7 +41,7 @@ const percent = (value) => (value == null ? UNKNOWN : `${brief(value, 2)}%`);
 function bytes(count) {
   if (count == null) return UNKNOWN;
   const power = Math.min(4, Math.floor(Math.log10(Math.max(count, 1)) / 3));
-  return `${brief(count / 1000 ** power, 3)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
+  return `${brief(count / 1000 ** power, 3)}\u00a0${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
 /** A name that may break after its slashes, with its folders quieter than its last part. */

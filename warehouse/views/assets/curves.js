@@ -2,8 +2,12 @@
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 
-function sparkline(run) {
-  const curve = detailOf(run)?.curves.find((curve) => curve.key === run.primary_metric);
+/** The first of `keys` that the run logged, or else its primary metric. */
+function sparkline(run, keys = []) {
+  const curves = detailOf(run)?.curves ?? [];
+  const curve = [...keys, run.primary_metric]
+    .map((key) => curves.find((curve) => curve.key === key))
+    .find(Boolean);
   if (!curve) return null;
   const all = curve.trend.length > 3 ? curve.trend : curve.y.map((y, index) => [index, y]);
   const points = all.filter(([, y]) => y != null).map(([index, y]) => [curve.x[index], y]);
@@ -129,6 +133,7 @@ function drawCurve(figure, curve, steps, findings, wantsLog) {
     width: figure.clientWidth,
     height: 200,
     padding: [12, 22, 0, 0],
+    pxAlign: false,
     legend: { show: false },
     cursor: { y: false },
     scales: {
@@ -146,7 +151,7 @@ function drawCurve(figure, curve, steps, findings, wantsLog) {
       {
         ...axis,
         size: (_, labels) => 14 + 6.5 * Math.max(4, ...(labels ?? []).map((label) => label.length)),
-        values: (_, ticks) => tickLabels(ticks),
+        values: (_, ticks) => (values.some((y) => y != null) ? tickLabels(ticks) : []),
         ...(wantsLog && {
           splits: (_chart, _axis, low, high) => logTicks(low, high),
           filter: (_, ticks) => ticks,

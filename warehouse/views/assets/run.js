@@ -17,7 +17,7 @@ function plainTable(headings, rows) {
   );
 }
 
-const valueAt = (value, step) => [brief(value), step != null && h("span.muted", ` at ${whole(step)}`)];
+const valueAt = (value, step) => [brief(value), step != null && h("span.muted.step", ` at\u00a0${whole(step)}`)];
 
 function aboutRun(run, summary = {}) {
   const planned = summary.max_steps ? ` of ${whole(summary.max_steps)}` : "";
