@@ -17,6 +17,7 @@ from random import Random
 import polars as pl
 
 from warehouse import Warehouse
+from warehouse.store.manifest import INTENT
 
 RUNS = 20
 # The child says when its imports are done, so that the kills fall on the work.
@@ -69,17 +70,21 @@ def ingest_for(seconds: float | None, warehouse: Warehouse, source: Path, build:
 
 
 def kill_ingests(folder: Path, kills: int, seed: int, *, build: bool) -> Counter[str]:
-    """Counts the kills that left the old state, and the new."""
+    """Counts the kills by what they left."""
     random, source, warehouse = Random(seed), folder / "runs", Warehouse(folder / "runs.warehouse")
     train(source, steps := 1)
     seconds = ingest_for(None, warehouse, source, build)
     left: Counter[str] = Counter()
     while left.total() < kills:
         train(source, steps := steps + 1)
-        if took := ingest_for(random.uniform(0, seconds), warehouse, source, build):
-            seconds = min(seconds, took) * 0.9
+        # The commit comes late, so the kills lean that way, and later still until one misses.
+        if took := ingest_for(random.triangular(0, seconds, seconds), warehouse, source, build):
+            seconds = took
         else:
-            left[{steps - 1: "old", steps: "new"}[stored := stored_steps(warehouse)]] += 1
+            seconds *= 1.1
+            when = " mid-commit" if (warehouse.path / INTENT).exists() else ""
+            stored = stored_steps(warehouse)
+            left[{steps - 1: "the old state", steps: "the new state"}[stored] + when] += 1
             if build:
                 assert warehouse.sql("select count(*) from train_logs").item() == RUNS * stored
         warehouse.ingest(source, build=build)
@@ -95,7 +100,8 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         left = kill_ingests(Path(folder), options.kills, options.seed, build=not options.no_build)
-    print(f"{left['old']} kills left the old state and {left['new']} the new; none left another.")
+    for outcome, kills in sorted(left.items()):
+        print(f"{kills} left {outcome}")
 
 
 if __name__ == "__main__":

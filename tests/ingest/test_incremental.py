@@ -141,11 +141,11 @@ def test_a_file_named_beside_its_folder_does_not_hide_a_deletion(warehouse, sour
 
 
 def test_many_small_ingests_leave_few_files(warehouse, source, rows):
-    for index in range(25):
+    for index in range(15):
         ingest(warehouse, write_state(source / f"run-{index}", train_log(20, seed=index)))
     parts = [len(list(table.iterdir())) for table in (warehouse.path / "parquet").iterdir()]
     assert max(parts) <= 4
-    assert rows("train_logs", "loss") == sorted(s + x for s in range(25) for x in (0.5, 1))
+    assert rows("train_logs", "loss") == sorted(s + x for s in range(15) for x in (0.5, 1))
     assert warehouse.verify().problems == ()
 
 

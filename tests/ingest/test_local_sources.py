@@ -1,12 +1,14 @@
 import gzip
 import io
 import os
+import re
 import sys
 
 import pytest
 from helpers import state_text, train_log, write_file, write_state
 
 from warehouse import Warehouse
+from warehouse.errors import WarehouseError
 from warehouse.ingest.result import IngestError
 
 STATE = state_text(train_log(20))
@@ -74,23 +76,28 @@ def test_odd_source_paths(warehouse, source, rows):
     assert rows("train_logs", "step") == sorted([10, 20, 30] * len(folders))
 
 
-@pytest.mark.parametrize("name", ODD_NAMES)
-def test_odd_warehouse_paths(source, tmp_path, rows, name):
-    warehouse = Warehouse(tmp_path / name)
+def test_an_odd_warehouse_path(source, tmp_path):
+    warehouse = Warehouse(tmp_path.joinpath(*(re.sub(r"[?\\]", "", name) for name in ODD_NAMES)))
     for steps in (20, 30):
         write_state(source / "a", train_log(steps))
         warehouse.ingest(source, build=False)
-    assert rows("train_logs", "step", of=warehouse) == [10, 20, 30]
+    assert list(warehouse.sql("select step from train_logs order by 1")["step"]) == [10, 20, 30]
+
+
+@pytest.mark.parametrize("name", ["a?b", "a\\b", os.fsdecode(b"latin-\xe9")], ids=range(3))
+def test_a_warehouse_path_that_duckdb_cannot_open_is_refused(source, tmp_path, name):
+    with pytest.raises(WarehouseError, match="DuckDB cannot open"):
+        Warehouse(tmp_path / name).ingest(source)
 
 
 def test_a_warehouse_inside_its_source_is_not_ingested(source):
     write_state(source / "a", train_log(20))
     warehouse = Warehouse(source / "runs.warehouse")
     manifests = set()
-    for _ in range(3):
+    for _ in range(2):
         warehouse.ingest(source, source / "*", build=False)
         manifests.add((warehouse.path / "manifest.json").read_text())
-    assert len(manifests) <= 2
+    assert len(manifests) == 1
 
 
 @pytest.mark.parametrize("pattern", ["exp-*", "exp-?/*/trainer_state.json", "**/checkpoint-*"])

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from helpers import KNOWN, PUBLIC, needs_public, stored, train_log, write_file, write_state
+from helpers import KNOWN, PUBLIC, ROOT, needs_public, stored, train_log, write_file, write_state
 
 from warehouse.parse.limits import Refused
-from warehouse.parse.settings import read_settings
+from warehouse.parse.settings import TEXT_SETTINGS, read_settings
 
 
 class Schedule(enum.Enum):
@@ -55,6 +55,11 @@ def test_numbers_and_booleans_are_kept_and_text_only_if_allowed(protocol, wrap):
         ("optim", "adamw", None),
         ("target_modules", "q,v", None),
     ]
+
+
+def test_the_manual_lists_the_text_that_is_kept():
+    listed = (ROOT / "docs/ingest.md").read_text().partition("```text")[2].partition("```")[0]
+    assert set(listed.split()) == TEXT_SETTINGS
 
 
 def test_every_kind_of_sidecar_is_read(warehouse, source, rows):
@@ -213,6 +218,5 @@ def test_every_public_run_with_readable_arguments_has_its_learning_rate(warehous
         for run_id, *key, value in rows("params", "run_id", "source", "name", "value_number")
         if key == ["training_args.bin", "learning_rate"]
     }
-    print(len(expected), len(found))
     assert expected
     assert [run for run, rates in expected.items() if found.get(run) not in rates] == []

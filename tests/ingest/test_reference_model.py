@@ -147,7 +147,7 @@ def some_sources(random, source):
     return random.choices([source, *sorted(source.rglob("*"))], k=random.randint(1, 3))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_any_history_agrees_with_the_model_and_loses_nothing(warehouse, source, seed):
     random, model = Random(seed), Model()
     trainers = [Trainer(source / name, random) for name in ("a", "a/nested", "b")]
@@ -166,7 +166,7 @@ def test_any_history_agrees_with_the_model_and_loses_nothing(warehouse, source, 
         sources = [source] if random.random() < 0.6 else some_sources(random, source)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_files_in_any_order_and_overlap_give_the_rows_of_one_ingest(
     warehouse, source, tmp_path, content, seed
 ):

@@ -1,5 +1,6 @@
+import re
 import shutil
-import sys
+import tarfile
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -17,6 +18,7 @@ from warehouse.sources.files import File, first_line
 @pytest.fixture
 def web(source):
     """The source folder's URL."""
+    pytest.importorskip("aiohttp")
 
     class Quiet(SimpleHTTPRequestHandler):
         def log_message(self, *_):
@@ -92,11 +94,15 @@ def test_a_drivers_error_is_told_without_the_secret():
     assert first_line(error) == "403 at https://host/a or ftp://host/b"
 
 
-@pytest.mark.parametrize(("scheme", "package"), [("gs", "gcsfs"), ("hf", "huggingface_hub")])
-def test_a_missing_driver_names_its_package(warehouse, monkeypatch, scheme, package):
-    monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(IngestError, match=f"pip install {package}"):
-        warehouse.ingest(f"{scheme}://bucket/runs", build=False)
+def test_a_missing_driver_names_its_package(warehouse, python):
+    code = """
+import sys
+from warehouse.cli import main
+sys.modules.update(dict.fromkeys(["s3fs", "gcsfs", "huggingface_hub"]))
+main(["ingest", "s3://bucket/a", "gs://bucket/a", "hf://user/a", "-w", sys.argv[1]])
+"""
+    _, told = python(code, warehouse.path).communicate()
+    assert re.findall(r"pip install (\w+)", told) == ["s3fs", "gcsfs", "huggingface_hub"]
 
 
 def test_s3_past_one_page_of_keys(warehouse, s3, rows, reads):
@@ -170,15 +176,18 @@ def test_a_listing_that_fails_changes_nothing(warehouse, s3, rows, monkeypatch):
 
 
 @needs_public
-@pytest.mark.parametrize("form", ["folder", "gztar", "zip", "s3"])
+@pytest.mark.parametrize("form", ["folder", "tar.gz", "zip", "s3"])
 def test_the_public_archive_gives_its_counts(warehouse, tmp_path, request, form):
     given = PUBLIC
     if form == "s3":
         put, given = request.getfixturevalue("s3"), "s3://bucket/public"
         for file in (file for file in PUBLIC.rglob("*") if file.is_file()):
             put(f"public/{file.relative_to(PUBLIC)}", file.read_bytes())
-    elif form != "folder":
+    elif form == "zip":
         given = shutil.make_archive(tmp_path / "public", form, PUBLIC)
+    elif form == "tar.gz":
+        with tarfile.open(given := tmp_path / "public.tar.gz", "w:gz", compresslevel=1) as packed:
+            packed.add(PUBLIC, ".")
     warehouse.ingest(given, build=False, jobs=1)
     counts = {"runs": 297, "train_logs": 76_796, "train_metrics": 185_499, "evals": 23_155}
     assert {table: stored(warehouse, table).height for table in counts} == counts

@@ -17,7 +17,12 @@ from warehouse.sources.spool import Spool
 from warehouse.sources.trees import DiskTree, ListedTree, Tree
 
 Kind = Literal["file", "folder", "stream"]
-_DRIVERS = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "hf": "huggingface_hub"}
+_DRIVERS = {
+    "s3": "s3fs",
+    "hf": "huggingface_hub",
+    **dict.fromkeys(("gs", "gcs"), "gcsfs"),
+    **dict.fromkeys(("http", "https"), "aiohttp requests"),
+}
 _TIME_FIELDS = ("LastModified", "Last-Modified", "mtime", "last_modified", "created")
 _URL = re.compile(r"([a-z][a-z0-9+.-]*)://(?:[^/]*@(?=[^/]))?(.*)", re.IGNORECASE | re.DOTALL)
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from warehouse.errors import WarehouseError
 from warehouse.store.lock import writer_lock
 from warehouse.store.manifest import (
     INTENT,
@@ -29,6 +31,11 @@ log = logging.getLogger(__name__)
 @contextmanager
 def writing(root: Path, *, wait: bool = True) -> Iterator[Manifest | None]:
     """Become the writer, settle any interrupted commit, and get the manifest."""
+    if re.search(r"[?\\\ud800-\udfff]", str(root)):
+        raise WarehouseError(
+            f"DuckDB cannot open {str(root)!r}. "
+            "Keep the warehouse at a path that is UTF-8 and has no ? or backslash."
+        )
     find_manifest(root)  # A newer format is refused before anything is touched.
     root.mkdir(parents=True, exist_ok=True)
     with writer_lock(root, wait=wait):
