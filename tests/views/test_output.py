@@ -149,8 +149,9 @@ def test_a_table_fits_the_terminal(terminal, sql, columns):
 
 def test_long_names_and_sentences_get_lines_of_their_own(terminal):
     name, sentence = "sweeps/" * 11 + "run", "The loss rose for a while and then " * 2 + "fell."
-    out = terminal("sql", f"select '{name}' as run, 1 as a, 2 as b, '{sentence}' as why").out
-    assert out.splitlines()[-3:] == [name, "  1  2", f"    {sentence}"]
+    n = 10**17
+    out = terminal("sql", f"select '{name}' as run, {n} a, {n} b, {n} c, '{sentence}' as why").out
+    assert out.splitlines()[-3:] == [name, f"  {n}" * 3, f"    {sentence}"]
 
 
 def test_dropped_columns_are_named(terminal):
