@@ -85,7 +85,7 @@ def query(
         for found in queries:
             _paragraph(found.description, f"{found.name:15} ")
             for parameter in found.parameters.values():
-                _paragraph(parameter.summary(), f"{f'  -p {parameter.name}':15} ")
+                _paragraph(parameter.summary(), f"{f'  -p {parameter.name}:':15} ")
         return
     listed = ", ".join(
         f"({literal(q.name)}, {literal(q.description)}, {literal(', '.join(q.parameters))})"
