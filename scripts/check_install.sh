@@ -28,6 +28,8 @@ python -c 'import importlib.resources as r; assert (r.files("warehouse") / "py.t
 warehouse ingest "$root/data/samples" "$root/tests/data/known/structure/plain-5.27.1"
 expect "asr-10k-steps,eval_wer,plateaued,9000" warehouse query convergence --format csv
 warehouse query convergence -o convergence.parquet
+expect loss_spike warehouse show whisper-small-clean
+warehouse report -o report.html
 
 mkdir models
 echo 'model_paths = ["../models"]' >runs.warehouse/warehouse.toml

@@ -30,7 +30,7 @@ sightings as (
     select run_id, hash(log_index, step, loss, learning_rate, grad_norm) as digest
     from train_logs
     semi join same_start using (run_id)
-    where digest in (select same_start.last_digest from same_start)
+    where digest in (select alike.last_digest from same_start as alike)
 
     union all
 

@@ -37,9 +37,11 @@ with entries as (
 
 -- PPO trainers call it lr.
 logged_rates as (
-    select run_id, step, learning_rate from train_logs where learning_rate is not null
+    select run_id, step, learning_rate from train_logs
+    where learning_rate is not null
     union all
-    select run_id, step, value from train_metrics where log_key = 'lr'
+    select run_id, step, value from train_metrics
+    where log_key = 'lr'
 ),
 
 rates as (
