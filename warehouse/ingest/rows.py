@@ -14,6 +14,7 @@ from warehouse.tables import RUNS
 
 #: What the Trainer writes for the epochs of a dataset with no length, as a double.
 _ENDLESS = float(2**63 - 1)
+_ENCODER = json.JSONEncoder(sort_keys=True, ensure_ascii=False, allow_nan=False)
 _READERS: dict[str, Callable[[Any], Any]] = {
     "BIGINT": as_whole_number,
     "DOUBLE": as_number,
@@ -62,7 +63,7 @@ def run_row(run: Run, run_dir: str, state: State) -> dict[str, Any]:
         "last_modified_at": _utc(run.leader.modified_at),
         "should_training_stop": _stop_flag(state.fields),
         "log_entries": len(state.log),
-        "extra": json.dumps(_strict(extra), sort_keys=True, ensure_ascii=False),
+        "extra": _strict_json(extra),
     }
 
 
@@ -89,8 +90,15 @@ def _stop_flag(fields: dict[str, Any]) -> bool | None:
     return None
 
 
+def _strict_json(value: Any) -> str:
+    """With non-finite numbers as strings, since not every reader of JSON takes them bare."""
+    try:
+        return _ENCODER.encode(value)
+    except ValueError:
+        return _ENCODER.encode(_strict(value))
+
+
 def _strict(value: Any) -> Any:
-    """Non-finite numbers as strings, since not every reader of JSON takes them bare."""
     if isinstance(value, dict):
         return {key: _strict(item) for key, item in value.items()}
     if isinstance(value, list):

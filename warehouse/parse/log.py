@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from warehouse.parse.limits import MAX_STATE_BYTES, too_large
 from warehouse.parse.shapes import Keys, Shape, shape_of, text_digest
 
 _NUMBER = re.compile(
@@ -68,6 +69,7 @@ def pack_log(entries: list[Any]) -> Log:
         ids = list(map(numbering.__getitem__, map(tuple, entries)))
         shapes = [shape_of(Keys(keys)) for keys in numbering]
     except (TypeError, struct.error, OverflowError):
+        _refuse_sprawl(entries)
         numbers: list[float] = []
         ids = [numbering[_unpack(e, index, numbers, notes)] for index, e in enumerate(entries)]
         values = _doubles(numbers)
@@ -129,6 +131,20 @@ def leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
 def _doubles(numbers: list[Any]) -> NDArray[np.float64]:
     # Unlike numpy, struct refuses None and strings, and so tells us that a log is not plain.
     return np.frombuffer(struct.Struct(f"{len(numbers)}d").pack(*numbers))
+
+
+def _refuse_sprawl(entries: list[Any]) -> None:
+    """Flattening repeats a key for each value under it, so a small file could fill the memory."""
+    waiting: list[tuple[int, Any]] = [(0, entry) for entry in entries if type(entry) is dict]
+    name_bytes = 0
+    while waiting:
+        length, value = waiting.pop()
+        name_bytes += length * len(value)
+        if name_bytes > MAX_STATE_BYTES:
+            raise too_large(MAX_STATE_BYTES)
+        for key, item in value.items() if type(value) is dict else enumerate(value):
+            if type(item) in (dict, list):
+                waiting.append((length + len(str(key)) + 1, item))
 
 
 def _unpack(entry: Any, index: int, numbers: list[float], notes: list[Note]) -> Keys:

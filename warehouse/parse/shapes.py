@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 _SPLITS = ("eval_", "test_", "predict_")
+_LONGEST_PREFIX = 300
 _SUMMARY_KEYS = ("train_loss", "train_runtime")
 
 
@@ -71,6 +72,9 @@ def text_digest(text: str) -> bytes:
     return hashlib.blake2b(text.encode(), digest_size=8).digest()
 
 
+_key_digest = lru_cache(maxsize=4096)(text_digest)
+
+
 @lru_cache(maxsize=4096)
 def shape_of(keys: Keys, as_summary: bool = False) -> Shape:
     names = {*keys.numbers, *(keys.others or ())}
@@ -85,13 +89,14 @@ def shape_of(keys: Keys, as_summary: bool = False) -> Shape:
     }
     slots: dict[str, list[Slot]] = {}
     prefixes = _prefixes(names)
+    entry_split = min(prefixes).partition("_")[0] if prefixes else None
     for position, key in enumerate(keys.numbers):
         if position in columns.values():
             continue
         table = _TABLE_OF_KIND[
             Kind.EVAL if kind == Kind.TRAIN and key.startswith("eval_") else kind
         ]
-        parts = _split_key(key, prefixes) if table == "evals" else ()
+        parts = _split_key(key, prefixes, entry_split) if table == "evals" else ()
         slots.setdefault(table, []).append(Slot(position, key, *parts))
 
     return Shape(
@@ -101,8 +106,8 @@ def shape_of(keys: Keys, as_summary: bool = False) -> Shape:
         slots,
         times_training,
         could_be_summary=times_training and all(map(_fits_a_summary, names)),
-        salts=b"".join(map(text_digest, keys.numbers)),
-        seed=int.from_bytes(text_digest("\0".join(sorted(keys.others or ())))),
+        salts=b"".join(map(_key_digest, keys.numbers)),
+        seed=int.from_bytes(_key_digest("\0".join(sorted(keys.others or ())))),
     )
 
 
@@ -120,24 +125,33 @@ def _fits_a_summary(name: str) -> bool:
     return not name.startswith("train_") or name in _SUMMARY_KEYS or name.endswith("_per_second")
 
 
-def _prefixes(names: set[str]) -> list[str]:
-    """The entry's metric prefixes, longest first. Only a runtime key shows where one ends."""
-    timed = [name.removesuffix("runtime") for name in names if name.endswith("_runtime")]
+def _prefixes(names: set[str]) -> set[str]:
+    """The entry's metric prefixes. Only a runtime key shows where one ends."""
+    timed = {name.removesuffix("runtime") for name in names if name.endswith("_runtime")}
     # Beside eval_runtime, a bare eval_inference_runtime is a metric, not a second eval set.
-    kept = [
+    return {
         prefix
         for prefix in timed
-        if {f"{prefix}loss", f"{prefix}samples_per_second"} & names
-        or not any(prefix != other and prefix.startswith(other) for other in timed)
-    ]
-    return sorted(kept, key=lambda prefix: (-len(prefix), prefix))
+        if f"{prefix}loss" in names
+        or f"{prefix}samples_per_second" in names
+        or timed.isdisjoint(_starts(prefix[:-1]))
+    }
 
 
-def _split_key(key: str, prefixes: list[str]) -> tuple[str | None, str | None, str]:
+@lru_cache(maxsize=4096)
+def _starts(key: str) -> tuple[str, ...]:
+    """The starts of a key that could be its prefix, longest first."""
+    head = key[:_LONGEST_PREFIX]
+    return tuple(head[:end] for end in range(len(head), 0, -1) if head[end - 1] == "_")
+
+
+def _split_key(
+    key: str, prefixes: set[str], entry_split: str | None
+) -> tuple[str | None, str | None, str]:
     """A key's split, dataset and metric."""
-    for prefix in (*prefixes, *_SPLITS):
-        if key.startswith(prefix):
+    for prefix in _starts(key):
+        if prefix in prefixes or prefix in _SPLITS:
             split, _, dataset = prefix[:-1].partition("_")
             return split, dataset or None, key[len(prefix) :]
     # A key without a prefix, such as a token count, takes the split of its entry.
-    return (prefixes[0].partition("_")[0] if prefixes else None), None, key
+    return entry_split, None, key

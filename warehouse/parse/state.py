@@ -1,6 +1,5 @@
 """Reading state files, and recognising a checkpoint as the start of one already read."""
 
-import json
 import re
 from bisect import bisect_right
 from collections import deque
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from warehouse.parse.document import parse_json, to_json_bytes
-from warehouse.parse.limits import MAX_STATE_BYTES, Refused, too_large
+from warehouse.parse.limits import Refused
 from warehouse.parse.log import Log, as_number, pack_log
 
 _LOG_KEY = b'"log_history"'
@@ -58,32 +57,9 @@ class StateReader:
                 "It is JSON, but not an object with a log_history list. "
                 "Give the trainer_state.json from the output folder or from a checkpoint.",
             )
-        entries = fields.pop("log_history")
-        # Counting brackets spares a flat log, as nearly all are, the walk.
-        if _brackets(data) != _brackets(json.dumps(fields).encode()) + 1 + len(entries):
-            _refuse_sprawl(entries)
-        state = State(fields, pack_log(entries))
+        state = State(fields, pack_log(fields.pop("log_history")))
         self._parsed.appendleft(_Parsed(data, state.log))
         return state
-
-
-def _brackets(data: bytes) -> int:
-    """How many of `[` and `{`, which differ in one bit."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) | 0x20 == ord("{")))
-
-
-def _refuse_sprawl(entries: list[Any]) -> None:
-    """Flattening repeats a key for each value under it, so a small file could fill the memory."""
-    waiting: list[tuple[int, Any]] = [(0, entry) for entry in entries if type(entry) is dict]
-    name_bytes = 0
-    while waiting:
-        length, value = waiting.pop()
-        name_bytes += length * len(value)
-        if name_bytes > MAX_STATE_BYTES:
-            raise too_large(MAX_STATE_BYTES)
-        for key, item in value.items() if type(value) is dict else enumerate(value):
-            if type(item) in (dict, list):
-                waiting.append((length + len(str(key)) + 1, item))
 
 
 @dataclass

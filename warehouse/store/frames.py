@@ -38,6 +38,7 @@ def frame_of(table: Table, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
 
 def encode(frame: pl.DataFrame) -> Encoded:
     buffer = io.BytesIO()
+    # Logged doubles hardly compress: zstd saves a tenth of the bytes for twice the time.
     # polars leaves NaN out of its statistics, which would make readers skip rows that match.
-    frame.write_parquet(buffer, compression="zstd", compression_level=1, statistics=False)
+    frame.write_parquet(buffer, compression="snappy", statistics=False)
     return Encoded(frame.height, buffer.getvalue())

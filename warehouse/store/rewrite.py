@@ -12,8 +12,10 @@ from warehouse.store.verify import damaged, read_part
 from warehouse.tables import Table
 
 # A grown run rewrites the part that holds it, so parts are merged only up to a modest size.
-_SMALL_BYTES = 2**20
-_SMALL_ROWS = 200_000
+_FULL_BYTES = 2**20
+_FULL_ROWS = 200_000
+# A part this full is left alone, as are most of those that a large ingest writes.
+_SMALL_SHARE = 1 / 6
 _MAX_SMALL_PARTS = 4
 
 
@@ -54,12 +56,12 @@ def compact(commit: Commit) -> None:
             commit.add(name, *encode(frame_of(table, [])))
         elif len(parts) > 1:
             parts[:] = [part for part in parts if part.rows]
-        small = [part for part in parts if _is_small([part])]
+        small = [part for part in parts if _fullness([part]) < _SMALL_SHARE]
         if len(small) <= _MAX_SMALL_PARTS:
             continue
         groups: list[list[Part]] = [[]]
         for part in small:
-            if not _is_small(groups[-1]):
+            if _fullness(groups[-1]) >= 1:
                 groups.append([])
             groups[-1].append(part)
         for group in (group for group in groups if len(group) > 1):
@@ -69,8 +71,8 @@ def compact(commit: Commit) -> None:
             commit.add(name, *encode(merged))
 
 
-def _is_small(parts: list[Part]) -> bool:
-    return sum(p.size for p in parts) < _SMALL_BYTES and sum(p.rows for p in parts) < _SMALL_ROWS
+def _fullness(parts: list[Part]) -> float:
+    return max(sum(p.size for p in parts) / _FULL_BYTES, sum(p.rows for p in parts) / _FULL_ROWS)
 
 
 def _read(commit: Commit, part: Part) -> pl.DataFrame:
