@@ -8,7 +8,7 @@ params:
     one_of: >-
       select unnest([log_key, regexp_replace(log_key, '^eval_', '')]) from best_vs_final_gap
       union select 'all'
-  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+  pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
 */
 select
     run_name,

@@ -1,7 +1,7 @@
 /*
 description: Which checkpoints on disk to keep and which could go. Advice only.
 params:
-  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+  pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
   advice:
     type: text
     default: null

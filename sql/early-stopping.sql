@@ -7,7 +7,7 @@ params:
     help: Only this patience, from 1 to 10.
     one_of: select unnest(range(1, 11))
   run: {type: run, default: null, help: 'Only this run, and no totals.'}
-  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+  pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
 */
 with replays as (
     select *

@@ -2,7 +2,7 @@
 description: Every finding of every run, not only the main one.
 params:
   run: {type: run, default: null, help: Only this run.}
-  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+  pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
 */
 select
     run_name,

@@ -1,7 +1,7 @@
 /*
 description: Which runs are broken, why, and from which step; the worst first.
 params:
-  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+  pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
   verdict:
     type: text
     default: null

@@ -6,7 +6,7 @@ params:
     default: null
     help: A metric, such as eval_wer or wer. By default, the most common primary metric.
     one_of: select unnest([log_key, regexp_replace(log_key, '^eval_', '')]) from leaderboard
-  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+  pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
   others: {type: integer, default: 6, help: The most other metrics to list for a run.}
 */
 with chosen as (

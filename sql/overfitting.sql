@@ -1,7 +1,7 @@
 /*
 description: Where eval loss turned up while train loss kept falling, and by how much.
 params:
-  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+  pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
   slight: {type: boolean, default: false, help: Also list rises too slight to be called overfit.}
 */
 select

@@ -1,7 +1,7 @@
 /*
 description: Every run, with how it ended, its health and its best result.
 params:
-  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+  pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
 */
 select
     run_name,

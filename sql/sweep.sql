@@ -2,7 +2,7 @@
 description: Which settings vary among related runs, the outcome per value, and a rank correlation.
 params:
   pattern:
-    type: text
+    type: pattern
     default: null
     help: Compare the runs whose name matches this glob. By default, siblings in a folder.
   metric:
@@ -117,6 +117,7 @@ select
     nullif(concat_ws(
         '; ',
         nullif(count(*) filter (verdict = 'failed'), 0) || ' failed',
+        nullif(count(*) - count(outcome), 0) || ' without an outcome',
         if(min(min(scale)) over whole != max(max(scale)) over whole, 'mixed scales', null)
     ), '') as note
 from trials

@@ -6,7 +6,7 @@ params:
     help: A metric, such as eval_wer or wer. The train loss and reward are smoothed.
     one_of: select unnest([log_key, regexp_replace(log_key, '^eval_', '')]) from convergence
   target: {type: number, help: 'The value to reach or beat, on the scale that the runs log.'}
-  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+  pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
 */
 with entrants as (
     select *

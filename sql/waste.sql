@@ -1,7 +1,7 @@
 /*
 description: Steps, estimated FLOPs and hours spent after convergence or failure; the total first.
 params:
-  pattern: {type: text, default: '*', help: Only runs whose name matches this glob.}
+  pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
 */
 with counted as (
     select *

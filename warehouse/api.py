@@ -110,7 +110,7 @@ class Warehouse:
 
     def plot(
         self,
-        *runs: str,
+        *runs: str | Sequence[str],
         metric: str | Sequence[str] = (),
         x: str = "step",
         smooth: int = 1,
@@ -123,7 +123,7 @@ class Warehouse:
         from warehouse.views.plot import make_plot
 
         with self._reading() as engine:
-            return make_plot(engine, runs, _listed(metric), x=x, smooth=smooth, log=log)
+            return make_plot(engine, _flat(runs), _listed(metric), x=x, smooth=smooth, log=log)
 
     def report(
         self, output: str | os.PathLike[str] = "report.html", *, pattern: str = "*"
@@ -176,7 +176,7 @@ class Warehouse:
         with self._reading(allow_files=True) as engine:
             return run_tests(engine, _listed(select))
 
-    def forget(self, *runs: str) -> list[str]:
+    def forget(self, *runs: str | Sequence[str]) -> list[str]:
         """Remove runs, given by exact id or name, and keep them out of later ingests.
 
         Gives their names. `ingest(restore=True)` brings back those whose files still exist.
@@ -186,7 +186,7 @@ class Warehouse:
         require_manifest(self.path)
         with self._writing() as before:
             manifest = before or require_manifest(self.path)
-            found = find_stored(self.path, manifest, runs)
+            found = find_stored(self.path, manifest, _flat(runs))
             manifest = forget(self.path, manifest, found)
             try:
                 # An updated file would keep the removed rows in its free blocks.
@@ -273,6 +273,10 @@ class Warehouse:
 
 def _listed(select: str | Sequence[str]) -> Sequence[str]:
     return [select] if isinstance(select, str) else select
+
+
+def _flat(given: Sequence[str | Sequence[str]]) -> list[str]:
+    return [item for items in given for item in _listed(items)]
 
 
 def _frame(rows: DuckDBPyRelation) -> pl.DataFrame:

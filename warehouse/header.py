@@ -7,14 +7,18 @@ from typing import Any
 
 from warehouse.errors import ModelError, unknown
 
-_COMMENT = re.compile(r"(\s*/\*) *(.*?)\*/", re.DOTALL)
+_COMMENT = re.compile(r"((?:\s++|--[^\n]*+)*+/\*) *(.*?)\*/", re.DOTALL)
 # An opening comment that is prose, or a licence, is no header.
 _STARTS_WITH_A_KEY = re.compile(r"\s*+(#.*+\s*+)*+[a-z_]+:")
 
 
 def read_header(path: Path, text: str, keys: Collection[str]) -> dict[str, Any]:
     comment = _COMMENT.match(text)
-    if not comment or not _STARTS_WITH_A_KEY.match(comment[2]):
+    if not comment:
+        return {}
+    # A known key anywhere also marks a header, so that a slip cannot drop its tests unnoticed.
+    has_a_key = re.search(rf"^[ *]*({'|'.join(keys)}):", comment[2], re.MULTILINE)
+    if not has_a_key and not _STARTS_WITH_A_KEY.match(comment[2]):
         return {}
     import yaml
 

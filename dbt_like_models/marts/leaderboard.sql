@@ -72,7 +72,7 @@ select
     entries.* exclude (run_id),
     run_health.verdict,
     case
-        when not metric_names.is_rate then null
+        when metric_names.is_rate is not true then null
         -- An error rate can pass 1 as a fraction, though hardly at its best by half as much again.
         when entries.best_value > if(entries.higher_is_better, 1.001, 1.5) then 'percent'
         when entries.best_value != 0 then 'fraction'

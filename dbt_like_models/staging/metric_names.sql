@@ -13,6 +13,7 @@ with word_lists (kind, words) as (
     values
     ('cost', 'loss, nll, negative log likelihood, cross entropy, perplexity, ppl, bpb, bpc, brier'),
     ('cost', 'mse, rmse, rmsle, mae, squared error, absolute error, edit distance, fid, lpips'),
+    ('cost', 'logloss'),
     ('error_rate', 'wer, cer, ter, eer, mape, smape, ece, error'),
     ('gain', 'negative mse, negative rmse, negative mae, neg mse, neg rmse, neg mae, psnr'),
     ('gain', 'neg mean squared error, neg mean absolute error, neg log loss'),
@@ -21,8 +22,9 @@ with word_lists (kind, words) as (
     ('rate', 'sensitivity, specificity, auc, auroc, auprc, ap, map, mrr, ndcg, iou, miou, dice'),
     ('rate', 'rouge, bleu, sacrebleu, meteor, chrf, bertscore, ssim'),
     ('rate', 'matthews correlation, mcc, kappa, pearson, pearsonr, spearman, spearmanr, r2'),
+    ('rate', 'r squared, macrof, microf'),
     ('bookkeeping', 'runtime, per second, time, len, length, lengths'),
-    ('bookkeeping', 'num tokens, tokens seen, number, support, count, counts'),
+    ('bookkeeping', 'num tokens, tokens seen, number, support, count, counts, loss scale'),
     ('neutral', 'threshold, std, stderr, kl, entropy, logps, logits, clip ratio, sparsity'),
     ('neutral', 'rewards chosen, rewards rejected, min reward, max reward, non score reward')
 ),

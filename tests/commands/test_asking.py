@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from helpers import ROOT, SAMPLES
 
@@ -50,7 +51,9 @@ def test_parameters_are_bound_as_what_they_plainly_are(ask, given, expected):
         (["query", "convergense"], 1, "Did you mean 'convergence'?"),
         (["query", "curve"], 2, "-p run=VALUE"),
         (["query", "curve", "-p", "rnu=x"], 2, "Did you mean 'run'?"),
-        (["query", "curve", "-p", "ru=x"], 2, "Did you mean 'run'?"),
+        (["query", "runs", "-p", "pat=x"], 2, "Did you mean 'pattern'?"),
+        (["query", "time-to-target", "-p", "metric=wer", "-p", "target=nan"], 2, "a number"),
+        (["sql", "select 1", "-o", "x.parquet", "--format", "csv"], 2, "not be Parquet"),
         (["query", "curve", "-p", "run=whisper"], 1, "fits 2 runs"),
         (["query", "curve", "-p", "run=asr-10k-stepz"], 1, "Did you mean 'asr-10k-steps'?"),
         (["query", "leaderboard", "-p", "metric=eval_werr"], 1, "Did you mean 'eval_wer'?"),
@@ -61,6 +64,16 @@ def test_a_mistake_gets_a_message_and_no_rows(ask, arguments, code, message):
     finished = ask(*arguments)
     assert (finished.code, finished.out) == (code, "")
     assert message in finished.err
+
+
+def test_a_pattern_that_matches_no_run_gets_a_warning(ask):
+    assert "put * around it" in ask("query", "runs", "-p", "pattern=whisper").err
+    assert ask("query", "runs", "-p", "pattern=whisper*").err == ""
+
+
+def test_a_loss_is_never_said_to_have_two_scales(sample_warehouse):
+    scales = sample_warehouse.sql("select distinct scale from leaderboard where log_key = 'loss'")
+    assert scales.rows() == [(None,)]
 
 
 def test_sql_writes_a_file_only_when_allowed(ask, tmp_path):
@@ -103,6 +116,7 @@ def test_frames_hold_any_result(sample_warehouse):
     frame = sample_warehouse.sql("select sum(2) as n, interval 1 hour as wait, 1 as a, 2 as a")
     assert frame.columns == ["n", "wait", "a", "a_1"]
     assert (frame["n"].item(), frame["wait"].item().seconds) == (2, 3600)
+    assert sample_warehouse.sql("select $a", {"a": np.int64(3)}).item() == 3
     with pytest.raises(WarehouseError, match="Could not convert"):
         sample_warehouse.sql("select run_name::int from runs")
 

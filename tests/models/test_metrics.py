@@ -18,6 +18,8 @@ HIGHER = [
     "rewards/accuracies",
     "matthews_correlation",
     "r2",
+    "r_squared",
+    "macroF1",
     "house_style",
 ]
 LOWER = [
@@ -25,6 +27,7 @@ LOWER = [
     "wer",
     "cer",
     "kl_loss",
+    "logloss",
     "cross_entropy",
     "mean_squared_error",
     "perplexity",
@@ -35,6 +38,7 @@ NEITHER = [
     "runtime",
     "samples_per_second",
     "gen_len",
+    "loss_scale",
     "LOC.number",
     "cosine_f1_threshold",
     "reward_std",

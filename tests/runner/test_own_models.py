@@ -99,7 +99,10 @@ def test_selection_on_a_stale_database_builds_everything(warehouse, tmp_path):
         ("/* columns: {nn: x} */ select 1 as n", "Unknown column 'nn'"),
         ("/* columns: {n: {tests: [uniq]}} */ select 1 as n", "Did you mean 'unique'"),
         ("/* per_run: true */ select step from train_logs", "needs a run_id"),
-        ("/* per_run: true */ pivot evals on split using min(value) group by run_id", r"mine\.sql"),
+        ("/* per_run: true */ pivot evals on split using min(value)", "must list its columns"),
+        ("from query_table('run_summary')", "Write its plain name"),
+        ("from warehouse.main.runs", "Write its plain name"),
+        ("-- note\n/*\nDescription: x\nunique_key: n\n*/ select 1 n", "Did you mean 'description'"),
         ("from mine", "mine -> mine"),
     ],
 )
@@ -168,6 +171,13 @@ def test_own_canned_queries_take_typed_parameters(warehouse):
     assert warehouse.query("late", {"run": "10k"})["step"].to_list() == [9975, 10000]
     assert warehouse.query("late", {"run": "10k", "above": "9990"})["step"].to_list() == [10000]
     assert warehouse.query("bare", {"n": 3}).rows() == [(3,)]
+
+    header = "/* params: {n: {one_of: [red, blue]}} */"
+    write_file(warehouse.path / "queries" / "odd.sql", f"{header} select $n, nope from runs")
+    with pytest.raises(WarehouseError, match="Did you mean 'red'"):
+        warehouse.query("odd", {"n": "rde"})
+    with pytest.raises(ModelError, match=r"odd\.sql.*nope"):
+        warehouse.query("odd", {"n": "red"})
 
     write_file(warehouse.path / "queries" / "best_vs_final.sql", "select 1")
     with pytest.raises(ModelError, match="taken by a bundled query"):

@@ -54,3 +54,14 @@ def test_a_mistake_in_the_settings_is_named(warehouse, add_settings, text, messa
     add_settings(text + "\n")
     with pytest.raises(ModelError, match=rf"warehouse\.toml: .*{message}"):
         warehouse.build()
+
+
+def test_an_idle_direction_and_a_nested_column_get_warnings(
+    warehouse, write_model, add_settings, cli
+):
+    write_model("mine", "select [1] as numbers, 1 as n")
+    add_settings('[directions]\neval_wre = "min"\nwer = "min"\n')
+    assert cli("build", "-w", warehouse.path).err.splitlines() == [
+        "warning: mine.numbers is no flat scalar, so BI tools may fail to read it.",
+        "warning: [directions]: 'eval_wre' matches no eval metric of any run.",
+    ]

@@ -80,7 +80,8 @@ def query(
     from warehouse.query.canned import query_files, read_query
     from warehouse.settings import load_settings
 
-    queries = map(read_query, query_files(load_settings(Warehouse(warehouse).path)).values())
+    files = query_files(load_settings(Warehouse(warehouse).path))
+    queries = [read_query(path) for path in files.values()]
     if chosen == Format.TABLE and not output:
         for found in queries:
             _paragraph(found.description, f"{found.name:15} ")

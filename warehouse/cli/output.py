@@ -28,6 +28,8 @@ _BY_EXTENSION = {
 
 
 def choose_format(format: Format | None, output: Path | None) -> str:
+    if format and output and output.suffix.lower() == ".parquet":
+        raise UsageError(f"{output.name} would not be Parquet with --format {format}. Drop one.")
     if format or not output:
         return str(format or Format.TABLE)
     if output.suffix.lower() not in _BY_EXTENSION:

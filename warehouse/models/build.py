@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -26,6 +27,7 @@ from warehouse.tables import BASE_TABLES
 from warehouse.version import __version__
 
 _CHURN_FLOOR = 50
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,9 @@ def build(root: Path, manifest: Manifest, request: Request) -> list[str]:
             draft.set_directions(settings.directions)
             plan = _plan(models, last, picked, settings)
             built = _build_models(draft, plan, is_stale=is_stale)
+            if settings.directions and last.get("project") != info["project"]:
+                for pattern in draft.unused_directions():
+                    log.warning("[directions]: '%s' matches no eval metric of any run.", pattern)
             if picked is not None:
                 info["project"] = ""  # Others may be out of date still.
             kept = [asdict(model) for model in plan.models]

@@ -1,5 +1,6 @@
 """Writing the models' descriptions into the database, where BI tools show them."""
 
+import logging
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from warehouse.errors import ModelError, unknown
 from warehouse.models.draft import Draft, comments
 from warehouse.models.model import RUNNER_TABLES, Model
 from warehouse.tables import BASE_TABLES
+
+log = logging.getLogger(__name__)
 
 
 def describe_models(draft: Draft, models: Sequence[Model], built: Collection[str]) -> None:
@@ -18,9 +21,12 @@ def describe_models(draft: Draft, models: Sequence[Model], built: Collection[str
         for name, table in (BASE_TABLES | RUNNER_TABLES).items()
     }
     present: dict[str, list[str]] = {}
-    for table, column in draft.engine.sql(
-        "select table_name, column_name from duckdb_columns() where database_name = 'warehouse'"
-    ).fetchall():
+    for table, column, is_nested in draft.engine.sql(r"""
+        select table_name, column_name, regexp_matches(data_type, '^(STRUCT|MAP|UNION|ENUM)|\]$')
+        from duckdb_columns() where database_name = 'warehouse'
+    """).fetchall():
+        if is_nested and table in built:
+            log.warning("%s.%s is no flat scalar, so BI tools may fail to read it.", table, column)
         present.setdefault(table, []).append(column)
 
     statements = []

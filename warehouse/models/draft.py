@@ -102,6 +102,15 @@ class Draft:
         rows = [(name, directions[name] == "max", rank) for rank, name in enumerate(ordered)]
         self._refill(DIRECTION_SETTINGS.name, rows)
 
+    def unused_directions(self) -> list[str]:
+        rows = self.engine.sql(f"""
+            select pattern from {STAGING}.{DIRECTION_SETTINGS.name}
+            anti join (select distinct log_key, metric from evals)
+                on log_key glob pattern or metric glob pattern
+            order by priority
+        """).fetchall()
+        return [pattern for (pattern,) in rows]
+
     def set_info(self, info: Mapping[str, Any]) -> None:
         self._refill(BUILD_INFO.name, [(name, json.dumps(value)) for name, value in info.items()])
 
@@ -157,4 +166,6 @@ def comments(kind: str, relation: str, description: str, columns: Mapping[str, s
 def model_error(path: str, error: Exception) -> ModelError:
     """DuckDB's message, led by the file and, where DuckDB tells it, the line."""
     message, line = re.split(r"\s*\nLINE (\d+):.*|$", str(error), maxsplit=1, flags=re.DOTALL)[:2]
+    if "PIVOT statements with pivot elements extracted from the data" in message:
+        message = "a PIVOT in a view or a per_run model must list its columns: ON x IN ('a', 'b')."
     return ModelError(f"{path}{f':{line}' if line else ''}: {message}")

@@ -15,6 +15,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from warehouse.errors import ModelError
 
 _DIALECT = sqlglot.Dialect.get_or_raise("duckdb")
+_INDIRECT = ("query", "query_table")
 _GENERATORS = (exp.GenerateSeries, exp.Unnest)
 
 
@@ -62,6 +63,10 @@ def parse_select(path: Path, text: str) -> Parsed:
     tables, reads_outside = [], False
     for table in trees[0].find_all(exp.Table):
         name = table.this
+        if table.catalog or (isinstance(name, exp.Anonymous) and name.name.lower() in _INDIRECT):
+            raise ModelError(
+                f"{path}: {table.sql(_DIALECT)} hides which table is read. Write its plain name."
+            )
         if not isinstance(name, exp.Identifier):
             reads_outside |= not isinstance(name, _GENERATORS)
         elif "." in table.name:

@@ -7,7 +7,6 @@ so a model's SQL runs there as written.
 from collections.abc import Collection, Sequence
 
 from warehouse.engine import identifier
-from warehouse.errors import ModelError
 from warehouse.models.draft import Draft
 from warehouse.models.model import DIRECTION_SETTINGS, PROVIDED, STAGING, Model
 
@@ -58,14 +57,7 @@ def build_for_runs(
         for model in computed:
             draft.run(model, f"create table batch.{model.relation} as")
             if model.name in targets:
-                _keep(draft, model)
+                engine.sql(f"insert into warehouse.{model.relation} from batch.{model.relation}")
             for done in (other for other in computed if last_use[other.name] is model):
                 engine.sql(f"drop table batch.{done.relation}")
         engine.sql("use warehouse; detach batch")
-
-
-def _keep(draft: Draft, model: Model) -> None:
-    built, kept = f"batch.{model.relation}", f"warehouse.{model.relation}"
-    if draft.engine.sql(f"from {built}").columns != draft.engine.sql(f"from {kept}").columns:
-        raise ModelError(f"{model.path}: its columns depend on the data, so it cannot be per_run.")
-    draft.engine.sql(f"insert into {kept} from {built}")

@@ -46,7 +46,7 @@ def resolve(
         for name, value in given.items():
             name = name.lower()
             if name not in declared and name not in used:
-                raise ModelError(f"{origin}: {unknown('variable', name, [*declared, *used])}")
+                raise ModelError(f"{origin}: {unknown('variable', name, {*declared, *used})}")
             if isinstance(value, str) and given is overrides and name not in values:
                 value = typed(value)
             values[name] = _like(values.get(name), value, f"{origin}: {name}")

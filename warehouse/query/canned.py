@@ -1,5 +1,8 @@
 """Canned queries: SQL files with typed parameters."""
 
+import logging
+import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +13,17 @@ import duckdb
 from warehouse.engine import identifier, literal
 from warehouse.errors import ModelError, UsageError, WarehouseError, unknown
 from warehouse.header import mapping, read_header, sentence
-from warehouse.query.reader import run_sql
+from warehouse.query.reader import explain, run_sql
 from warehouse.query.runs import find_run
 from warehouse.settings import Settings, bundled, read_text, sql_files
+
+log = logging.getLogger(__name__)
+
+
+def _number(text: str) -> float:
+    if math.isnan(number := float(text)):
+        raise ValueError(text)
+    return number
 
 
 def _boolean(text: str) -> bool:
@@ -24,8 +35,9 @@ def _boolean(text: str) -> bool:
 _TYPES: dict[str, tuple[Callable[[str], Any], str]] = {
     "text": (str, "text"),
     "run": (str, "a run"),
+    "pattern": (str, "a glob"),
     "integer": (int, "a whole number"),
-    "number": (float, "a number, such as 0.5"),
+    "number": (_number, "a number, such as 0.5"),
     "boolean": (_boolean, "true or false"),
 }
 
@@ -37,8 +49,8 @@ class Parameter:
     help: str
     is_required: bool
     default: Any
-    #: A query for the values that are allowed.
-    one_of: str | None
+    #: The values that are allowed, or a query for them.
+    one_of: list[Any] | str | None
 
     def summary(self) -> str:
         if self.is_required:
@@ -101,9 +113,18 @@ def read_query(path: Path) -> CannedQuery:
 def run_query(
     engine: duckdb.DuckDBPyConnection, query: CannedQuery, given: Mapping[str, Any]
 ) -> duckdb.DuckDBPyRelation:
+    try:
+        return _run(engine, query, given)
+    except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException) as error:
+        raise ModelError(f"{query.path}: {explain(engine, error)}") from None
+
+
+def _run(
+    engine: duckdb.DuckDBPyConnection, query: CannedQuery, given: Mapping[str, Any]
+) -> duckdb.DuckDBPyRelation:
     undeclared = {name: value for name, value in given.items() if name not in query.parameters}
     for name in undeclared:
-        if f"${name}" not in query.sql:
+        if not re.search(rf"\${re.escape(name)}\b", query.sql):
             raise UsageError(f"{query.name}: {unknown('parameter', name, query.parameters)}")
     values: dict[str, Any] = {}
     for name, parameter in query.parameters.items():
@@ -128,10 +149,16 @@ def _value(
         raise UsageError(f"{parameter.name} must be {wanted}, not '{given}'.") from None
     if parameter.type == "run":
         value = find_run(engine, value)
-    if parameter.one_of and given != parameter.default:
-        rows = run_sql(engine, parameter.one_of, earlier, all_used=False).fetchall()
-        allowed = {str(row[0]) for row in rows if row[0] is not None}
-        if str(value) not in allowed:
+    if parameter.type == "pattern" and given != parameter.default:
+        matching = f"select 1 from runs where run_name glob {literal(value)} limit 1"
+        if not engine.sql(matching).fetchall():
+            log.warning("No run is named like '%s'. To match a part, put * around it.", value)
+    if (choices := parameter.one_of) and given != parameter.default:
+        if not isinstance(choices, list):
+            rows = run_sql(engine, str(choices), earlier, all_used=False).fetchall()
+            choices = [row[0] for row in rows]
+        allowed = {str(choice) for choice in choices if choice is not None}
+        if allowed.isdisjoint((str(value), str(given))):
             raise WarehouseError(unknown(parameter.name, str(given), allowed))
     return value
 

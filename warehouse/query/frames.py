@@ -22,6 +22,6 @@ def to_frame(rows: DuckDBPyRelation) -> pl.DataFrame:
         )
     try:
         frame = pl.DataFrame(rows)
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise WarehouseError(str(error)) from None
     return frame.cast({names[i]: dtype for i, (_, dtype) in recast.items()})

@@ -28,7 +28,7 @@ def reading(root: Path, *, allow_files: bool = False) -> Iterator[DuckDBPyConnec
         try:
             yield engine
         except duckdb.Error as error:
-            raise WarehouseError(_explain(engine, error)) from None
+            raise WarehouseError(explain(engine, error)) from None
 
 
 def _current(root: Path) -> DuckDBPyConnection:
@@ -65,7 +65,13 @@ def run_sql(
     statements = engine.extract_statements(sql)
     if not statements:
         raise UsageError("There is no SQL to run.")
-    given = {name.lower().removeprefix("$"): value for name, value in params.items()}
+    if not isinstance(params, Mapping):
+        raise UsageError("Write parameters as $name, and give their values as a mapping.")
+    # A numpy scalar has item(), which gives the Python value that DuckDB can bind.
+    given = {
+        name.lower().removeprefix("$"): value.item() if hasattr(value, "item") else value
+        for name, value in params.items()
+    }
     named = {name.lower() for statement in statements for name in statement.named_parameters}
     for name in sorted(named - given.keys()):
         raise UsageError(f"${name} has no value. Give it one, as with -p {name}=VALUE.")
@@ -78,7 +84,7 @@ def run_sql(
     return rows if rows is not None else engine.sql("select true as success limit 0")
 
 
-def _explain(engine: DuckDBPyConnection, error: duckdb.Error) -> str:
+def explain(engine: DuckDBPyConnection, error: duckdb.Error) -> str:
     message = str(error)
     if isinstance(error, duckdb.PermissionException):
         return f"{message}\nSQL reaches no file outside the warehouse without --allow-files."

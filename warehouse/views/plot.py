@@ -63,8 +63,12 @@ def make_plot(
     smooth: int,
     log: bool,
 ) -> Plot:
-    if not runs or x not in ("step", "epoch") or not 1 <= smooth <= 10**9:
-        raise UsageError("Give at least one run, step or epoch for x, and 1 or more for smooth.")
+    if not runs:
+        raise UsageError("Give at least one run.")
+    if x not in ("step", "epoch"):
+        raise UsageError(f"x must be step or epoch, not '{x}'.")
+    if not 1 <= smooth <= 10**9:
+        raise UsageError(f"smooth must be a number of points, 1 or more, not {smooth}.")
     run_ids = list(dict.fromkeys(run_id for run in runs for run_id in _find_runs(engine, run)))
     if len(run_ids) > MAX_RUNS:
         raise WarehouseError(
