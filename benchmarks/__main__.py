@@ -49,7 +49,7 @@ class Bench:
 
     def ingest(self, archive: Path, *flags: str, into: str = "out") -> Case:
         command = [WAREHOUSE, "ingest", archive, *flags, "-w", self.folder / into]
-        return Case(command, partial(self.cleared, into))
+        return Case(command, partial(self.cleared, into), archive)
 
     def target(self, what: str, figure: float, limit: float, unit: str, *, least=False) -> None:
         is_met = figure >= limit if least else figure <= limit
@@ -68,12 +68,15 @@ def peers(bench: Bench) -> None:
         f"{name} script": Case(
             [sys.executable, HERE / f"peer_{name}.py", bench.standard, bench.folder / name],
             partial(bench.cleared, name),
+            bench.standard,
         )
         for name in ("pandas", "duckdb")
     }
     cases = {
         **scripts,
-        "parse only": Case([sys.executable, HERE / "parse_only.py", bench.standard]),
+        "parse only": Case(
+            [sys.executable, HERE / "parse_only.py", bench.standard], reads=bench.standard
+        ),
         "ingest --no-build": bench.ingest(bench.standard, "--no-build"),
         "ingest": bench.ingest(bench.standard),
     }
@@ -104,7 +107,7 @@ def again(bench: Bench) -> None:
     grow()
     command = [WAREHOUSE, "ingest", bench.standard, growing, "-w", bench.folder / "out"]
     cases = {
-        "ingest, the first time": Case(command, partial(bench.cleared, "out")),
+        "ingest, the first time": Case(command, partial(bench.cleared, "out"), bench.standard),
         "ingest, nothing changed": Case(command),
         "ingest, one run grew": Case(command, grow),
     }

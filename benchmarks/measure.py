@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -16,6 +17,8 @@ class Case:
     command: list
     #: Run before each timing, and not timed.
     prepare: Callable[[], object] = lambda: None
+    #: A folder to read into the page cache first, so that no case pays for the disk.
+    reads: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Figure:
 
 def run_once(case: Case) -> Figure:
     case.prepare()
+    for path in case.reads.rglob("*.json") if case.reads else ():
+        path.read_bytes()
     peak, ended = 0, threading.Event()
 
     def watch() -> None:

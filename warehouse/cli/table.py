@@ -10,8 +10,6 @@ from decimal import Decimal
 from itertools import islice, zip_longest
 from typing import Any, TextIO
 
-from rich.cells import cell_len, chop_cells
-
 from warehouse.cli.formats import Rows, as_text
 from warehouse.views.text import brief, counted, plain
 
@@ -21,6 +19,15 @@ _GAP = 2
 _NARROWEST_NAME, _NARROWEST_PROSE = 18, 24
 _ROOMY_PROSE = 36
 _AFTER_SPACE, _AFTER_JOINT = re.compile(r"(?<= )"), re.compile(r"(?<=[/_-])")
+
+
+def cell_len(text: str) -> int:
+    """The width on a screen, which for ASCII needs no table to be loaded."""
+    if text.isascii():
+        return len(text)
+    from rich import cells
+
+    return cells.cell_len(text)
 
 
 @dataclass(eq=False)
@@ -83,6 +90,10 @@ def write_table(names: Sequence[str], rows: Rows, out: TextIO) -> None:
     write_cells([[""] * (height - len(lines)) + lines for lines in headings])
     write_apart(layout.below.name if layout.below else "", "    ")
     write_cells([[("─" if on_terminal else "-") * column.width] for column in layout.columns])
+    if not on_terminal:  # Nothing wraps, and there may be very many rows.
+        padded = (map(column.pad, column.cells) for column in columns)
+        out.writelines((" " * _GAP).join(row).rstrip() + "\n" for row in zip(*padded, strict=True))
+        return
     for index in range(len(shown)):
         if layout.above:
             write_apart(layout.above.cells[index] or " ", "")
@@ -98,7 +109,7 @@ def write_table(names: Sequence[str], rows: Rows, out: TextIO) -> None:
     if left_out:
         note = f"Left out: {' and '.join(left_out)}. For all, pipe the output or use --format."
         print(textwrap.fill(note, screen), file=out)
-    elif on_terminal and not shown:
+    elif not shown:
         print("No rows.", file=out)
 
 
@@ -106,6 +117,8 @@ def _wrap(text: str, width: int) -> list[str]:
     """Breaks between words, else after a name's slashes, underscores and hyphens, else anywhere."""
     if cell_len(text) <= width:
         return [text]
+    from rich.cells import chop_cells
+
     lines = [""]
     for word in _AFTER_SPACE.split(text):
         for part in _AFTER_JOINT.split(word) if cell_len(word.rstrip()) > width else [word]:

@@ -51,19 +51,18 @@ def run_batch(batch: Batch) -> Outcome:
 def _run(batch: Batch) -> Outcome:
     # Imported here, so that a coordinator with nothing to do never loads numpy or polars.
     from warehouse.ingest.flatten import flatten
-    from warehouse.ingest.folder import Change, update_folder
+    from warehouse.ingest.folder import update_folder
+    from warehouse.ingest.reading import Reading, read_folder
     from warehouse.store.frames import encode, frame_of
     from warehouse.store.ledger import STORED_TABLES
 
-    def update(folder: Folder) -> Change:
-        stored = batch.records.get(folder.run_dir)
-        return update_folder(folder, stored, restore=batch.restore)
+    def read(folder: Folder) -> Reading:
+        return read_folder(folder, batch.records.get(folder.run_dir), restore=batch.restore)
 
-    if any(map(is_remote, batch.folders)):
-        with ThreadPoolExecutor(REMOTE_THREADS) as threads:
-            changes = list(threads.map(update, batch.folders))
-    else:
-        changes = [update(folder) for folder in batch.folders]
+    # Parsing empties the processor's caches, so the light work is done apart, all in a row.
+    with ThreadPoolExecutor(REMOTE_THREADS) as threads:
+        each: Any = threads.map if any(map(is_remote, batch.folders)) else map
+        changes = list(each(update_folder, list(each(read, batch.folders))))
 
     outcome = Outcome()
     rows: dict[str, list[tuple[Any, ...]]] = defaultdict(list)

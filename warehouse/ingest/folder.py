@@ -7,16 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from warehouse.ingest.grouping import group
-from warehouse.ingest.record import History, Record, Run, Snapshot
+from warehouse.ingest.reading import Reading
+from warehouse.ingest.record import Record, Run
 from warehouse.ingest.result import IngestResult, Reject, dump_tally
 from warehouse.ingest.rows import run_row, state_file_rows
 from warehouse.ingest.sidecars import read_sidecars
-from warehouse.parse.limits import MAX_STATE_BYTES, Refused
+from warehouse.parse.limits import Refused
 from warehouse.parse.log import Log
 from warehouse.parse.settings import Setting, settings_in
-from warehouse.parse.state import StateReader
-from warehouse.sources.ahead import read_ahead
-from warehouse.sources.files import File
 from warehouse.sources.folder import Folder
 from warehouse.store.ledger import LEDGER
 from warehouse.tables import LOG_TABLES, PARAMS, REJECTS, RUN_TABLES, RUNS, STATE_FILES
@@ -49,18 +47,12 @@ class Change:
             self.rows[LEDGER.name].append(row)
 
 
-def update_folder(folder: Folder, dumped: tuple[str, bytes] | None, *, restore: bool) -> Change:
-    """`dumped` is the folder's record as the ledger holds it."""
+def update_folder(reading: Reading) -> Change:
     change = Change()
-    before = Record.load(*dumped) if dumped else Record()
-    stored_files = {run.run_id: state_file_rows(run) for run in before.runs}
-    restore = restore and any(run.is_forgotten for run in before.runs)
-    if restore:
-        before.stamps = {p: stamp for p, stamp in before.stamps.items() if p not in folder.states}
-
-    after, snapshots = _look(folder, before)
+    folder, before, after = reading.folder, reading.before, reading.after
+    dumped, snapshots, stored_files = reading.dumped, reading.snapshots, reading.stored_files
     after.runs = group(folder.run_dir, before.runs, snapshots)
-    restored = _restore(after) if restore else set()
+    restored = _restore(after) if reading.restore else set()
     stored = {run.run_id: run for run in before.runs if run.run_id not in restored}
 
     for run_id in stored.keys() - {run.run_id for run in after.runs}:
@@ -114,58 +106,6 @@ def _restore(record: Record) -> set[str]:
         run.leader, run.snapshots, run.is_forgotten = leader, run.snapshots[len(later) :], False
         restored.add(run.run_id)
     return restored
-
-
-def _look(folder: Folder, before: Record) -> tuple[Record, list[Snapshot]]:
-    """Read the files that changed. Gives the new record without its runs, and every snapshot."""
-
-    def still_holds(path: str) -> bool:
-        if file := folder.states.get(path):
-            was_unreadable = before.rejects.get(path, ("",))[0] == "unreadable"
-            newly_named = path in folder.named and path not in before.named
-            return file.stamp == before.stamps.get(path) and not (was_unreadable or newly_named)
-        return not folder.would_have_seen(path)
-
-    after = Record(
-        stamps={path: stamp for path, stamp in before.stamps.items() if still_holds(path)},
-        rejects={path: why for path, why in before.rejects.items() if still_holds(path)},
-        named=set(filter(still_holds, before.named)) | folder.named,
-    )
-    after.rejects |= {path: (why.reason, why.detail) for path, why in folder.failures.items()}
-    snapshots = before.snapshots()
-    for snapshot in snapshots:
-        snapshot.is_present = snapshot.is_present and still_holds(snapshot.path)
-    once_states = {snapshot.path for snapshot in snapshots}
-
-    def fetch(file: File) -> bytes | None:
-        if file.path in folder.unsure and file.path not in once_states:
-            try:
-                if not file.mentions_log_history():
-                    return None
-            except Refused:  # Nothing says that it is a state; look again next time.
-                del after.stamps[file.path]
-                return None
-        return file.read(MAX_STATE_BYTES)
-
-    reader = StateReader()
-    changed = [file for path, file in folder.states.items() if path not in after.stamps]
-    changed.sort(key=lambda file: -file.size)
-    after.stamps |= {file.path: file.stamp for file in changed}
-    for file, fetched in zip(changed, read_ahead(changed, fetch), strict=True):
-        try:
-            if (data := fetched()) is None:
-                continue
-            state = reader.read(data)
-        except Refused as refusal:
-            after.rejects[file.path] = (refusal.reason, refusal.detail)
-        else:
-            snapshots.append(Snapshot(file.path, file.modified_at, History.of(state), state=state))
-
-    for snapshot in snapshots:
-        if snapshot.is_present:
-            size = folder.checkpoint_bytes.get(snapshot.folder, snapshot.checkpoint_bytes)
-            snapshot.checkpoint_bytes = size
-    return after, snapshots
 
 
 def _count(result: IngestResult, folder: Folder, run: Run, old: Run | None) -> None:

@@ -83,8 +83,7 @@ def _precedence(snapshot: Snapshot) -> tuple[object, ...]:
 
 
 def _plainest_path(snapshot: Snapshot) -> tuple[bool, bool, str]:
-    is_renamed = paths.split(snapshot.path)[1] != paths.STOCK_NAME
-    return snapshot.checkpoint_dir is not None, is_renamed, snapshot.path
+    return snapshot.checkpoint_dir is not None, snapshot.name != paths.STOCK_NAME, snapshot.path
 
 
 def _new_id(run_dir: str, history: History, taken: set[str]) -> str:

@@ -42,7 +42,7 @@ class History(NamedTuple):
             return False
         step = self.global_step or 0
         further = np.frombuffer(later.steps, "<f8", offset=len(self.steps))
-        return step <= (later.global_step or 0) and not (further < step).any()
+        return step <= (later.global_step or 0) and not np.count_nonzero(further < step)
 
 
 @dataclass(eq=False)
@@ -56,15 +56,13 @@ class Snapshot:
     is_present: bool = True
     #: Only of a file that was read just now.
     state: State | None = None
+    folder: str = field(init=False)
+    name: str = field(init=False)
+    checkpoint_dir: str | None = field(init=False)
 
-    @property
-    def folder(self) -> str:
-        return paths.split(self.path)[0]
-
-    @property
-    def checkpoint_dir(self) -> str | None:
-        folder = self.folder
-        return folder if paths.run_dir_of(folder) != folder else None
+    def __post_init__(self) -> None:
+        self.folder, self.name = paths.split(self.path)
+        self.checkpoint_dir = self.folder if paths.run_dir_of(self.folder) != self.folder else None
 
 
 class Sidecar(NamedTuple):

@@ -12,7 +12,7 @@ from warehouse.store.ledger import STORED_TABLES, read_columns
 from warehouse.store.manifest import Manifest
 from warehouse.tables import RUNS
 
-_RUNS_A_PART = 20_000
+_RUNS_A_PART = 2_000
 
 
 class Staging:

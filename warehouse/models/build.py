@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -51,26 +52,26 @@ def build(root: Path, manifest: Manifest, request: Request) -> list[str]:
     last = _last_build(root)
     if request.full_refresh or last.get("engine") != info["engine"] or not is_as_built(root):
         last = {}
-    if last.get("project") == info["project"]:
-        if last["commit"] == manifest.commit and not request.select:
-            return []
-        # Parsing the SQL again would cost more than building one run's rows.
-        models, tests = [Model(**fields) for fields in last["models"]], last["tests"]
-    else:
+    is_stale = last.get("commit") != manifest.commit
+    is_edited = last.get("project") != info["project"]
+    if not (is_stale or is_edited or request.select):
+        return []
+
+    @cache
+    def compiled() -> tuple[list[Model], dict[str, str]]:
+        if not is_edited:  # Parsing the SQL again would cost more than building one run's rows.
+            return [Model(**fields) for fields in last["models"]], last["tests"]
         project = compile_project(files, settings, overrides)
-        models, tests = project.models, project.tests
-    picked = selected(models, request.select) if request.select else None
-    if last.get("commit") != manifest.commit:
-        picked = None
+        return project.models, project.tests
 
     path = root / PENDING / DATABASE
     path.parent.mkdir(exist_ok=True)
     try:
         with ExitStack() as stack:
             if last:
+                compiled()
                 shutil.copyfile(root / DATABASE, path)
                 draft = stack.enter_context(closing(Draft(path, root, manifest)))
-                is_stale = last["commit"] != manifest.commit
                 info["churn"] = last["churn"] + (draft.load_changes() if is_stale else 0)
                 # Deleted rows leave holes, so a file that is mostly replaced is made anew.
                 if info["churn"] > _CHURN_FLOOR + draft.count("runs") // 2:
@@ -80,13 +81,17 @@ def build(root: Path, manifest: Manifest, request: Request) -> list[str]:
             if not last:
                 draft = stack.enter_context(closing(Draft(path, root, manifest)))
                 draft.create_tables()
-                draft.load_all()
-                info["churn"], is_stale, picked = 0, False, None
+                with draft.loading_all():
+                    compiled()
+                info["churn"] = 0
 
+            models, tests = compiled()
+            picked = selected(models, request.select) if request.select else None
+            picked = None if is_stale else picked
             draft.set_directions(settings.directions)
             plan = _plan(models, last, picked, settings)
-            built = _build_models(draft, plan, is_stale=is_stale)
-            if settings.directions and last.get("project") != info["project"]:
+            built = _build_models(draft, plan, is_stale=is_stale and bool(last))
+            if settings.directions and is_edited:
                 for pattern in draft.unused_directions():
                     log.warning("[directions]: '%s' matches no eval metric of any run.", pattern)
             if picked is not None:

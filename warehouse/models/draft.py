@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ from warehouse.tables import BASE_TABLES, REJECTS, RUN_TABLES, RUNS
 
 #: The runs whose rows differ from those of the last build; a temporary table.
 CHANGED = "temp.changed_runs"
-# Per thread. What does not fit is spilled to disk.
+# Per thread, for up to eight. What does not fit is spilled to disk.
 _MEMORY_MB = 600
 
 
@@ -39,7 +40,8 @@ class Draft:
         # BI drivers bundle DuckDB 1.x, which cannot open the default format of 2.x.
         # The draft is thrown away after a crash, so it needs no write-ahead log.
         self.engine.sql(f"""
-            set memory_limit = '{max(threads, 2) * _MEMORY_MB}MB';
+            set memory_limit = '{min(max(threads, 2), 8) * _MEMORY_MB}MB';
+            set checkpoint_threshold = '1TB';
             set temp_directory = {literal(str(path.parent / "spill"))};
             attach {literal(str(path))} as warehouse
                 (storage_version 'v1.4.0', recovery_mode 'no_wal_writes');
@@ -62,10 +64,18 @@ class Draft:
             statements += comments("table", relation, table.description, described)
         self.engine.sql(";".join(statements))
 
-    def load_all(self) -> None:
-        with self._reading_parts():
-            for name in BASE_TABLES:
-                self.engine.sql(f"insert into {name} by name from {self._parts(name)}")
+    @contextmanager
+    def loading_all(self) -> Iterator[None]:
+        """Fill the base tables side by side, while the caller does something else."""
+
+        def load(name: str) -> None:
+            with self.engine.cursor() as cursor:
+                cursor.sql(f"insert into warehouse.main.{name} by name from {self._parts(name)}")
+
+        with self._reading_parts(), ThreadPoolExecutor(2) as threads:
+            loads = threads.map(load, BASE_TABLES)
+            yield
+            list(loads)
             self._note_folders()
 
     def load_changes(self) -> int:

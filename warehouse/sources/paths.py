@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 STOCK_NAME = "trainer_state.json"
 STDIN = "stdin:"
@@ -20,6 +21,7 @@ def is_checkpoint(folder_name: str) -> bool:
     return _CHECKPOINT.fullmatch(folder_name) is not None
 
 
+@lru_cache(maxsize=1024)
 def is_state(name: str) -> bool:
     return _STATE.fullmatch(name) is not None
 
@@ -54,9 +56,10 @@ def join(folder: str, name: str) -> str:
 def split(path: str) -> tuple[str, str]:
     """A path's folder and name. A root, an archive's included, is its own folder."""
     folder, _, name = path.rpartition("/")
-    archive, inside, inner = name.rpartition(INSIDE)
-    if inside and is_archive(archive):
-        return path[: len(path) - len(inner)], inner
+    if INSIDE in name:
+        archive, _, inner = name.rpartition(INSIDE)
+        if is_archive(archive):
+            return path[: len(path) - len(inner)], inner
     if not name or "/" not in path:
         return path, ""
     return (f"{folder}/" if not folder or folder.endswith("/") else folder), name
@@ -69,6 +72,7 @@ def lineage(path: str) -> Iterator[str]:
         yield (path := above)
 
 
+@lru_cache(maxsize=1024)
 def run_dir_of(folder: str) -> str:
     """The run folder of the files in `folder`."""
     above, name = split(folder)
