@@ -1,6 +1,7 @@
 """The `warehouse` command. Only this package prints or exits."""
 
 import io
+import gc
 import logging
 import os
 import sys
@@ -79,3 +80,12 @@ def main(arguments: list[str] | None = None) -> None:
         # The reader, `head` say, has all that it wants. Python must not flush to it again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+
+
+def run() -> None:
+    """The program. Looking for cycles among imported modules is a fifth of a quick command."""
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
