@@ -7,7 +7,7 @@ from itertools import islice
 import pytest
 from helpers import ROOT, SAMPLES, state_text, train_log, write_file, write_state
 
-from warehouse.ingest import folder
+from warehouse.ingest import reading
 from warehouse.ingest.result import IngestError
 from warehouse.parse.limits import MAX_STATE_BYTES, Refused
 from warehouse.parse.state import StateReader
@@ -125,7 +125,7 @@ def test_a_file_that_could_not_be_read_is_tried_again(warehouse, source, rows, m
 def test_a_gzip_bomb_is_read_no_further_than_the_limit(warehouse, source, monkeypatch, in_archive):
     write_state(source / "good", LOG)
     warehouse.ingest(source, build=False)
-    for module in (folder, archive, spool):
+    for module in (reading, archive, spool):
         monkeypatch.setattr(module, "MAX_STATE_BYTES", 2**21)
     given = write_file(source / "trainer_state.json.gz", gzip.compress(b" " * 2**20) * 1000)
     if in_archive:

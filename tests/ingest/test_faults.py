@@ -179,7 +179,7 @@ def stall(handled, found):
 
 coordinator.BATCH_BYTES = 1
 try:
-    Warehouse(sys.argv[1]).ingest(sys.argv[2], jobs=2, progress=stall)
+    Warehouse(sys.argv[1]).ingest(sys.argv[2], jobs=3, progress=stall)
 except KeyboardInterrupt:
     sys.exit(130)
 """

@@ -149,6 +149,14 @@ def test_many_small_ingests_leave_few_files(warehouse, source, rows):
     assert warehouse.verify().problems == ()
 
 
+def test_small_parts_are_merged_until_they_are_full(warehouse, source, monkeypatch):
+    monkeypatch.setattr("warehouse.store.rewrite._FULL_ROWS", 400)
+    for index in range(50):
+        ingest(warehouse, write_state(source / f"run-{index}", train_log(200, seed=index)))
+    # 1,000 rows: two full parts, one that is filling, and at most four small ones.
+    assert len(list((warehouse.path / "parquet" / "train_logs").iterdir())) <= 7
+
+
 def test_a_moved_warehouse_goes_on(warehouse, source, tmp_path):
     write_state(source / "a", train_log(20))
     ingest(warehouse, source)

@@ -1,7 +1,7 @@
 """The `warehouse` command. Only this package prints or exits."""
 
-import io
 import gc
+import io
 import logging
 import os
 import sys

@@ -31,7 +31,9 @@ def ingest(
     ] = False,
     jobs: Annotated[
         int | None,
-        typer.Option("--jobs", "-j", min=1, metavar="N", help="Worker processes; else one a core."),
+        typer.Option(
+            "--jobs", "-j", min=1, metavar="N", help="Processes to read with; else one a core."
+        ),
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Read the folders on this Dask cluster.")

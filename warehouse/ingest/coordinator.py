@@ -102,23 +102,32 @@ def _run(
 ) -> Iterator[Outcome]:
     """Outcomes in the order of their batches. The scan runs ahead while the workers are busy."""
     waiting: deque[list[Folder]] = deque()
-    running: deque[tuple[executors.Pending, int]] = deque()
+    started: deque[tuple[executors.Pending, int]] = deque()
     found = handled = 0
-    while (listed := next(batches, None)) or waiting or running:
+
+    def start(submit: Callable[[Batch], executors.Pending]) -> None:
+        folders = waiting.popleft()
+        for folder in folders:
+            folder.load_spooled()
+        records = ledger.records(folder.run_dir for folder in folders)
+        started.append((submit(Batch(folders, records, options.restore)), _count_files(folders)))
+
+    def has_room() -> bool:
+        busy = sum(not pending.done() for pending, _ in started)
+        return busy < executor.capacity and len(started) < 4 * executor.capacity
+
+    while (listed := next(batches, None)) or waiting or started:
         if listed:
             waiting.append(listed)
             found += _count_files(listed)
-        while waiting and len(running) < executor.capacity:
-            folders = waiting.popleft()
-            for folder in folders:
-                folder.load_spooled()
-            records = ledger.records(folder.run_dir for folder in folders)
-            pending = executor.submit(Batch(folders, records, options.restore))
-            running.append((pending, _count_files(folders)))
-        if not listed or running[0][0].done():
-            pending, files = running.popleft()
+        while waiting and has_room():
+            start(executor.submit)
+        if started[0][0].done() or not (listed or (waiting and executor.wants_help)):
+            pending, files = started.popleft()
             yield pending.result()
             handled += files
+        elif not listed:
+            start(executors.run_here)
         if options.progress:
             options.progress(handled, found)
 

@@ -1,5 +1,6 @@
 """Where batches run: in this process or in worker processes."""
 
+import gc
 import os
 import signal
 import threading
@@ -25,6 +26,8 @@ class Executor:
     submit: Callable[[Batch], Pending]
     #: How many batches to have under way at once.
     capacity: int
+    #: The coordinator runs batches too, whenever it would otherwise wait.
+    wants_help: bool = False
 
 
 def available_cores() -> int:
@@ -33,25 +36,31 @@ def available_cores() -> int:
     return int(cpu_count())
 
 
-def in_process() -> Executor:
-    def submit(batch: Batch) -> Pending:
-        future: Future[Outcome] = Future()
-        future.set_result(run_batch(batch))
-        return future
+def run_here(batch: Batch) -> Pending:
+    future: Future[Outcome] = Future()
+    future.set_result(run_batch(batch))
+    return future
 
-    return Executor(submit, 1)
+
+def in_process() -> Executor:
+    return Executor(run_here, 1)
 
 
 @contextmanager
 def worker_processes(jobs: int) -> Iterator[Executor]:
-    """loky neither forks a process with threads nor runs the caller's script again."""
+    """The coordinator is one of the `jobs`.
+
+    loky neither forks a process with threads nor runs the caller's script again.
+    """
     from loky import ProcessPoolExecutor
 
     # The workers already fill the cores.
     one_thread = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    pool = ProcessPoolExecutor(jobs, initializer=_serve, initargs=(os.getpid(),), env=one_thread)
+    pool = ProcessPoolExecutor(
+        jobs - 1, initializer=_serve, initargs=(os.getpid(),), env=one_thread
+    )
     try:
-        yield Executor(lambda batch: pool.submit(run_batch, batch), 2 * jobs + 1)
+        yield Executor(lambda batch: pool.submit(run_batch, batch), 3 * (jobs - 1), wants_help=True)
     except BrokenExecutor:
         raise WarehouseError(
             "A worker process died, perhaps for want of memory. Nothing was changed. "
@@ -69,6 +78,7 @@ def _serve(coordinator: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
+    gc.disable()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 

@@ -14,8 +14,8 @@ from warehouse.tables import Table
 # A grown run rewrites the part that holds it, so parts are merged only up to a modest size.
 _FULL_BYTES = 2**20
 _FULL_ROWS = 200_000
-# A part this full is left alone, as are most of those that a large ingest writes.
-_SMALL_SHARE = 1 / 6
+# Most parts that a large ingest writes are fuller than this, and are left alone.
+_SMALL_SHARE = 1 / 16
 _MAX_SMALL_PARTS = 4
 
 
@@ -59,7 +59,9 @@ def compact(commit: Commit) -> None:
         small = [part for part in parts if _fullness([part]) < _SMALL_SHARE]
         if len(small) <= _MAX_SMALL_PARTS:
             continue
-        groups: list[list[Part]] = [[]]
+        # They top up a part that has room, so that many small ingests end in full parts.
+        roomy = [part for part in parts if _SMALL_SHARE <= _fullness([part]) < 1]
+        groups: list[list[Part]] = [roomy[-1:]]
         for part in small:
             if _fullness(groups[-1]) >= 1:
                 groups.append([])
