@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,12 @@ from warehouse.database import DATABASE, build_info, is_as_built, open_database,
 from warehouse.engine import Scalar
 from warehouse.errors import ModelError, WarehouseError
 from warehouse.models.descriptions import describe_models
-from warehouse.models.draft import CHANGED, Draft
+from warehouse.models.draft import CHANGED, Draft, run_model
 from warehouse.models.graph import selected, upstream
 from warehouse.models.model import DIRECTION_SETTINGS, RUNNER_TABLES, Model
 from warehouse.models.per_run import build_for_runs
 from warehouse.models.project import compile_project, find_files, fingerprint
+from warehouse.models.steps import side_by_side
 from warehouse.settings import Settings, load_settings
 from warehouse.store.manifest import PENDING, Manifest
 from warehouse.tables import BASE_TABLES
@@ -142,40 +143,48 @@ def _plan(
 
 
 def _build_models(draft: Draft, plan: _Plan, *, is_stale: bool) -> list[str]:
-    """Constants first, then per-run models, then those that span runs: each reads only earlier."""
+    """Constants first, then per-run models, then those that span runs: each reads only earlier.
+
+    A step waits for all that is upstream, since it may read through a view that is left as it is.
+    """
     for model in plan.obsolete:
         draft.drop(model)
     anew = set(plan.outdated)
-    for model in (model for model in plan.models if model.name in anew and model.is_constant):
-        draft.run(model, f"create {model.materialized} {model.relation} as")
-
-    per_run = [model for model in plan.models if model.per_run]
-    tables = {model.name for model in per_run if model.materialized == "table"}
-    for model in per_run:
-        if model.name in anew:
-            _create_empty(draft, model)
-        elif is_stale and model.name in tables:
-            draft.engine.sql(f"delete from {model.relation} where run_id in (from {CHANGED})")
+    tables = {m.name for m in plan.models if m.per_run and m.materialized == "table"}
+    with side_by_side(draft.engine) as steps:
+        for model in plan.models:
+            if model.name in anew and (model.is_constant or model.per_run):
+                create = _create if model.is_constant else _create_empty
+                steps.add(model.name, partial(create, model), upstream(plan.models, [model.name]))
+            elif is_stale and model.name in tables:
+                steps.sql(
+                    model.name, f"delete from {model.relation} where run_id in (from {CHANGED})"
+                )
     if is_stale:
         build_for_runs(draft, plan.models, tables - anew, CHANGED)
     build_for_runs(draft, plan.models, tables & anew, None)
 
-    for model in (model for model in plan.models if not (model.per_run or model.is_constant)):
-        if model.name in anew or (is_stale and model.materialized == "table"):
-            draft.run(model, f"create or replace {model.materialized} {model.relation} as")
-            anew.add(model.name)
+    with side_by_side(draft.engine) as steps:
+        for model in (model for model in plan.models if not (model.per_run or model.is_constant)):
+            if model.name in anew or (is_stale and model.materialized == "table"):
+                steps.add(model.name, partial(_create, model), upstream(plan.models, [model.name]))
+                anew.add(model.name)
     describe_models(draft, plan.models, anew)
     return [m.label for m in plan.models if m.name in anew or (is_stale and m.name in tables)]
 
 
-def _create_empty(draft: Draft, model: Model) -> None:
+def _create(model: Model, engine: duckdb.DuckDBPyConnection) -> None:
+    run_model(model, f"create or replace {model.materialized} {model.relation} as", engine)
+
+
+def _create_empty(model: Model, engine: duckdb.DuckDBPyConnection) -> None:
     """A view is complete with this; a table gets its columns, for the batches to fill."""
-    draft.run(model, f"create view {model.relation} as")
-    columns = draft.engine.sql(f"from {model.relation}").columns
+    run_model(model, f"create view {model.relation} as", engine)
+    columns = engine.sql(f"from {model.relation}").columns
     if "run_id" not in map(str.lower, columns):
         raise ModelError(f"{model.path}: a per_run model needs a run_id column.")
     if model.materialized == "table":
-        draft.engine.sql(f"""
+        engine.sql(f"""
             drop view {model.relation};
             create table {model.relation} as from ({model.sql}) limit 0
         """)

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,13 +20,14 @@ from warehouse.models.model import (
     STAGING,
     Model,
 )
+from warehouse.models.steps import side_by_side
 from warehouse.store.ledger import LEDGER
 from warehouse.store.manifest import Manifest
 from warehouse.store.verify import damaged, verify
-from warehouse.tables import BASE_TABLES, REJECTS, RUN_TABLES, RUNS
+from warehouse.tables import BASE_TABLES, REJECTS, RUNS
 
-#: The runs whose rows differ from those of the last build; a temporary table.
-CHANGED = "temp.changed_runs"
+#: The runs whose rows differ from those of the last build.
+CHANGED = "scratch.changed_runs"
 # Per thread, for up to eight. What does not fit is spilled to disk.
 _MEMORY_MB = 600
 
@@ -45,6 +45,7 @@ class Draft:
             set temp_directory = {literal(str(path.parent / "spill"))};
             attach {literal(str(path))} as warehouse
                 (storage_version 'v1.4.0', recovery_mode 'no_wal_writes');
+            attach ':memory:' as scratch;
             use warehouse;
             create schema if not exists {STAGING};
         """)
@@ -67,15 +68,10 @@ class Draft:
     @contextmanager
     def loading_all(self) -> Iterator[None]:
         """Fill the base tables side by side, while the caller does something else."""
-
-        def load(name: str) -> None:
-            with self.engine.cursor() as cursor:
-                cursor.sql(f"insert into warehouse.main.{name} by name from {self._parts(name)}")
-
-        with self._reading_parts(), ThreadPoolExecutor(2) as threads:
-            loads = threads.map(load, BASE_TABLES)
+        with self._reading_parts(), side_by_side(self.engine) as steps:
+            for name in BASE_TABLES:
+                steps.sql(name, f"insert into {name} by name from {self._parts(name)}")
             yield
-            list(loads)
             self._note_folders()
 
     def load_changes(self) -> int:
@@ -84,23 +80,18 @@ class Draft:
         built = f"from {STAGING}.{BUILT_FOLDERS.name}"
         with self._reading_parts():
             self.engine.sql(f"""
-                create temp table {CHANGED} as
+                create table {CHANGED} as
                 with differing as (({stored} except {built}) union all ({built} except {stored}))
                 select run_id from runs semi join differing using (run_dir)
                 union
                 select run_id from {self._parts(RUNS.name)} semi join differing using (run_dir)
             """)
-            for table in RUN_TABLES:
-                self.engine.sql(f"""
-                    delete from {table.name} where run_id in (from {CHANGED});
-                    insert into {table.name} by name
-                    from {self._parts(table.name)} where run_id in (from {CHANGED})
-                """)
-            self.engine.sql(f"""
-                delete from {REJECTS.name};
-                insert into {REJECTS.name} by name from {self._parts(REJECTS.name)}
-            """)
-            self._note_folders()
+            with side_by_side(self.engine) as steps:
+                for name in BASE_TABLES:
+                    rows = "" if name == REJECTS.name else f"where run_id in (from {CHANGED})"
+                    insert = f"insert into {name} by name from {self._parts(name)} {rows}"
+                    steps.sql(name, f"delete from {name} {rows}; {insert}")
+                self._note_folders()
         return self.count(CHANGED)
 
     def count(self, relation: str) -> int:
@@ -127,15 +118,6 @@ class Draft:
     def drop(self, model: Model) -> None:
         self.engine.sql(f"drop {model.materialized} if exists {model.relation}")
 
-    def run(self, model: Model, prefix: str) -> None:
-        """Run a model's SQL after `prefix`, on the same line so that errors keep their lines."""
-        try:
-            self.engine.sql(f"{prefix} {model.sql}")
-        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-            raise WarehouseError(f"{model.path}: {error}") from None
-        except duckdb.Error as error:
-            raise model_error(model.path, error) from None
-
     def _refill(self, table: str, rows: list[tuple[Any, ...]]) -> None:
         self.engine.sql(f"delete from {STAGING}.{table}")
         if rows:
@@ -160,6 +142,16 @@ class Draft:
             if verify(self._root, self._manifest).problems:
                 raise damaged(self._root, error) from None
             raise
+
+
+def run_model(model: Model, prefix: str, engine: duckdb.DuckDBPyConnection) -> None:
+    """Run a model's SQL after `prefix`, on the same line so that errors keep their lines."""
+    try:
+        engine.sql(f"{prefix} {model.sql}")
+    except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        raise WarehouseError(f"{model.path}: {error}") from None
+    except duckdb.Error as error:
+        raise model_error(model.path, error) from None
 
 
 def comments(kind: str, relation: str, description: str, columns: Mapping[str, str]) -> list[str]:

@@ -5,10 +5,12 @@ so a model's SQL runs there as written.
 """
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from warehouse.engine import identifier
-from warehouse.models.draft import Draft
+from warehouse.models.draft import Draft, run_model
 from warehouse.models.model import DIRECTION_SETTINGS, PROVIDED, STAGING, Model
+from warehouse.models.steps import side_by_side
 
 #: Log entries to a batch, which bounds a build's memory whatever the size of the archive.
 BATCH_ENTRIES = 2_500_000
@@ -32,32 +34,28 @@ def build_for_runs(
     schemas = PROVIDED | {model.name: model.schema for model in models}
     constant = {DIRECTION_SETTINGS.name, *(model.name for model in models if model.is_constant)}
     inputs = sorted(needed - {model.name for model in computed})
-    last_use = {name: model for model in computed for name in (model.name, *model.depends_on)}
 
     engine = draft.engine
     engine.sql(f"""
-        create or replace temp table run_batches as
+        create or replace table scratch.run_batches as
         select run_id,
             sum(log_entries + {_RUN_WEIGHT}) over (order by rowid) // {BATCH_ENTRIES} as batch
         from runs {f"where run_id in (from {runs})" if runs else ""}
     """)
-    batches = engine.sql("select distinct batch from temp.run_batches order by 1").fetchall()
+    batches = engine.sql("select distinct batch from scratch.run_batches order by 1").fetchall()
     for (batch,) in batches:
         engine.sql(f"attach ':memory:' as batch; create schema batch.{STAGING}")
-        for name in inputs:
-            relation = identifier(schemas[name], name)
-            if name in constant or (runs is None and len(batches) == 1):
-                engine.sql(f"create view batch.{relation} as from warehouse.{relation}")
-            else:
-                engine.sql(f"""
-                    create table batch.{relation} as from warehouse.{relation}
-                    where run_id in (select run_id from temp.run_batches where batch = {batch})
-                """)
-        engine.sql("use batch")
-        for model in computed:
-            draft.run(model, f"create table batch.{model.relation} as")
-            if model.name in targets:
-                engine.sql(f"insert into warehouse.{model.relation} from batch.{model.relation}")
-            for done in (other for other in computed if last_use[other.name] is model):
-                engine.sql(f"drop table batch.{done.relation}")
-        engine.sql("use warehouse; detach batch")
+        in_batch = f"run_id in (select run_id from scratch.run_batches where batch = {batch})"
+        with side_by_side(engine, "batch") as steps:
+            for name in inputs:
+                relation = identifier(schemas[name], name)
+                is_whole = name in constant or (runs is None and len(batches) == 1)
+                kind, rows = ("view", "") if is_whole else ("table", f"where {in_batch}")
+                steps.sql(name, f"create {kind} {relation} as from warehouse.{relation} {rows}")
+            for model in computed:
+                create = partial(run_model, model, f"create table {model.relation} as")
+                steps.add(model.name, create, model.depends_on)
+                if model.name in targets:
+                    keep = f"insert into warehouse.{model.relation} from batch.{model.relation}"
+                    steps.sql(f"keep {model.name}", keep, [model.name])
+        engine.sql("detach batch")
