@@ -1,5 +1,6 @@
 """Reading state files, and recognising a checkpoint as the start of one already read."""
 
+import os
 import re
 from bisect import bisect_right
 from collections import deque
@@ -13,9 +14,10 @@ from warehouse.parse.document import parse_json, to_json_bytes
 from warehouse.parse.limits import Refused
 from warehouse.parse.log import Log, as_number, pack_log
 
-_LOG_KEY = b'"log_history"'
-_LOG_START = re.compile(_LOG_KEY + rb"\s*:\s*\[")
+_LOG_START = re.compile(rb'"log_history"\s*:\s*\[')
 _LOG_END = re.compile(rb"\s*\]")
+# Put in a log's place, to see where it lands. No file can foresee it, so no second key can fake it.
+_STAND_IN = int.from_bytes(os.urandom(7))
 
 
 @dataclass(frozen=True)
@@ -111,11 +113,9 @@ class _Parsed:
 
 def _other_fields(data: bytes, start: int, length: int) -> dict[str, Any] | None:
     """Parse `data` without the given span; None unless that span was exactly its log."""
-    rest = data[:start] + data[start + length :]
     try:
-        fields = parse_json(rest)
+        fields = parse_json(b"%b%d%b" % (data[:start], _STAND_IN, data[start + length :]))
     except Refused:
         return None
-    if rest.count(_LOG_KEY) == 1 and isinstance(fields, dict):
-        return fields if fields.pop("log_history", None) == [] else None
-    return None
+    is_log = isinstance(fields, dict) and fields.pop("log_history", None) == [_STAND_IN]
+    return fields if is_log else None

@@ -1,0 +1,14 @@
+import pytest
+from helpers import state_text, train_log
+
+from warehouse.parse.state import StateReader
+
+
+@pytest.mark.parametrize("key", ["log_history", r"log\u005fhistory"])
+def test_a_later_key_of_the_same_name_wins_as_in_a_fresh_parse(key):
+    reader = StateReader()
+    reader.read(state_text(train_log(50)).encode())
+    checkpoint = state_text(train_log(30))
+    assert len(reader.read(checkpoint.encode()).log) == 3
+    overridden = checkpoint.replace('"max_steps"', f'"{key}": [], "max_steps"')
+    assert len(reader.read(overridden.encode()).log) == 0
