@@ -14,7 +14,7 @@ from warehouse.parse.document import parse_json, to_json_bytes
 from warehouse.parse.limits import Refused
 from warehouse.parse.log import Log, as_number, pack_log
 
-_LOG_START = re.compile(rb'"log_history"\s*:\s*\[')
+_LOG_START = re.compile(rb'"log_history"\s*:\s*\[(?=\s*\{)')
 _LOG_END = re.compile(rb"\s*\]")
 # Put in a log's place, to see where it lands. No file can foresee it, so no second key can fake it.
 _STAND_IN = int.from_bytes(os.urandom(7))
