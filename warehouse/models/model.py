@@ -8,6 +8,11 @@ from warehouse.tables import BASE_TABLES, Table
 STAGING = "staging"
 
 
+def label_of(schema: str, name: str) -> str:
+    """A table's name as a user writes it."""
+    return name if schema == "main" else f"{schema}.{name}"
+
+
 @dataclass(frozen=True)
 class Model:
     name: str
@@ -35,7 +40,7 @@ class Model:
 
     @property
     def label(self) -> str:
-        return self.name if self.schema == "main" else f"{self.schema}.{self.name}"
+        return label_of(self.schema, self.name)
 
 
 DIRECTION_SETTINGS = Table(

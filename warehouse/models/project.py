@@ -12,7 +12,7 @@ from warehouse.engine import Scalar, identifier, literal
 from warehouse.errors import ModelError, did_you_mean, unknown
 from warehouse.header import mapping, read_header, sentence
 from warehouse.models.checks import declared_tests
-from warehouse.models.model import DIRECTION_SETTINGS, PROVIDED, STAGING, Model
+from warehouse.models.model import DIRECTION_SETTINGS, PROVIDED, STAGING, Model, label_of
 from warehouse.models.variables import Variable, declare, resolve
 from warehouse.settings import SETTINGS, Settings, bundled, read_text, sql_files
 from warehouse.tables import RUN_TABLES
@@ -114,7 +114,7 @@ def _compile(
             continue
         schema = schemas.get(table.name)
         if schema is None or table.schema not in ("", schema):
-            labels = [name if at == "main" else f"{at}.{name}" for name, at in schemas.items()]
+            labels = [label_of(at, name) for name, at in schemas.items()]
             written = f"{table.schema}.{table.name}".lstrip(".")
             raise ModelError(f"{file.path}:{table.line}: {unknown('table', written, labels)}")
         if schema == STAGING and not table.schema:

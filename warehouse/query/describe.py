@@ -6,7 +6,7 @@ from warehouse.database import build_info
 from warehouse.engine import identifier, literal
 from warehouse.errors import WarehouseError, unknown
 from warehouse.models.graph import downstream, upstream
-from warehouse.models.model import Model
+from warehouse.models.model import Model, label_of
 from warehouse.tables import BASE_TABLES
 
 _RELATIONS = """
@@ -14,10 +14,6 @@ _RELATIONS = """
     union all
     select schema_name, view_name, 'view', comment from duckdb_views() where not internal
 """
-
-
-def _label(schema: str, name: str) -> str:
-    return name if schema == "main" else f"{schema}.{name}"
 
 
 def tables(engine: DuckDBPyConnection) -> DuckDBPyRelation:
@@ -28,7 +24,7 @@ def tables(engine: DuckDBPyConnection) -> DuckDBPyRelation:
         key=lambda row: (row[0], order.index(row[1]) if row[1] in order else len(order), row[1]),
     )
     rows = [
-        f"({literal(_label(schema, name))}, {literal('base' if name in order else kind)}, "
+        f"({literal(label_of(schema, name))}, {literal('base' if name in order else kind)}, "
         f"{f'(select count(*) from {identifier(schema, name)})' if kind == 'table' else 'null'}, "
         f"{literal(comment)}, {rank})"
         for rank, (schema, name, kind, comment) in enumerate(found)
@@ -45,7 +41,7 @@ def find_table(engine: DuckDBPyConnection, text: str) -> tuple[str, str, str]:
     for schema, name, _, comment in found:
         if text.lower() in (name, f"{schema}.{name}"):
             return schema, name, comment
-    raise WarehouseError(unknown("table", text, (_label(*row[:2]) for row in found)))
+    raise WarehouseError(unknown("table", text, (label_of(*row[:2]) for row in found)))
 
 
 def columns(engine: DuckDBPyConnection, table: str) -> DuckDBPyRelation:
@@ -62,7 +58,7 @@ def lineage(engine: DuckDBPyConnection, table: str) -> tuple[list[str], list[str
     """Everything that a table is built from, and everything that is built from it."""
     _, name, _ = find_table(engine, table)
     models = [Model(**fields) for fields in build_info(engine, "models")["models"]]
-    labels = {row[1]: _label(*row[:2]) for row in engine.sql(_RELATIONS).fetchall()}
+    labels = {row[1]: label_of(*row[:2]) for row in engine.sql(_RELATIONS).fetchall()}
     above, below = (
         sorted(
             (labels.get(n, n) for n in walk(models, [name]) - {name}), key=lambda n: ("." in n, n)
