@@ -19,7 +19,7 @@ from random import Random
 from typing import Any
 
 from warehouse.ingest.flatten import flatten
-from warehouse.ingest.record import History, Run, Snapshot
+from warehouse.ingest.record import Run, Snapshot, histories_of
 from warehouse.ingest.rows import run_row, state_file_rows
 from warehouse.parse.document import to_json_bytes
 from warehouse.parse.limits import Refused
@@ -146,16 +146,16 @@ def content(state: State | str) -> object:
     log = state.log
     keys = [log.shapes[index].keys for index in log.shape_ids]
     numbers = [
-        dict(zip(k.numbers, log.values[at:], strict=False))
+        sorted(dict(zip(k.numbers, log.values[at:], strict=False)).items())
         for k, at in zip(keys, log.bounds, strict=False)
     ]
-    return repr((state.fields, History.of(state), numbers, log.notes))
+    return repr((state.fields, *histories_of([state]), numbers, log.notes))
 
 
 def store(state: State | str) -> None:
     if isinstance(state, str):
         return
-    snapshot = Snapshot("/run/trainer_state.json", 0, History.of(state))
+    snapshot = Snapshot("/run/trainer_state.json", 0, *histories_of([state]))
     run = Run("id", snapshot, [snapshot])
     row = run_row(run, "/run", state)
     frame_of(RUNS, [[row.get(name) for name in RUNS.columns]])

@@ -85,6 +85,8 @@ def main(arguments: list[str] | None = None) -> None:
 def run() -> None:
     """The program. Looking for cycles among imported modules is a fifth of a quick command."""
     gc.set_threshold(200_000)
+    # Nothing here multiplies matrices, and the threads that numpy starts for that spin at first.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         main()
     finally:

@@ -8,11 +8,14 @@ import gc
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from warehouse.ingest.result import IngestResult, add
 from warehouse.sources.files import REMOTE_THREADS, Remote
 from warehouse.sources.folder import Folder
+from warehouse.store.commit import stage
+from warehouse.store.manifest import Part
 
 
 @dataclass
@@ -27,10 +30,17 @@ class Batch:
 class Outcome:
     result: IngestResult = field(default_factory=IngestResult)
     #: For each table, a number of rows and the Parquet file that holds them.
-    parts: dict[str, tuple[int, bytes]] = field(default_factory=dict)
+    encoded: dict[str, tuple[int, bytes]] = field(default_factory=dict)
+    #: Those files, once they are written into the warehouse's pending folder.
+    parts: dict[str, Part] = field(default_factory=dict)
     #: As in `Change`.
     runs: list[tuple[dict[str, Any], int, str]] = field(default_factory=list)
     retired: dict[str, set[tuple[str, ...]]] = field(default_factory=lambda: defaultdict(set))
+
+    def stage(self, root: Path) -> "Outcome":
+        for table in list(self.encoded):
+            self.parts[table] = stage(root, table, *self.encoded.pop(table))
+        return self
 
 
 def is_remote(folder: Folder) -> bool:
@@ -59,10 +69,12 @@ def _run(batch: Batch) -> Outcome:
     def read(folder: Folder) -> Reading:
         return read_folder(folder, batch.records.get(folder.run_dir), restore=batch.restore)
 
-    # Parsing empties the processor's caches, so the light work is done apart, all in a row.
+    # Each stage empties the processor's caches, so it is done for every folder before the next.
     with ThreadPoolExecutor(REMOTE_THREADS) as threads:
         each: Any = threads.map if any(map(is_remote, batch.folders)) else map
-        changes = list(each(update_folder, list(each(read, batch.folders))))
+        readings = list(each(read, batch.folders))
+        snapshots = [reading.snapshots() for reading in readings]
+        changes = list(each(update_folder, readings, snapshots))
 
     outcome = Outcome()
     rows: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
@@ -75,5 +87,5 @@ def _run(batch: Batch) -> Outcome:
             outcome.retired[table] |= keys
     frames = flatten({run_id: log for change in changes for run_id, log in change.logs.items()})
     frames |= {table: frame_of(STORED_TABLES[table], more) for table, more in rows.items()}
-    outcome.parts = {table: encode(frame) for table, frame in frames.items() if frame.height}
+    outcome.encoded = {table: encode(frame) for table, frame in frames.items() if frame.height}
     return outcome

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -57,10 +57,10 @@ def ingest(
         scan = Scan(str(root.resolve()), spool, signatures, ledger.named)
         batches = _batched(changed(scan.folders(sources)))
         first = list(islice(batches, _BATCHES_IN_PROCESS + 1))
-        executor = _executor(stack, options, len(first))
+        executor = stack.enter_context(_executor(root, options, len(first)))
         for outcome in _run(executor, chain(first, batches), ledger, options):
             add(result, outcome.result)
-            staging.add(outcome.parts, outcome.runs, outcome.retired)
+            staging.add(outcome)
     result.rejects.sort()
     # A folder of other JSON files is no reason to make a warehouse.
     if manifest is None and not (result.files or result.rejects):
@@ -84,14 +84,16 @@ def _batched(folders: Iterable[Folder]) -> Iterator[list[Folder]]:
         yield batch
 
 
-def _executor(stack: ExitStack, options: Options, batches: int) -> executors.Executor:
+def _executor(
+    root: Path, options: Options, batches: int
+) -> AbstractContextManager[executors.Executor]:
     if options.scheduler:
-        return stack.enter_context(executors.dask_cluster(options.scheduler))
+        return executors.dask_cluster(options.scheduler)
     if batches > (1 if options.jobs else _BATCHES_IN_PROCESS):
         jobs = options.jobs or executors.available_cores()
         if jobs > 1:
-            return stack.enter_context(executors.worker_processes(jobs))
-    return executors.in_process()
+            return executors.worker_processes(jobs, root)
+    return nullcontext(executors.IN_PROCESS)
 
 
 def _run(
@@ -114,6 +116,8 @@ def _run(
 
     def has_room() -> bool:
         busy = sum(not pending.done() for pending, _ in started)
+        if executor.helps and not listed and busy >= executor.helps * len(waiting):
+            return False  # The last batches would wait behind others while we stood idle.
         return busy < executor.capacity and len(started) < 4 * executor.capacity
 
     while (listed := next(batches, None)) or waiting or started:
@@ -122,7 +126,7 @@ def _run(
             found += _count_files(listed)
         while waiting and has_room():
             start(executor.submit)
-        if started[0][0].done() or not (listed or (waiting and executor.wants_help)):
+        if started[0][0].done() or not (listed or (waiting and executor.helps)):
             pending, files = started.popleft()
             yield pending.result()
             handled += files

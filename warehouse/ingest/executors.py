@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Protocol
 
 from warehouse.errors import WarehouseError
@@ -26,8 +28,8 @@ class Executor:
     submit: Callable[[Batch], Pending]
     #: How many batches to have under way at once.
     capacity: int
-    #: The coordinator runs batches too, whenever it would otherwise wait.
-    wants_help: bool = False
+    #: The workers that the coordinator helps, by running a batch whenever it would otherwise wait.
+    helps: int = 0
 
 
 def available_cores() -> int:
@@ -42,12 +44,11 @@ def run_here(batch: Batch) -> Pending:
     return future
 
 
-def in_process() -> Executor:
-    return Executor(run_here, 1)
+IN_PROCESS = Executor(run_here, 1)
 
 
 @contextmanager
-def worker_processes(jobs: int) -> Iterator[Executor]:
+def worker_processes(jobs: int, root: Path) -> Iterator[Executor]:
     """The coordinator is one of the `jobs`.
 
     loky neither forks a process with threads nor runs the caller's script again.
@@ -60,7 +61,7 @@ def worker_processes(jobs: int) -> Iterator[Executor]:
         jobs - 1, initializer=_serve, initargs=(os.getpid(),), env=one_thread
     )
     try:
-        yield Executor(lambda batch: pool.submit(run_batch, batch), 3 * (jobs - 1), wants_help=True)
+        yield Executor(partial(pool.submit, _run_and_stage, root), 3 * (jobs - 1), helps=jobs - 1)
     except BrokenExecutor:
         raise WarehouseError(
             "A worker process died, perhaps for want of memory. Nothing was changed. "
@@ -68,6 +69,11 @@ def worker_processes(jobs: int) -> Iterator[Executor]:
         ) from None
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def _run_and_stage(root: Path, batch: Batch) -> Outcome:
+    """A worker that sent its parts through the pipe would wait for a busy coordinator to read."""
+    return run_batch(batch).stage(root)
 
 
 def _serve(coordinator: int) -> None:

@@ -1,13 +1,15 @@
 """Packed logs to the rows of the five log tables, many runs at a time."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from warehouse.parse.log import Log, column
-from warehouse.parse.shapes import Kind, Shape, shape_of
+from warehouse.parse.log import Log
+from warehouse.parse.shapes import Kind, Shape, Slot, shape_of
 from warehouse.store.frames import frame_of
 from warehouse.tables import EVALS, LOG_NOTES, SUMMARIES, TRAIN_LOGS, TRAIN_METRICS, Table
 
@@ -27,103 +29,120 @@ def settled_shapes(log: Log) -> list[Shape]:
 
 def last_summary(log: Log) -> dict[str, float]:
     shapes = settled_shapes(log)
-    is_summary = np.array([shape.kind == Kind.SUMMARY for shape in shapes], bool)[log.shape_ids]
-    for index in np.flatnonzero(is_summary)[-1:]:
-        values = log.values[log.bounds[index] : log.bounds[index + 1]].tolist()
-        return dict(zip(shapes[log.shape_ids[index]].keys.numbers, values, strict=True))
-    return {}
+    found = log.by_entry([shape.kind == Kind.SUMMARY for shape in shapes], bool).nonzero()[0]
+    if not len(found):
+        return {}
+    index = int(found[-1])
+    values = log.values[log.bounds[index] : log.bounds[index + 1]].tolist()
+    return dict(zip(shapes[log.shape_ids[index]].keys.numbers, values, strict=True))
 
 
 def flatten(logs: dict[str, Log]) -> dict[str, pl.DataFrame]:
     """The rows of each log table, for logs given by run id."""
     if not logs:
         return {}
-    entries = _Entries.of(logs)
-    notes = [
-        (run_id, index, None if np.isnan(log.steps[index]) else int(log.steps[index]), key, text)
-        for run_id, log in logs.items()
-        for index, key, text in log.notes
-    ]
+    entries = _Entries(logs)
     return {
         TRAIN_LOGS.name: entries.train_logs(),
         **{
             table.name: entries.one_row_a_value(table)
             for table in (TRAIN_METRICS, EVALS, SUMMARIES)
         },
-        LOG_NOTES.name: frame_of(LOG_NOTES, notes),
+        LOG_NOTES.name: _notes(logs),
     }
 
 
-@dataclass(frozen=True)
 class _Entries:
     """Many logs, end to end."""
 
-    shapes: list[Shape]
-    shape_ids: NDArray[np.intp]
-    values: NDArray[np.float64]
-    bounds: NDArray[np.intp]
-    kinds: NDArray[np.int8]
-    #: One row an entry, with every column that belongs to the entry as a whole.
-    frame: pl.DataFrame
-
-    @classmethod
-    def of(cls, logs: dict[str, Log]) -> "_Entries":
-        numbering: dict[Shape, int] = {}
-        shape_ids = np.concatenate(
-            [
-                np.array(
-                    [numbering.setdefault(shape, len(numbering)) for shape in settled_shapes(log)],
-                    np.intp,
-                )[log.shape_ids]
-                for log in logs.values()
-            ]
-        )
-        shapes = list(numbering)
-        values = np.concatenate([log.values for log in logs.values()])
-        widths = np.array([len(shape.keys.numbers) for shape in shapes], np.intp)[shape_ids]
-        bounds = np.concatenate([[0], widths.cumsum()])
-        kinds = np.array([shape.kind for shape in shapes], np.int8)[shape_ids]
-
+    def __init__(self, logs: dict[str, Log]) -> None:
+        log = _end_to_end(logs.values())
+        self._steps = log.steps()
+        self._log = _with_odd_steps_as_values(log, self._steps)
+        self._run_ids = pl.Series(list(logs))
         lengths = np.array([len(log) for log in logs.values()])
-        position = np.arange(len(shape_ids))
-        first_of_run = np.repeat(lengths.cumsum() - lengths, lengths)
-        steps = np.concatenate([log.steps for log in logs.values()])
-        summary = np.maximum.accumulate(np.where(kinds == Kind.SUMMARY, position, -1))
-        frame = pl.DataFrame(
-            {
-                "run_id": pl.Series(list(logs)).gather(np.repeat(np.arange(len(logs)), lengths)),
-                "log_index": position - first_of_run,
-                "step": pl.Series(steps, nan_to_null=True).cast(pl.Int64),
-                # A missing step is NaN here, and so is not above the summary's.
-                "is_post_training": (summary >= first_of_run) & ~(steps > steps[summary]),
-            }
-        )
-        for name in ("epoch", "loss", "learning_rate", "grad_norm"):
-            numbers, logged = column(name, shapes, shape_ids, values, bounds)
-            known = pl.when(pl.Series(logged)).then(pl.Series(numbers))
-            frame = frame.with_columns(known.alias(name))
-        return cls(shapes, shape_ids, values, bounds, kinds, frame)
+        self._firsts = lengths.cumsum() - lengths
+        self._runs = np.arange(len(logs), dtype=np.uint32).repeat(lengths)
 
     def train_logs(self) -> pl.DataFrame:
-        return self.frame.select(list(TRAIN_LOGS.columns)).filter(self.kinds == Kind.TRAIN)
+        entries = self._of_kind(Kind.TRAIN)
+        return pl.DataFrame({name: self._column(name, entries) for name in TRAIN_LOGS.columns})
 
     def one_row_a_value(self, table: Table) -> pl.DataFrame:
-        of_shape = [shape.slots.get(table.name, []) for shape in self.shapes]
+        log = self._log
+        of_shape = [shape.slots.get(table.name, []) for shape in log.shapes]
         slots = [slot for slots in of_shape for slot in slots]
         if not slots:
             return frame_of(table, [])
         counts = np.array([len(slots) for slots in of_shape])
-        per_entry = counts[self.shape_ids]
-        entry = np.repeat(np.arange(len(per_entry)), per_entry)
+        entries = log.by_entry(counts > 0, bool).nonzero()[0]
+        shape_ids = log.shape_ids.take(entries)
+        rows = counts.take(shape_ids)
         # A row's slot is the first slot of its entry's shape, plus its rank within the entry.
-        shift = (counts.cumsum() - counts)[self.shape_ids] - (per_entry.cumsum() - per_entry)
-        slot = np.arange(len(entry)) + shift[entry]
-        position = np.array([slot.position for slot in slots])[slot]
+        shift = (counts.cumsum() - counts).take(shape_ids) - (rows.cumsum() - rows)
+        slot = np.arange(rows.sum()) + shift.repeat(rows)
+        position = np.array([slot.position for slot in slots]).take(slot)
 
-        columns = {"value": pl.Series(self.values[self.bounds[entry] + position])}
+        columns = {"value": pl.Series(log.values[log.bounds[entries].repeat(rows) + position])}
+        entry = pl.Series(np.arange(len(entries), dtype=np.uint32).repeat(rows))
         for name in table.columns.keys() - columns.keys():
-            if name in self.frame.columns:
-                columns[name] = self.frame[name].gather(entry)
-            else:
+            if name in Slot._fields:
                 columns[name] = pl.Series([getattr(s, name) for s in slots], dtype=pl.String)[slot]
+            else:
+                columns[name] = self._column(name, entries).gather(entry)
         return pl.DataFrame({name: columns[name] for name in table.columns})
+
+    def _of_kind(self, kind: Kind) -> NDArray[np.intp]:
+        is_wanted = [shape.kind == kind for shape in self._log.shapes]
+        return self._log.by_entry(is_wanted, bool).nonzero()[0]
+
+    def _column(self, name: str, entries: NDArray[np.intp]) -> pl.Series:
+        """A column that belongs to an entry as a whole."""
+        match name:
+            case "run_id":
+                return self._run_ids.gather(self._runs.take(entries))
+            case "log_index":
+                return pl.Series(entries - self._firsts.take(self._runs.take(entries)))
+            case "step":
+                return pl.Series(self._steps.take(entries), nan_to_null=True).cast(pl.Int64)
+            case "is_post_training":
+                summaries = np.concatenate([[-1], self._of_kind(Kind.SUMMARY)])
+                summary = summaries[summaries.searchsorted(entries) - 1]
+                is_after = summary >= self._firsts[self._runs[entries]]
+                # A missing step is NaN here, and so is not above the summary's.
+                return pl.Series(is_after & ~(self._steps[entries] > self._steps[summary]))
+        numbers, logged = self._log.column(name, entries)
+        if logged.all():
+            return pl.Series(numbers)
+        return pl.Series(numbers).set(pl.Series(~logged), None)
+
+
+def _end_to_end(logs: Collection[Log]) -> Log:
+    numbering: dict[Shape, int] = {}
+    shape_ids = [
+        log.by_entry([numbering.setdefault(shape, len(numbering)) for shape in settled_shapes(log)])
+        for log in logs
+    ]
+    values = np.concatenate([log.values for log in logs])
+    return Log(list(numbering), np.concatenate(shape_ids), values, [])
+
+
+def _with_odd_steps_as_values(log: Log, steps: NDArray[np.float64]) -> Log:
+    """A step that is no whole number fits no column, and is kept as a value like any other."""
+    is_odd = np.isnan(steps) & log.by_entry(["step" in s.columns for s in log.shapes], bool)
+    if not is_odd.any():
+        return log
+    twins = [
+        shape_of(shape.keys, as_summary=shape.kind == Kind.SUMMARY, step_is_whole=False)
+        for shape in log.shapes
+    ]
+    return Log(log.shapes + twins, log.shape_ids + is_odd * len(twins), log.values, [])
+
+
+def _notes(logs: dict[str, Log]) -> pl.DataFrame:
+    rows: list[tuple[Any, ...]] = []
+    for run_id, log in logs.items():
+        if log.notes:
+            steps = [None if math.isnan(step) else int(step) for step in log.steps().tolist()]
+            rows += [(run_id, index, steps[index], key, text) for index, key, text in log.notes]
+    return frame_of(LOG_NOTES, rows)

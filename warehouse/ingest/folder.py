@@ -8,7 +8,7 @@ from typing import Any
 
 from warehouse.ingest.grouping import group
 from warehouse.ingest.reading import Reading
-from warehouse.ingest.record import Record, Run
+from warehouse.ingest.record import Record, Run, Snapshot
 from warehouse.ingest.result import IngestResult, Reject, dump_tally
 from warehouse.ingest.rows import run_row, state_file_rows
 from warehouse.ingest.sidecars import read_sidecars
@@ -47,10 +47,10 @@ class Change:
             self.rows[LEDGER.name].append(row)
 
 
-def update_folder(reading: Reading) -> Change:
+def update_folder(reading: Reading, snapshots: list[Snapshot]) -> Change:
     change = Change()
     folder, before, after = reading.folder, reading.before, reading.after
-    dumped, snapshots, stored_files = reading.dumped, reading.snapshots, reading.stored_files
+    dumped, stored_files = reading.dumped, reading.stored_files
     after.runs = group(folder.run_dir, before.runs, snapshots)
     restored = _restore(after) if reading.restore else set()
     stored = {run.run_id: run for run in before.runs if run.run_id not in restored}
@@ -128,7 +128,7 @@ def _lead(change: Change, folder: Folder, run: Run, old: Run | None) -> None:
         return
     change.runs.append((run_row(run, folder.run_dir, state), folder.depth, run.leader.path))
     replaced = [RUNS]
-    if old is None or old.leader.history.entries != len(state.log):
+    if old is None or old.leader.history.entries != state.entries:
         change.logs[run.run_id] = state.log
         replaced += LOG_TABLES
     for table in replaced if old else ():

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from warehouse.errors import WarehouseError, did_you_mean
+from warehouse.ingest.batch import Outcome
 from warehouse.ingest.folder import Change
 from warehouse.ingest.record import Record
 from warehouse.ingest.staging import Staging
@@ -49,7 +50,6 @@ def forget(root: Path, manifest: Manifest, runs: Collection[StoredRun]) -> Manif
         # With no signature, the next ingest counts the folder's runs anew.
         change.set_record(run_dir, record, signature="")
     staging = Staging(root, manifest)
-    staging.add(
-        {LEDGER.name: encode(frame_of(LEDGER, change.rows[LEDGER.name]))}, [], change.retired
-    )
+    records = encode(frame_of(LEDGER, change.rows[LEDGER.name]))
+    staging.add(Outcome(encoded={LEDGER.name: records}, retired=change.retired))
     return staging.publish()

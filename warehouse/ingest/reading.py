@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from warehouse.ingest.record import History, Record, Snapshot
+from warehouse.ingest.record import Record, Snapshot, histories_of
 from warehouse.ingest.rows import state_file_rows
 from warehouse.parse.limits import MAX_STATE_BYTES, Refused
-from warehouse.parse.state import StateReader
+from warehouse.parse.state import State, StateReader
 from warehouse.sources.ahead import read_ahead
 from warehouse.sources.files import File
 from warehouse.sources.folder import Folder
@@ -22,10 +22,23 @@ class Reading:
     stored_files: dict[str, list[tuple[Any, ...]]]
     #: The new record, still without its runs.
     after: Record
-    #: Every snapshot, stored or new.
-    snapshots: list[Snapshot]
+    #: The states that were read just now.
+    states: list[tuple[File, State]]
     #: The folder has forgotten runs, which are to come back.
     restore: bool
+
+    def snapshots(self) -> list[Snapshot]:
+        """Every snapshot, stored or new."""
+        histories = histories_of(state for _, state in self.states)
+        snapshots = self.before.snapshots() + [
+            Snapshot(file.path, file.modified_at, history, state=state)
+            for (file, state), history in zip(self.states, histories, strict=True)
+        ]
+        sizes = self.folder.checkpoint_bytes
+        for snapshot in snapshots:
+            if snapshot.is_present:
+                snapshot.checkpoint_bytes = sizes.get(snapshot.folder, snapshot.checkpoint_bytes)
+        return snapshots
 
 
 def read_folder(folder: Folder, dumped: tuple[str, bytes] | None, *, restore: bool) -> Reading:
@@ -37,7 +50,7 @@ def read_folder(folder: Folder, dumped: tuple[str, bytes] | None, *, restore: bo
     return Reading(folder, dumped, before, stored_files, *_look(folder, before), restore)
 
 
-def _look(folder: Folder, before: Record) -> tuple[Record, list[Snapshot]]:
+def _look(folder: Folder, before: Record) -> tuple[Record, list[tuple[File, State]]]:
     def still_holds(path: str) -> bool:
         if file := folder.states.get(path):
             was_unreadable = before.rejects.get(path, ("",))[0] == "unreadable"
@@ -66,22 +79,14 @@ def _look(folder: Folder, before: Record) -> tuple[Record, list[Snapshot]]:
                 return None
         return file.read(MAX_STATE_BYTES)
 
-    reader = StateReader()
+    reader, states = StateReader(), []
     changed = [file for path, file in folder.states.items() if path not in after.stamps]
     changed.sort(key=lambda file: -file.size)
     after.stamps |= {file.path: file.stamp for file in changed}
     for file, fetched in zip(changed, read_ahead(changed, fetch), strict=True):
         try:
-            if (data := fetched()) is None:
-                continue
-            state = reader.read(data)
+            if (data := fetched()) is not None:
+                states.append((file, reader.read(data)))
         except Refused as refusal:
             after.rejects[file.path] = (refusal.reason, refusal.detail)
-        else:
-            snapshots.append(Snapshot(file.path, file.modified_at, History.of(state), state=state))
-
-    for snapshot in snapshots:
-        if snapshot.is_present:
-            size = folder.checkpoint_bytes.get(snapshot.folder, snapshot.checkpoint_bytes)
-            snapshot.checkpoint_bytes = size
-    return after, snapshots
+    return after, states

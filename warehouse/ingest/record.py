@@ -1,11 +1,14 @@
 """What is remembered of a run folder between ingests, and how the ledger stores it."""
 
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from warehouse.parse.digests import entry_digests
+from warehouse.parse.log import Log
 from warehouse.parse.state import State, as_whole_number
 from warehouse.sources import paths
 
@@ -21,15 +24,6 @@ class History(NamedTuple):
     global_step: int | None
     max_steps: int | None
 
-    @classmethod
-    def of(cls, state: State) -> "History":
-        return cls(
-            state.log.digests.astype("<u8", copy=False).tobytes(),
-            state.log.steps.astype("<f8", copy=False).tobytes(),
-            as_whole_number(state.fields.get("global_step")),
-            as_whole_number(state.fields.get("max_steps")),
-        )
-
     @property
     def entries(self) -> int:
         return len(self.digests) // _ENTRY_BYTES
@@ -43,6 +37,23 @@ class History(NamedTuple):
         step = self.global_step or 0
         further = np.frombuffer(later.steps, "<f8", offset=len(self.steps))
         return step <= (later.global_step or 0) and not np.count_nonzero(further < step)
+
+
+def histories_of(states: Iterable[State]) -> Iterator[History]:
+    whole: dict[Log, tuple[bytes, bytes]] = {}
+    for fields, entries, log in states:
+        if log not in whole:
+            whole[log] = (
+                entry_digests(log).astype("<u8", copy=False).tobytes(),
+                log.steps().astype("<f8", copy=False).tobytes(),
+            )
+        digests, steps = whole[log]
+        yield History(
+            digests[: entries * _ENTRY_BYTES],
+            steps[: entries * _ENTRY_BYTES],
+            as_whole_number(fields.get("global_step")),
+            as_whole_number(fields.get("max_steps")),
+        )
 
 
 @dataclass(eq=False)

@@ -62,7 +62,7 @@ def run_row(run: Run, run_dir: str, state: State) -> dict[str, Any]:
         "run_dir": run_dir,
         "last_modified_at": _utc(run.leader.modified_at),
         "should_training_stop": _stop_flag(state.fields),
-        "log_entries": len(state.log),
+        "log_entries": state.entries,
         "extra": _strict_json(extra),
     }
 

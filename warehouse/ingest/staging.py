@@ -1,11 +1,11 @@
 """Gathering what the batches of one ingest return into one commit."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from warehouse.ingest.batch import Outcome
 from warehouse.ingest.names import Names
 from warehouse.store.commit import Commit
 from warehouse.store.ledger import STORED_TABLES, read_columns
@@ -25,18 +25,13 @@ class Staging:
         self._names: Names | None = None
         self._stored: dict[str, tuple[str, datetime]] = {}
 
-    def add(
-        self,
-        parts: Mapping[str, tuple[int, bytes]],
-        runs: list[tuple[dict[str, Any], int, str]],
-        retired: Mapping[str, set[tuple[str, ...]]],
-    ) -> None:
-        for table, (rows, data) in parts.items():
-            self._commit.add(table, rows, data)
-        for table, keys in retired.items():
+    def add(self, outcome: Outcome) -> None:
+        for table, part in outcome.stage(self._commit.root).parts.items():
+            self._commit.add_staged(table, part)
+        for table, keys in outcome.retired.items():
             self._retired[table] |= keys
-        self._is_changed |= bool(parts or any(retired.values()))
-        for row, depth, leading_file in runs:
+        self._is_changed |= bool(outcome.parts or any(outcome.retired.values()))
+        for row, depth, leading_file in outcome.runs:
             names = self._load_names()
             row["run_name"], row["first_ingested_at"] = self._stored.get(row["run_id"]) or (
                 names.choose(row["run_dir"], depth, leading_file),

@@ -10,18 +10,25 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, count
+from functools import cached_property
+from itertools import count
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from warehouse.parse.limits import MAX_STATE_BYTES, too_large
-from warehouse.parse.shapes import Keys, Shape, shape_of, text_digest
+from warehouse.parse.shapes import Keys, Shape, shape_of
 
 _NUMBER = re.compile(
     r"\s*[-+]?((\d++\.?\d*+|\.\d++)(e[-+]?\d++)?|nan|inf|infinity)\s*", re.ASCII | re.IGNORECASE
 )
+_ALL = slice(None)
+# Entries to look at for the usual keys.
+_SAMPLE = 5
+#: The distinct keys of a log's entries, each entry's index into them, and every number.
+_Packed = tuple[list[Keys], NDArray[np.intp], NDArray[np.float64]]
 
 
 class Note(NamedTuple):
@@ -30,79 +37,89 @@ class Note(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Log:
     shapes: list[Shape]
     #: For each entry, its index into `shapes`.
     shape_ids: NDArray[np.intp]
-    #: Every number, entry after entry. Entry i holds `values[bounds[i] : bounds[i + 1]]`.
+    #: Every number, entry after entry.
     values: NDArray[np.float64]
-    bounds: NDArray[np.intp]
     notes: list[Note]
-    #: For each entry, its step, or NaN.
-    steps: NDArray[np.float64]
-    #: For each entry, a digest of its keys and values that ignores their order and spelling.
-    #: Digests are stored, so changing how they are made changes the storage format.
-    digests: NDArray[np.uint64]
 
     def __len__(self) -> int:
         return len(self.shape_ids)
 
+    @cached_property
+    def bounds(self) -> NDArray[np.intp]:
+        """Entry i holds `values[bounds[i] : bounds[i + 1]]`."""
+        bounds = np.zeros(len(self) + 1, np.intp)
+        self.by_entry([len(shape.keys.numbers) for shape in self.shapes]).cumsum(out=bounds[1:])
+        return bounds
+
+    def by_entry(self, by_shape: ArrayLike, dtype: DTypeLike = np.intp) -> NDArray[Any]:
+        """What is given for each shape, for each entry."""
+        return np.array(by_shape, dtype).take(self.shape_ids)
+
+    def column(
+        self, name: str, entries: NDArray[np.intp] | slice = _ALL
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """The entries' values for a column, and which of them logged one. The rest are junk."""
+        by_shape = np.array([shape.columns.get(name, -1) for shape in self.shapes], np.intp)
+        positions = by_shape.take(self.shape_ids[entries])
+        if not len(self.values):
+            return np.zeros(len(positions)), positions >= 0
+        return self.values.take(self.bounds[:-1][entries] + positions), positions >= 0
+
+    def steps(self) -> NDArray[np.float64]:
+        """Each entry's step, or NaN where it has none that is a whole number."""
+        steps, logged = self.column("step")
+        steps[~logged | (steps != np.floor(steps)) | (abs(steps) >= 2.0**63)] = math.nan
+        return steps
+
     def head(self, entries: int) -> "Log":
+        notes = [note for note in self.notes if note.log_index < entries]
         return Log(
-            self.shapes,
-            self.shape_ids[:entries],
-            self.values[: self.bounds[entries]],
-            self.bounds[: entries + 1],
-            [note for note in self.notes if note.log_index < entries],
-            self.steps[:entries],
-            self.digests[:entries],
+            self.shapes, self.shape_ids[:entries], self.values[: self.bounds[entries]], notes
         )
 
 
 def pack_log(entries: list[Any]) -> Log:
-    numbering: defaultdict[Any, int] = defaultdict(count().__next__)
     notes: list[Note] = []
     try:
-        # Nearly every log is flat objects of numbers, and then these loops all run in C.
-        values = _doubles(list(chain.from_iterable(map(dict.values, entries))))
-        ids = list(map(numbering.__getitem__, map(tuple, entries)))
-        shapes = [shape_of(Keys(keys)) for keys in numbering]
+        keys, shape_ids, values = _pack_plain(entries)
     except (TypeError, struct.error, OverflowError):
-        _refuse_sprawl(entries)
-        numbers: list[float] = []
-        ids = [numbering[_unpack(e, index, numbers, notes)] for index, e in enumerate(entries)]
-        values = _doubles(numbers)
-        shapes = [shape_of(keys) for keys in numbering]
-
-    shape_ids = np.array(ids, np.intp)
-    bounds = np.zeros(len(ids) + 1, np.intp)
-    np.cumsum(np.array([len(s.keys.numbers) for s in shapes], np.intp)[shape_ids], out=bounds[1:])
-    digests = _digests(shapes, ids, values, bounds, notes)
-    digests += np.array([shape.seed for shape in shapes], np.uint64)[shape_ids]
-
-    steps, has_step = column("step", shapes, shape_ids, values, bounds)
-    for index in np.flatnonzero(has_step & ~((abs(steps) < 2.0**63) & (steps == np.floor(steps)))):
-        odd = shape_of(shapes[ids[index]].keys._replace(step_is_whole=False))
-        if odd not in shapes:
-            shapes.append(odd)
-        shape_ids[index], steps[index] = shapes.index(odd), math.nan
-    return Log(shapes, shape_ids, values, bounds, notes, steps, digests)
+        keys, shape_ids, values = _pack_any(entries, notes)
+    return Log(list(map(shape_of, keys)), shape_ids, values, notes)
 
 
-def column(
-    name: str,
-    shapes: list[Shape],
-    shape_ids: NDArray[np.intp],
-    values: NDArray[np.float64],
-    bounds: NDArray[np.intp],
-) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """Each entry's value for a column, and whether it logged one. NaN where it did not."""
-    positions = np.array([shape.columns.get(name, -1) for shape in shapes], np.intp)[shape_ids]
-    logged = positions >= 0
-    if not logged.any():
-        return np.full(len(shape_ids), math.nan), logged
-    return np.where(logged, values[bounds[:-1] + positions], math.nan), logged
+def _pack_plain(entries: list[Any]) -> _Packed:
+    """Nearly every log is flat objects of numbers, most with the same keys. Raises for others."""
+    sample = list(map(tuple, map(dict.keys, entries[:: len(entries) // _SAMPLE + 1])))
+    usual = max(sample, key=sample.count, default=())
+    if len(usual) < 2:
+        raise TypeError("itemgetter gives a tuple only for two keys or more")
+    pick, width = itemgetter(*usual), len(usual)
+    numbering = {usual: 0}
+    shape_ids = np.zeros(len(entries), np.intp)
+    numbers: list[Any] = []
+    for index, entry in enumerate(entries):
+        if len(entry) == width:
+            try:
+                numbers += pick(entry)
+                continue
+            except KeyError:
+                pass
+        numbers += dict.values(entry)
+        shape_ids[index] = numbering.setdefault(tuple(entry), len(numbering))
+    return list(map(Keys, numbering)), shape_ids, _doubles(numbers)
+
+
+def _pack_any(entries: list[Any], notes: list[Note]) -> _Packed:
+    _refuse_sprawl(entries)
+    numbering: defaultdict[Keys, int] = defaultdict(count().__next__)
+    numbers: list[float] = []
+    ids = [numbering[_unpack(entry, index, numbers, notes)] for index, entry in enumerate(entries)]
+    return list(numbering), np.array(ids, np.intp), _doubles(numbers)
 
 
 def as_number(value: Any) -> float | None:
@@ -170,28 +187,3 @@ def _unpack(entry: Any, index: int, numbers: list[float], notes: list[Note]) -> 
                 keys.append(name)
                 numbers.append(number)
     return Keys(tuple(keys), tuple(others))
-
-
-def _digests(
-    shapes: list[Shape],
-    ids: list[int],
-    values: NDArray[np.float64],
-    bounds: NDArray[np.intp],
-    notes: list[Note],
-) -> NDArray[np.uint64]:
-    """For each entry, the sum of a hash of each key with its value."""
-    salts = [shape.salts for shape in shapes]
-    # Adding zero turns -0.0 into 0.0. The mixing steps are SplitMix64's.
-    mixed = (values + 0.0).view(np.uint64)
-    mixed ^= np.frombuffer(b"".join(map(salts.__getitem__, ids)), "<u8")
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    mixed ^= mixed >> np.uint64(31)
-    totals = np.zeros(len(values) + 1, np.uint64)
-    np.cumsum(mixed, out=totals[1:])
-    digests = totals[bounds[1:]] - totals[bounds[:-1]]
-    if notes:
-        texts = b"".join(text_digest(f"{note.log_key}\0{note.text}") for note in notes)
-        np.add.at(digests, [note.log_index for note in notes], np.frombuffer(texts, "<u8"))
-    return digests

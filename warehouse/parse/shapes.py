@@ -37,8 +37,6 @@ class Keys(NamedTuple):
     numbers: tuple[str, ...]
     #: Top-level keys that hold text, null or more structure; None for an entry that is no object.
     others: tuple[str, ...] | None = ()
-    #: False where `step` is no whole number, and so is kept as a value like any other.
-    step_is_whole: bool = True
 
 
 class Slot(NamedTuple):
@@ -63,7 +61,7 @@ class Shape:
     times_training: bool
     #: A summary without `total_flos`, provided that no other entry `times_training`.
     could_be_summary: bool
-    #: Eight bytes for each number's key, and one number for the other keys; see `Log.digests`.
+    #: Eight bytes for each number's key, and one number for the other keys; see `entry_digests`.
     salts: bytes
     seed: int
 
@@ -76,7 +74,7 @@ _key_digest = lru_cache(maxsize=4096)(text_digest)
 
 
 @lru_cache(maxsize=4096)
-def shape_of(keys: Keys, as_summary: bool = False) -> Shape:
+def shape_of(keys: Keys, *, as_summary: bool = False, step_is_whole: bool = True) -> Shape:
     names = {*keys.numbers, *(keys.others or ())}
     kind = Kind.NOT_AN_ENTRY if keys.others is None else _kind(names)
     times_training = kind != Kind.TRAIN and "train_runtime" in names
@@ -85,7 +83,7 @@ def shape_of(keys: Keys, as_summary: bool = False) -> Shape:
     columns = {
         name: keys.numbers.index(name)
         for name in _COLUMNS_OF_KIND[kind]
-        if name in keys.numbers and (name != "step" or keys.step_is_whole)
+        if name in keys.numbers and (name != "step" or step_is_whole)
     }
     slots: dict[str, list[Slot]] = {}
     prefixes = _prefixes(names)

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,11 +20,17 @@ _LOG_END = re.compile(rb"\s*\]")
 _STAND_IN = int.from_bytes(os.urandom(7))
 
 
-@dataclass(frozen=True)
-class State:
+class State(NamedTuple):
     #: The top-level fields, without `log_history`.
     fields: dict[str, Any]
-    log: Log
+    #: The state's log is this many entries of that one, which a folder's checkpoints share.
+    entries: int
+    longest: Log
+
+    @property
+    def log(self) -> Log:
+        is_whole = self.entries == len(self.longest)
+        return self.longest if is_whole else self.longest.head(self.entries)
 
 
 def as_whole_number(value: Any) -> int | None:
@@ -59,9 +65,9 @@ class StateReader:
                 "It is JSON, but not an object with a log_history list. "
                 "Give the trainer_state.json from the output folder or from a checkpoint.",
             )
-        state = State(fields, pack_log(fields.pop("log_history")))
-        self._parsed.appendleft(_Parsed(data, state.log))
-        return state
+        log = pack_log(fields.pop("log_history"))
+        self._parsed.appendleft(_Parsed(data, log))
+        return State(fields, len(log), log)
 
 
 @dataclass
@@ -107,7 +113,7 @@ class _Parsed:
             length = ends[entries - 1]
             if _LOG_END.match(data, start + length) and data.startswith(own_log[:length], start):
                 fields = _other_fields(data, start, length)
-                return State(fields, self.log.head(entries)) if fields else None
+                return State(fields, entries, self.log) if fields else None
         return None
 
 

@@ -8,6 +8,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +26,8 @@ from warehouse.store.manifest import (
     parts_on_disk,
 )
 
+# A part this large will hardly be merged away, so it goes to disk while the ingest goes on.
+_SYNC_EARLY_BYTES = 2**16
 log = logging.getLogger(__name__)
 
 
@@ -49,6 +52,19 @@ def writing(root: Path, *, wait: bool = True) -> Iterator[Manifest | None]:
             _settle(root)
 
 
+def stage(root: Path, table: str, rows: int, data: bytes) -> Part:
+    """Write a part into the pending folder, where it counts for nothing until it is committed."""
+    folder = "ledger" if table == "ledger" else f"parquet/{table}"
+    path = f"{folder}/{uuid.uuid4().hex}.parquet"
+    (root / PENDING).mkdir(exist_ok=True)
+    _staged_at(root, path).write_bytes(data)
+    return Part(path, rows, len(data), hashlib.sha256(data).hexdigest())
+
+
+def _staged_at(root: Path, path: str) -> Path:
+    return root / PENDING / f"{path.rpartition('/')[2]}.new"
+
+
 @dataclass
 class Commit:
     """New parts wait in the pending folder until `publish`. Hold `writing` throughout."""
@@ -58,19 +74,21 @@ class Commit:
     #: The parts of each table, as they will be.
     tables: dict[str, list[Part]] = field(init=False)
     _staged: dict[str, Path] = field(default_factory=dict)
+    _syncing: dict[str, Future[None]] = field(default_factory=dict)
+    _background: Executor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
     def __post_init__(self) -> None:
         tables = self.before.tables if self.before else {}
         self.tables = {name: list(parts) for name, parts in tables.items()}
 
     def add(self, table: str, rows: int, data: bytes) -> None:
-        name = f"{uuid.uuid4().hex}.parquet"
-        path = f"ledger/{name}" if table == "ledger" else f"parquet/{table}/{name}"
-        self._staged[path] = self.root / PENDING / f"{name}.new"
-        self._staged[path].parent.mkdir(exist_ok=True)
-        self._staged[path].write_bytes(data)
-        part = Part(path, rows, len(data), hashlib.sha256(data).hexdigest())
+        self.add_staged(table, stage(self.root, table, rows, data))
+
+    def add_staged(self, table: str, part: Part) -> None:
+        self._staged[part.path] = _staged_at(self.root, part.path)
         self.tables.setdefault(table, []).append(part)
+        if part.size >= _SYNC_EARLY_BYTES:
+            self._syncing[part.path] = self._background.submit(sync, self._staged[part.path])
 
     def remove(self, table: str, part: Part) -> None:
         self.tables[table].remove(part)
@@ -83,7 +101,11 @@ class Commit:
         old = self.before.paths() if self.before else set()
         added, retired = sorted(after.paths() - old), sorted(old - after.paths())
         for path in added:
-            sync(self._staged[path])
+            if path in self._syncing:
+                self._syncing[path].result()
+            else:
+                sync(self._staged[path])
+        self._background.shutdown()
 
         intent = {"commit": after.commit, "added": added, "retired": retired}
         _replace_with_text(self.root, INTENT, json.dumps(intent))
