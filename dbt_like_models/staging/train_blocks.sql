@@ -19,46 +19,56 @@ columns:
   peak: Highest point.
 asserts: [points > 0]
 */
-with series as (
+with judged as materialized (
     select
         run_id,
+        -- Millions of rows sort and group faster by a number than by run_id.
+        (row_number() over ())::integer as run,
+        train_stats.reward_key,
+        non_finite_logs.death_step
+    from staging.train_stats
+    left join staging.non_finite_logs using (run_id)
+),
+
+series as (
+    select
+        judged.run,
         train_logs.log_index,
         train_logs.step,
         train_logs.loss as value
     from train_logs
-    inner join staging.train_stats using (run_id)
-    left join staging.non_finite_logs using (run_id)
+    inner join judged using (run_id)
     -- Once a run has died, its logged 0.0 stands for NaN and must not pass for a best.
     where
-        train_stats.reward_key is null
-        and (non_finite_logs.death_step is null or train_logs.step < non_finite_logs.death_step)
+        judged.reward_key is null
+        and (judged.death_step is null or train_logs.step < judged.death_step)
 
     union all
 
     select
-        run_id,
+        judged.run,
         train_metrics.log_index,
         train_metrics.step,
         train_metrics.value
     from train_metrics
-    inner join staging.train_stats using (run_id)
-    where train_metrics.log_key = train_stats.reward_key
+    inner join judged using (run_id)
+    where train_metrics.log_key = judged.reward_key
 ),
 
 numbered as (
     select
         *,
-        row_number() over run as point,
-        count(*) over (run rows between unbounded preceding and unbounded following) as points,
+        row_number() over log as point,
+        count(*) over (log rows between unbounded preceding and unbounded following) as points,
         points // greatest(1, floor(sqrt(points) / 2)::bigint) as blocks
     from series
     where isfinite(value) and step >= 0
-    window run as (partition by run_id order by log_index)
+    window log as (partition by run order by log_index)
 ),
 
 grouped as (
     select
-        run_id,
+        run,
         (point - 1) * blocks // points + 1 as block,
         blocks,
         min(log_index) as first_index,
@@ -72,8 +82,8 @@ grouped as (
 )
 
 select
-    run_id,
-    coalesce(train_stats.reward_key, 'loss') as log_key,
+    judged.run_id,
+    coalesce(judged.reward_key, 'loss') as log_key,
     block,
     blocks,
     len(sorted) as points,
@@ -86,4 +96,4 @@ select
     sorted[(points + 1) // 2] / 2 + sorted[points // 2 + 1] / 2 as middle,
     sorted[-1] as peak
 from grouped
-inner join staging.train_stats using (run_id)
+inner join judged using (run)

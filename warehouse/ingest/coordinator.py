@@ -1,6 +1,6 @@
 """One ingest: scan the sources, hand out the folders that changed, and commit once."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import dataclass
@@ -41,12 +41,13 @@ def ingest(
     ledger = LedgerIndex.read(root, manifest)
     result = IngestResult()
     staging = Staging(root, manifest)
+    unchanged: Counter[str] = Counter()
 
     def changed(folders: Iterable[Folder]) -> Iterator[Folder]:
         for folder in folders:
             stored = ledger.signatures.get(folder.run_dir)
             if stored == folder.signature() and not options.restore:
-                add(result, load_tally(ledger.tallies[folder.run_dir]))
+                unchanged[ledger.tallies[folder.run_dir]] += 1
             elif stored is not None or folder.states or folder.failures:
                 folder.is_retry = stored is not None and stored == folder.retry_signature()
                 yield folder
@@ -61,6 +62,8 @@ def ingest(
         for outcome in _run(executor, chain(first, batches), ledger, options):
             add(result, outcome.result)
             staging.add(outcome)
+    for tally, folders in unchanged.items():
+        add(result, load_tally(tally, folders))
     result.rejects.sort()
     # A folder of other JSON files is no reason to make a warehouse.
     if manifest is None and not (result.files or result.rejects):

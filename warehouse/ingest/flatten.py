@@ -89,7 +89,7 @@ class _Entries:
             if name in Slot._fields:
                 columns[name] = pl.Series([getattr(s, name) for s in slots], dtype=pl.String)[slot]
             else:
-                columns[name] = self._column(name, entries).gather(entry)
+                columns[name] = self._column(name, entries)[entry]
         return pl.DataFrame({name: columns[name] for name in table.columns})
 
     def _of_kind(self, kind: Kind) -> NDArray[np.intp]:
@@ -100,7 +100,7 @@ class _Entries:
         """A column that belongs to an entry as a whole."""
         match name:
             case "run_id":
-                return self._run_ids.gather(self._runs.take(entries))
+                return self._run_ids[self._runs.take(entries)]
             case "log_index":
                 return pl.Series(entries - self._firsts.take(self._runs.take(entries)))
             case "step":

@@ -9,8 +9,8 @@ from warehouse.ingest.batch import Outcome
 from warehouse.ingest.folder import Change
 from warehouse.ingest.record import Record
 from warehouse.ingest.staging import Staging
-from warehouse.store.frames import encode, frame_of
-from warehouse.store.ledger import LEDGER, LedgerIndex, read_columns
+from warehouse.store.frames import encode, frame_of, read_rows
+from warehouse.store.ledger import LEDGER, LedgerIndex
 from warehouse.store.manifest import Manifest
 from warehouse.tables import RUNS
 
@@ -23,7 +23,7 @@ class StoredRun(NamedTuple):
 
 def find_stored(root: Path, manifest: Manifest, wanted: Collection[str]) -> list[StoredRun]:
     """The runs with exactly these ids or names, from the store and not from the last build."""
-    rows = read_columns(root, manifest.files(root, RUNS.name), "run_id, run_name, run_dir")
+    rows = read_rows(root, manifest.tables[RUNS.name], ["run_id", "run_name", "run_dir"])
     by_name = {row[1]: StoredRun(*row) for row in rows}
     known = by_name | {run.run_id: run for run in by_name.values()}
     for text in wanted:

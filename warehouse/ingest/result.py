@@ -56,6 +56,12 @@ def dump_tally(result: IngestResult) -> str:
     return json.dumps([result.files, runs, result.skipped_runs, result.rejects])
 
 
-def load_tally(text: str) -> IngestResult:
+def load_tally(text: str, folders: int) -> IngestResult:
+    """The result for this many folders with the same tally."""
     files, runs, skipped, rejects = json.loads(text)
-    return IngestResult(files, 0, 0, runs, skipped, [Reject(*reject) for reject in rejects])
+    return IngestResult(
+        files=files * folders,
+        unchanged_runs=runs * folders,
+        skipped_runs=skipped * folders,
+        rejects=[Reject(*reject) for reject in rejects] * folders,
+    )

@@ -8,7 +8,7 @@ from typing import Any
 from warehouse.ingest.batch import Outcome
 from warehouse.ingest.names import Names
 from warehouse.store.commit import Commit
-from warehouse.store.ledger import STORED_TABLES, read_columns
+from warehouse.store.ledger import STORED_TABLES
 from warehouse.store.manifest import Manifest
 from warehouse.tables import RUNS
 
@@ -55,9 +55,11 @@ class Staging:
 
     def _load_names(self) -> Names:
         if self._names is None:
+            from warehouse.store.frames import read_rows
+
             root, before = self._commit.root, self._commit.before
-            parts = before.files(root, RUNS.name) if before else []
-            rows = read_columns(root, parts, "run_id, run_name, run_dir, first_ingested_at")
+            columns = ["run_id", "run_name", "run_dir", "first_ingested_at"]
+            rows = read_rows(root, before.tables[RUNS.name] if before else [], columns)
             self._stored = {run_id: (name, since) for run_id, name, _, since in rows}
             self._names = Names({name: run_dir for _, name, run_dir, _ in rows})
         return self._names

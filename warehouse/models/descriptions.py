@@ -43,4 +43,4 @@ def describe_models(draft: Draft, models: Sequence[Model], built: Collection[str
         statements += comments(
             model.materialized, model.relation, model.description or origin, columns
         )
-    draft.engine.sql(";".join(statements))
+    draft.engine.execute(";".join(statements))

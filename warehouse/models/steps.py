@@ -6,6 +6,7 @@ DuckDB plans a statement on one core, and most of ours take longer to plan than 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from threading import get_ident
 
 from duckdb import DuckDBPyConnection
 
@@ -18,35 +19,42 @@ class Steps:
     def __init__(self, engine: DuckDBPyConnection, threads: ThreadPoolExecutor, database: str):
         self._engine, self._threads, self._database = engine, threads, database
         self.started: dict[str, Future[None]] = {}
+        #: One for each thread, since setting one up costs as much as a small statement.
+        self.cursors: dict[int, DuckDBPyConnection] = {}
 
     def add(
         self, name: str, step: Callable[[DuckDBPyConnection], object], after: Iterable[str] = ()
     ) -> None:
-        """Run `step` on a connection of its own, once those steps in `after` have succeeded."""
+        """Run `step` on its thread's connection, once those steps in `after` have succeeded."""
         earlier = [self.started[other] for other in after if other in self.started]
-        cursor = self._engine.cursor()
 
         def run() -> None:
-            with cursor:
-                for future in earlier:
-                    future.result()
-                cursor.sql(f"set enable_progress_bar = false; use {self._database}")
-                step(cursor)
+            for future in earlier:
+                future.result()
+            step(self._cursor())
 
         self.started[name] = self._threads.submit(run)
 
     def sql(self, name: str, sql: str, after: Iterable[str] = ()) -> None:
-        self.add(name, lambda cursor: cursor.sql(sql), after)
+        self.add(name, lambda cursor: cursor.execute(sql), after)
+
+    def _cursor(self) -> DuckDBPyConnection:
+        if get_ident() not in self.cursors:
+            cursor = self.cursors[get_ident()] = self._engine.cursor()
+            cursor.execute(f"set enable_progress_bar = false; use {self._database}")
+        return self.cursors[get_ident()]
 
 
 @contextmanager
 def side_by_side(engine: DuckDBPyConnection, database: str = "warehouse") -> Iterator[Steps]:
     """Ends when every step has, and raises the error of the first that failed."""
     threads = ThreadPoolExecutor(_AT_ONCE)
+    steps = Steps(engine, threads, database)
     try:
-        steps = Steps(engine, threads, database)
         yield steps
         for future in steps.started.values():
             future.result()
     finally:
         threads.shutdown(cancel_futures=True)
+        for cursor in steps.cursors.values():
+            cursor.close()

@@ -2,10 +2,13 @@
 
 import io
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from warehouse.store.manifest import Part
+from warehouse.store.verify import read_part
 from warehouse.tables import Table
 
 _TYPES: dict[str, pl.DataType] = {
@@ -34,6 +37,11 @@ def frame_of(table: Table, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
         pl.Series(name, list(values), dtype)
         for (name, dtype), values in zip(schema_of(table).items(), columns, strict=True)
     )
+
+
+def read_rows(root: Path, parts: Sequence[Part], columns: list[str]) -> list[tuple[Any, ...]]:
+    frames = (pl.read_parquet(read_part(root, part), columns=columns) for part in parts)
+    return [row for frame in frames for row in frame.select(columns).rows()]
 
 
 def encode(frame: pl.DataFrame) -> Encoded:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from warehouse.engine import connect, parquet_source
 from warehouse.store.manifest import Manifest, Part
@@ -32,14 +31,17 @@ LEDGER = Table(
 STORED_TABLES = {**BASE_TABLES, LEDGER.name: LEDGER}
 
 
-def read_columns(root: Path, parts: list[Path], columns: str) -> list[tuple[Any, ...]]:
+def _light_columns(root: Path, parts: list[Part]) -> list[tuple[str, str, str, str, int]]:
+    """Read with DuckDB, since an ingest that finds nothing new needs no polars."""
     if not parts:
         return []
     import duckdb
 
+    source = parquet_source(root / part.path for part in parts)
     try:
         with connect() as engine:
-            return engine.sql(f"select {columns} from {parquet_source(parts)}").fetchall()
+            sql = f"select run_dir, signature, tally, named, file_index from {source}"
+            return engine.sql(sql).fetchall()
     except duckdb.Error as error:
         raise damaged(root, error) from None
 
@@ -58,9 +60,7 @@ class LedgerIndex:
     def read(cls, root: Path, manifest: Manifest | None) -> "LedgerIndex":
         index = cls({}, {}, set(), root, {})
         parts = manifest.tables.get(LEDGER.name, []) if manifest else []
-        files = [root / part.path for part in parts]
-        rows = read_columns(root, files, "run_dir, signature, tally, named, file_index")
-        for run_dir, signature, tally, named, part in rows:
+        for run_dir, signature, tally, named, part in _light_columns(root, parts):
             index.signatures[run_dir] = signature
             index.tallies[run_dir] = tally
             index._part_of[run_dir] = parts[part]

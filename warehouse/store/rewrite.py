@@ -27,15 +27,16 @@ def retire(commit: Commit, table: Table, keys: Collection[tuple[str, ...]]) -> N
     on = list(table.replaced_by)
     unwanted = pl.DataFrame(list(keys), dict.fromkeys(on, pl.String), orient="row")
     try:
-        holding = (
+        holding = set(
             pl.scan_parquet(
                 [commit.locate(part) for part in parts],
                 glob=False,
                 hive_partitioning=False,
                 include_file_paths="part",
             )
+            .filter(pl.col(on[0]).is_in(unwanted[on[0]].implode()))
             .join(unwanted.lazy(), on=on, how="semi")
-            .select(pl.col("part").str.extract("([^/]*)$").unique())
+            .select(pl.col("part").unique().str.extract("([^/]*)$"))
             .collect(engine="streaming")["part"]
         )
     except (pl.exceptions.PolarsError, FileNotFoundError) as error:

@@ -1,0 +1,51 @@
+"""Which models a build must make from nothing, because they or what they read were edited."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from warehouse.models.graph import upstream
+from warehouse.models.model import DIRECTION_SETTINGS, Model
+from warehouse.settings import Settings
+
+
+@dataclass(frozen=True)
+class Plan:
+    #: The models that the new file will hold, in build order.
+    models: list[Model]
+    #: For each, a digest of its definition and of the versions that it was built from.
+    versions: dict[str, str]
+    #: Those that must be built from nothing.
+    outdated: set[str]
+    #: What to drop from the last file first.
+    obsolete: list[Model]
+
+
+def make_plan(
+    models: list[Model], last: dict[str, Any], picked: set[str] | None, settings: Settings
+) -> Plan:
+    before = {fields["name"]: Model(**fields) for fields in last.get("models", ())}
+    if picked is not None:
+        picked = picked | (upstream(models, picked) - before.keys())
+    versions = {DIRECTION_SETTINGS.name: digest(settings.directions)}
+    planned, outdated = [], set()
+    for model in models:
+        if picked is None or model.name in picked:
+            definition = {**vars(model), "path": Path(model.path).name}
+            version = digest([definition, [versions.get(name) for name in model.depends_on]])
+            if picked is not None or version != last.get("versions", {}).get(model.name):
+                outdated.add(model.name)
+        elif model.name in before:
+            model, version = before[model.name], last["versions"][model.name]
+        else:
+            continue
+        planned.append(model)
+        versions[model.name] = version
+    obsolete = [old for name, old in before.items() if name in outdated or name not in versions]
+    return Plan(planned, versions, outdated, obsolete)
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
