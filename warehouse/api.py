@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+    from warehouse.models.draft import Draft
     from warehouse.models.testing import TestResult
     from warehouse.store.verify import Verification
     from warehouse.views.plot import Plot
@@ -66,16 +67,18 @@ class Warehouse:
         ]
         if not names or (jobs is not None and jobs < 1):
             raise UsageError("Give at least one source, and at least one job.")
-        with self._writing() as before:
-            options = Options(jobs, scheduler, restore, progress)
+        with self._writing() as before, ExitStack() as stack:
+            draft = stack.enter_context(self._draft()) if build else None
+            on_change = draft.copy_ahead if draft else None
+            options = Options(jobs, scheduler, restore, progress, on_change)
             manifest, result, problems = ingest(self.path, before, names, options)
             if not result.files and not problems:
                 problems.append("No source holds a usable trainer_state.json.")
             if strict and result.rejects:
                 problems.append("Files were rejected, which --strict counts as a failure.")
-            if build and manifest:
+            if draft and manifest:
                 try:
-                    self._build(manifest)
+                    _build(draft, manifest)
                 except (WarehouseError, OSError) as error:
                     problems.append(f"The runs are stored, but the models were not built. {error}")
         if problems:
@@ -158,12 +161,12 @@ class Warehouse:
 
         `variables` hold until the next build. Where there is no warehouse, this makes an empty one.
         """
-        with self._writing() as manifest:
+        with self._writing() as manifest, self._draft() as draft:
             if manifest is None:
                 from warehouse.ingest.staging import Staging
 
                 manifest = Staging(self.path, None).publish()
-            return self._build(manifest, _listed(select), variables, full_refresh=full_refresh)
+            return _build(draft, manifest, _listed(select), variables, full_refresh=full_refresh)
 
     def test(self, select: str | Sequence[str] = ()) -> list[TestResult]:
         """Build any model that was edited, then run the data tests."""
@@ -184,13 +187,13 @@ class Warehouse:
         from warehouse.ingest.forget import find_stored, forget
 
         require_manifest(self.path)
-        with self._writing() as before:
+        with self._writing() as before, self._draft() as draft:
             manifest = before or require_manifest(self.path)
             found = find_stored(self.path, manifest, _flat(runs))
             manifest = forget(self.path, manifest, found)
             try:
                 # An updated file would keep the removed rows in its free blocks.
-                self._build(manifest, full_refresh=True)
+                _build(draft, manifest, full_refresh=True)
             except WarehouseError as error:
                 message = f"The runs are forgotten, but the models were not built. {error}"
                 raise WarehouseError(message) from None
@@ -258,17 +261,23 @@ class Warehouse:
         with self._reading() as engine:
             yield run_query(engine, query, params)
 
-    def _build(
-        self,
-        manifest: Manifest,
-        select: Sequence[str] = (),
-        variables: Mapping[str, Any] | None = None,
-        *,
-        full_refresh: bool = False,
-    ) -> list[str]:
-        from warehouse.models.build import Request, build
+    def _draft(self) -> closing[Draft]:
+        from warehouse.models.draft import Draft
 
-        return build(self.path, manifest, Request(select, variables, full_refresh))
+        return closing(Draft(self.path))
+
+
+def _build(
+    draft: Draft,
+    manifest: Manifest,
+    select: Sequence[str] = (),
+    variables: Mapping[str, Any] | None = None,
+    *,
+    full_refresh: bool = False,
+) -> list[str]:
+    from warehouse.models.build import Request, build
+
+    return build(draft, manifest, Request(select, variables, full_refresh))
 
 
 def _listed(select: str | Sequence[str]) -> Sequence[str]:

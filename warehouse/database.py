@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -76,6 +77,9 @@ def swap_in(root: Path, draft: Path) -> None:
         except OSError:
             raise Held(target) from None
         _replace(root, draft)
+        last_hold = os.dup(old.fileno())
+    # Whoever closes a replaced file last waits while the system frees its blocks.
+    threading.Thread(target=os.close, args=(last_hold,)).start()
 
 
 def _replace(root: Path, draft: Path) -> None:

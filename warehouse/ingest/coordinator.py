@@ -32,6 +32,8 @@ class Options:
     scheduler: str | None = None
     restore: bool = False
     progress: Progress | None = None
+    #: Called once, as soon as a folder is seen to have changed.
+    on_change: Callable[[], object] | None = None
 
 
 def ingest(
@@ -58,6 +60,8 @@ def ingest(
         scan = Scan(str(root.resolve()), spool, signatures, ledger.named)
         batches = _batched(changed(scan.folders(sources)))
         first = list(islice(batches, _BATCHES_IN_PROCESS + 1))
+        if first and options.on_change:
+            options.on_change()
         executor = stack.enter_context(_executor(root, options, len(first)))
         for outcome in _run(executor, chain(first, batches), ledger, options):
             add(result, outcome.result)

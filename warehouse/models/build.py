@@ -2,9 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -12,6 +10,8 @@ import duckdb
 from warehouse.database import DATABASE, swap_in
 from warehouse.engine import Scalar
 from warehouse.errors import WarehouseError
+from warehouse.models.base_tables import BaseTables
+from warehouse.models.directions import set_directions, unused_directions
 from warehouse.models.draft import Draft
 from warehouse.models.graph import selected
 from warehouse.models.making import make_models
@@ -20,7 +20,7 @@ from warehouse.models.plan import digest, make_plan
 from warehouse.models.project import SqlFile, compile_project, find_files, fingerprint
 from warehouse.settings import Settings, load_settings
 from warehouse.store.manifest import Manifest
-from warehouse.tables import BASE_TABLES
+from warehouse.tables import BASE_TABLES, RUNS
 from warehouse.version import __version__
 
 _CHURN_FLOOR = 50
@@ -34,9 +34,9 @@ class Request:
     full_refresh: bool = False
 
 
-def build(root: Path, manifest: Manifest, request: Request) -> list[str]:
+def build(draft: Draft, manifest: Manifest, request: Request) -> list[str]:
     """Bring the database up to date, under the writer lock. Gives the models that were built."""
-    settings, overrides = load_settings(root), dict(request.variables or {})
+    settings, overrides = load_settings(draft.root), dict(request.variables or {})
     files = find_files(settings)
     layout = (BASE_TABLES, RUNNER_TABLES, list(Model.__annotations__))
     info: dict[str, Any] = {
@@ -46,21 +46,20 @@ def build(root: Path, manifest: Manifest, request: Request) -> list[str]:
         "overrides": overrides,
     }
     try:
-        with closing(Draft(root, manifest)) as draft:
-            last = draft.last_build()
-            if request.full_refresh or last.get("engine") != info["engine"]:
-                last = {}
-            if not request.select and all(last.get(k) == info[k] for k in ("commit", "project")):
-                return []
-            built = _build(draft, last, info, files, settings, request.select)
+        last = draft.last_build
+        if request.full_refresh or last.get("engine") != info["engine"]:
+            last = {}
+        if not request.select and all(last.get(k) == info[k] for k in ("commit", "project")):
+            return []
+        built = _build(BaseTables(draft, manifest), last, info, files, settings, request.select)
     except duckdb.Error as error:
         raise WarehouseError(f"Could not write {DATABASE}: {error}") from None
-    swap_in(root, draft.path)
+    swap_in(draft.root, draft.path)
     return built
 
 
 def _build(
-    draft: Draft,
+    base: BaseTables,
     last: dict[str, Any],
     info: dict[str, Any],
     files: list[SqlFile],
@@ -69,11 +68,11 @@ def _build(
 ) -> list[str]:
     is_stale = last.get("commit") != info["commit"]
     is_edited = last.get("project") != info["project"]
-    churn = last["churn"] + (draft.find_changes() if is_stale else 0) if last else 0
+    churn = last["churn"] + (base.find_changes() if is_stale else 0) if last else 0
     # Deleted rows leave holes, so a file that is mostly replaced is made anew.
-    is_anew = not last or churn > _CHURN_FLOOR + draft.stored_runs // 2
+    is_anew = not last or churn > _CHURN_FLOOR + base.manifest.rows(RUNS.name) // 2
 
-    with draft.loading_all() if is_anew else draft.loading_changes():
+    with base.loading_all() if is_anew else base.loading_changes(is_stale=is_stale):
         if is_edited:
             project = compile_project(files, settings, info["overrides"])
             models, tests = project.models, project.tests
@@ -83,10 +82,11 @@ def _build(
     picked = None if is_stale else picked
     plan = make_plan(models, {} if is_anew else last, picked, settings)
 
-    draft.set_directions(settings.directions)
+    draft = base.draft
+    set_directions(draft, settings.directions)
     built = make_models(draft, plan, is_stale=is_stale and not is_anew)
     if settings.directions and is_edited:
-        for pattern in draft.unused_directions():
+        for pattern in unused_directions(draft):
             log.warning("[directions]: '%s' matches no eval metric of any run.", pattern)
     draft.finish(
         {

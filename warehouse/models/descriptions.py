@@ -1,12 +1,14 @@
 """Writing the models' descriptions into the database, where BI tools show them."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from warehouse.engine import identifier, literal
 from warehouse.errors import ModelError, unknown
-from warehouse.models.draft import Draft, comments
+from warehouse.models.draft import Draft
 from warehouse.models.model import RUNNER_TABLES, Model
+from warehouse.models.steps import side_by_side
 from warehouse.tables import BASE_TABLES
 
 log = logging.getLogger(__name__)
@@ -29,7 +31,7 @@ def describe_models(draft: Draft, models: Sequence[Model], built: Collection[str
             log.warning("%s.%s is no flat scalar, so BI tools may fail to read it.", table, column)
         present.setdefault(table, []).append(column)
 
-    statements = []
+    statements = {}
     for model in (model for model in models if model.name in present):
         names = [column.lower() for column in present[model.name]]
         inherited = {c: t for name in model.depends_on for c, t in known.get(name, {}).items() if t}
@@ -40,7 +42,20 @@ def describe_models(draft: Draft, models: Sequence[Model], built: Collection[str
             raise ModelError(f"{model.path}: in the header: {unknown('column', missing, names)}")
         origin = "" if model.is_bundled else f"Defined in {Path(model.path).name}."
         columns = {column: text or origin for column, text in known[model.name].items()}
-        statements += comments(
+        statements[model.name] = comments(
             model.materialized, model.relation, model.description or origin, columns
         )
-    draft.engine.execute(";".join(statements))
+    with side_by_side(draft.engine) as steps:
+        for name, sql in statements.items():
+            steps.sql(name, ";".join(sql))
+
+
+def comments(kind: str, relation: str, description: str, columns: Mapping[str, str]) -> list[str]:
+    return [
+        f"comment on {kind} {relation} is {literal(description)}",
+        *(
+            f"comment on column {relation}.{identifier(name)} is {literal(text)}"
+            for name, text in columns.items()
+            if text
+        ),
+    ]

@@ -5,18 +5,19 @@ from functools import partial
 from duckdb import DuckDBPyConnection
 
 from warehouse.models.descriptions import describe_models
-from warehouse.models.draft import Draft, run_model
+from warehouse.models.draft import Draft
 from warehouse.models.graph import upstream
 from warehouse.models.model import Model
 from warehouse.models.per_run import create_per_run, require_run_id, update_per_run
 from warehouse.models.plan import Plan
+from warehouse.models.running import run_model
 from warehouse.models.steps import side_by_side
 
 
 def make_models(draft: Draft, plan: Plan, *, is_stale: bool) -> list[str]:
     """Constants first, then per-run tables, then the rest: each kind reads only earlier ones."""
     for model in plan.obsolete:
-        draft.drop(model)
+        draft.engine.execute(f"drop {model.materialized} if exists {model.relation}")
     tables = {m.name for m in plan.models if m.per_run and m.materialized == "table"}
     constants = {m.name for m in plan.models if m.is_constant}
     others = {m.name for m in plan.models} - tables - constants

@@ -11,8 +11,10 @@ from duckdb import DuckDBPyConnection
 
 from warehouse.engine import identifier
 from warehouse.errors import ModelError
-from warehouse.models.draft import CHANGED, Draft, run_model
+from warehouse.models.base_tables import CHANGED
+from warehouse.models.draft import Draft
 from warehouse.models.model import DIRECTION_SETTINGS, PROVIDED, STAGING, Model
+from warehouse.models.running import run_model
 from warehouse.models.steps import side_by_side
 
 #: Log entries to a batch, which bounds a build's memory whatever the size of the archive.

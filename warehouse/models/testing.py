@@ -8,9 +8,9 @@ from typing import Any
 import duckdb
 
 from warehouse.database import build_info
-from warehouse.models.draft import model_error
 from warehouse.models.graph import selected
 from warehouse.models.model import Model
+from warehouse.models.running import model_error
 
 _SAMPLE_ROWS = 10
 

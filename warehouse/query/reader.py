@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -41,11 +41,12 @@ def _current(root: Path) -> DuckDBPyConnection:
         return old
 
     from warehouse.models.build import Request, build
+    from warehouse.models.draft import Draft
     from warehouse.store.commit import writing
 
     try:
-        with writing(root, wait=built is None) as manifest:
-            build(root, manifest or require_manifest(root), Request())
+        with writing(root, wait=built is None) as manifest, closing(Draft(root)) as draft:
+            build(draft, manifest or require_manifest(root), Request())
     except (WarehouseError, OSError) as error:
         if old is None or built is None:
             raise

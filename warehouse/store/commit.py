@@ -42,14 +42,14 @@ def writing(root: Path, *, wait: bool = True) -> Iterator[Manifest | None]:
     find_manifest(root)  # A newer format is refused before anything is touched.
     root.mkdir(parents=True, exist_ok=True)
     with writer_lock(root, wait=wait):
-        _settle(root)
+        _clear_pending(root)
         manifest = find_manifest(root)
         for path in sorted(parts_on_disk(root) - manifest.paths()) if manifest else ():
             log.warning("%s is not in the manifest, and is ignored. Move it away.", root / path)
         try:
             yield manifest
         finally:
-            _settle(root)
+            _clear_pending(root)
 
 
 def stage(root: Path, table: str, rows: int, data: bytes) -> Part:
@@ -155,5 +155,10 @@ def _settle(root: Path) -> None:
         # Once the intent is gone, a part that a power cut brought back could not be explained.
         for folder in filter(Path.exists, {(root / path).parent for path in dead}):
             sync(folder)
+        (root / INTENT).unlink()
+
+
+def _clear_pending(root: Path) -> None:
+    _settle(root)
     if (root / PENDING).exists():
         shutil.rmtree(root / PENDING)

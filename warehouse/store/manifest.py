@@ -1,7 +1,7 @@
 """The manifest: which Parquet parts make up the warehouse."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from warehouse.errors import WarehouseError
@@ -30,11 +30,15 @@ class Manifest:
     def files(self, root: Path, table: str) -> list[Path]:
         return [root / part.path for part in self.tables.get(table, [])]
 
+    def rows(self, table: str) -> int:
+        return sum(part.rows for part in self.tables.get(table, []))
+
     def paths(self) -> set[str]:
         return {part.path for parts in self.tables.values() for part in parts}
 
     def to_json(self) -> str:
-        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1) + "\n"
+        fields = {"format_version": FORMAT_VERSION, **vars(self)}
+        return json.dumps(fields, indent=1, default=vars) + "\n"
 
 
 def parts_on_disk(root: Path) -> set[str]:
