@@ -8,7 +8,6 @@ from typing import Any
 from warehouse.ingest.batch import Outcome
 from warehouse.ingest.names import Names
 from warehouse.store.commit import Commit
-from warehouse.store.ledger import STORED_TABLES
 from warehouse.store.manifest import Manifest
 from warehouse.tables import RUNS
 
@@ -48,8 +47,7 @@ class Staging:
         from warehouse.store.rewrite import compact, retire
 
         self._flush_runs()
-        for table, keys in self._retired.items():
-            retire(self._commit, STORED_TABLES[table], keys)
+        retire(self._commit, self._retired)
         compact(self._commit)
         return self._commit.publish()
 

@@ -1,15 +1,15 @@
 """Parts never change: rows are retired, and small parts merged, by writing new ones."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
 from warehouse.store.commit import Commit
-from warehouse.store.frames import encode, frame_of
+from warehouse.store.frames import Encoded, encode, frame_of
 from warehouse.store.ledger import STORED_TABLES
 from warehouse.store.manifest import Part
 from warehouse.store.verify import damaged, read_part
-from warehouse.tables import Table
 
 # A grown run rewrites the part that holds it, so parts are merged only up to a modest size.
 _FULL_BYTES = 2**20
@@ -17,36 +17,50 @@ _FULL_ROWS = 200_000
 # Most parts that a large ingest writes are fuller than this, and are left alone.
 _SMALL_SHARE = 1 / 16
 _MAX_SMALL_PARTS = 4
+# polars spreads the work on one small part poorly over the cores.
+_AT_ONCE = 3
 
 
-def retire(commit: Commit, table: Table, keys: Collection[tuple[str, ...]]) -> None:
-    """Take out the rows stored before this commit whose `replaced_by` columns are in `keys`."""
-    parts = commit.before.tables.get(table.name, []) if commit.before else []
-    if not keys or not parts:
-        return
-    on = list(table.replaced_by)
-    unwanted = pl.DataFrame(list(keys), dict.fromkeys(on, pl.String), orient="row")
+def retire(commit: Commit, retired: Mapping[str, Collection[tuple[str, ...]]]) -> None:
+    """Take out each table's stored rows whose `replaced_by` columns are among its given keys."""
+    stored = commit.before.tables if commit.before else {}
+    unwanted = {
+        name: pl.DataFrame(
+            list(keys), dict.fromkeys(STORED_TABLES[name].replaced_by, pl.String), orient="row"
+        )
+        for name, keys in retired.items()
+        if keys and stored.get(name)
+    }
+
+    def search(name: str) -> list[tuple[str, Part]]:
+        return [(name, part) for part in _holding(commit, stored[name], unwanted[name])]
+
+    def rewrite(name: str, part: Part) -> Encoded:
+        keys = unwanted[name]
+        return encode(_read(commit, part).join(keys, keys.columns, "anti", maintain_order="left"))
+
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        found = [held for more in threads.map(search, unwanted) for held in more]
+        rewritten = threads.map(lambda held: rewrite(*held), found)
+        for (name, part), kept in zip(found, rewritten, strict=True):
+            commit.remove(name, part)
+            if kept.rows:
+                commit.add(name, *kept)
+
+
+def _holding(commit: Commit, parts: list[Part], keys: pl.DataFrame) -> list[Part]:
+    """The parts that have a row with any of these keys."""
+    files = [commit.locate(part) for part in parts]
     try:
-        holding = set(
-            pl.scan_parquet(
-                [commit.locate(part) for part in parts],
-                glob=False,
-                hive_partitioning=False,
-                include_file_paths="part",
-            )
-            .filter(pl.col(on[0]).is_in(unwanted[on[0]].implode()))
-            .join(unwanted.lazy(), on=on, how="semi")
+        names = set(
+            pl.scan_parquet(files, glob=False, hive_partitioning=False, include_file_paths="part")
+            .join(keys.lazy(), keys.columns, "semi")
             .select(pl.col("part").unique().str.extract("([^/]*)$"))
             .collect(engine="streaming")["part"]
         )
     except (pl.exceptions.PolarsError, FileNotFoundError) as error:
         raise damaged(commit.root, error) from None
-    for part in parts:
-        if commit.locate(part).name in holding:
-            kept = _read(commit, part).join(unwanted, on=on, how="anti", maintain_order="left")
-            commit.remove(table.name, part)
-            if kept.height:
-                commit.add(table.name, *encode(kept))
+    return [part for part, file in zip(parts, files, strict=True) if file.name in names]
 
 
 def compact(commit: Commit) -> None:
