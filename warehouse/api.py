@@ -78,7 +78,7 @@ class Warehouse:
                 problems.append("Files were rejected, which --strict counts as a failure.")
             if draft and manifest:
                 try:
-                    _build(draft, manifest)
+                    self._build(draft, manifest)
                 except (WarehouseError, OSError) as error:
                     problems.append(f"The runs are stored, but the models were not built. {error}")
         if problems:
@@ -166,7 +166,9 @@ class Warehouse:
                 from warehouse.ingest.staging import Staging
 
                 manifest = Staging(self.path, None).publish()
-            return _build(draft, manifest, _listed(select), variables, full_refresh=full_refresh)
+            return self._build(
+                draft, manifest, _listed(select), variables, full_refresh=full_refresh
+            )
 
     def test(self, select: str | Sequence[str] = ()) -> list[TestResult]:
         """Build any model that was edited, then run the data tests."""
@@ -193,7 +195,7 @@ class Warehouse:
             manifest = forget(self.path, manifest, found)
             try:
                 # An updated file would keep the removed rows in its free blocks.
-                _build(draft, manifest, full_refresh=True)
+                self._build(draft, manifest, full_refresh=True)
             except WarehouseError as error:
                 message = f"The runs are forgotten, but the models were not built. {error}"
                 raise WarehouseError(message) from None
@@ -266,18 +268,18 @@ class Warehouse:
 
         return closing(Draft(self.path))
 
+    def _build(
+        self,
+        draft: Draft,
+        manifest: Manifest,
+        select: Sequence[str] = (),
+        variables: Mapping[str, Any] | None = None,
+        *,
+        full_refresh: bool = False,
+    ) -> list[str]:
+        from warehouse.models.build import Request, build
 
-def _build(
-    draft: Draft,
-    manifest: Manifest,
-    select: Sequence[str] = (),
-    variables: Mapping[str, Any] | None = None,
-    *,
-    full_refresh: bool = False,
-) -> list[str]:
-    from warehouse.models.build import Request, build
-
-    return build(draft, manifest, Request(select, variables, full_refresh))
+        return build(draft, manifest, Request(select, variables, full_refresh))
 
 
 def _listed(select: str | Sequence[str]) -> Sequence[str]:

@@ -9,7 +9,7 @@ from warehouse.sources.files import File, Spooled
 from warehouse.sources.paths import lineage
 
 
-@dataclass
+@dataclass(slots=True)
 class Folder:
     run_dir: str
     #: How many parts of `run_dir` lie below the source; they make a run's name.

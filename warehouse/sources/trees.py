@@ -17,7 +17,8 @@ class Listing(NamedTuple):
 
 
 class Tree(Protocol):
-    def list(self, folder: str) -> Listing: ...
+    def list(self, folder: str) -> Listing:
+        """What the folder holds, clutter aside."""
 
     def file(self, path: str) -> File: ...
 
@@ -31,17 +32,19 @@ class DiskTree:
         self._leave_out = leave_out
 
     def list(self, folder: str) -> Listing:
-        listing = Listing([], [])
+        files, folders = [], []
         with os.scandir(folder) as entries:
             for entry in entries:
+                if paths.is_clutter(entry.name):
+                    continue
                 if entry.is_dir(follow_symlinks=False):
                     if entry.path != self._leave_out:
-                        listing.folders.append(entry.name)
+                        folders.append(entry.name)
                 elif entry.is_file(follow_symlinks=False) or _links_to_a_file(entry):
-                    listing.files.append(entry.name)
+                    files.append(entry.name)
         if folder == self._leave_out:  # As after `ingest *`. Each commit changes the manifest.
-            return Listing([name for name in listing.files if name != MANIFEST], listing.folders)
-        return listing
+            files = [name for name in files if name != MANIFEST]
+        return Listing(files, folders)
 
     def file(self, path: str) -> File:
         try:
@@ -80,7 +83,11 @@ class ListedTree:
                 self._listings[above].folders.append(paths.split(below)[1])
 
     def list(self, folder: str) -> Listing:
-        return self._listings[folder]
+        files, folders = self._listings[folder]
+        return Listing(
+            [name for name in files if not paths.is_clutter(name)],
+            [name for name in folders if not paths.is_clutter(name)],
+        )
 
     def file(self, path: str) -> File:
         return self._files[path]

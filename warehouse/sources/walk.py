@@ -20,19 +20,21 @@ class Walk:
 
     def below(self, root: str, depth: int = 0) -> Iterator[Folder]:
         """Every run folder at or below `root`, in order. Raises if `root` cannot be listed."""
-        listing = self._list(root)
+        listing = self.tree.list(root)
         if (run_dir := paths.run_dir_of(root)) != root:
             folder = Folder(
                 paths.storable(run_dir), max(depth - 1, 0), scanned={paths.storable(root)}
             )
             self._collect(folder, root, listing)
             yield folder
+        # A checkpoint is collected with its run folder. It waits, listed, for the folders in it.
         waiting: list[tuple[str, int, Listing | None]] = [(root, depth, listing)]
         while waiting:
             path, depth, known = waiting.pop()
-            folder = Folder(paths.storable(path), depth, scanned={paths.storable(path)})
+            stored_as = paths.storable(path)
+            folder = Folder(stored_as, depth, scanned={stored_as})
             listing = known or self._try_list(path, folder)
-            if not paths.is_checkpoint(paths.split(path)[1]):
+            if known is None or path == root == run_dir:
                 self._collect(folder, path, listing)
             for name in sorted(listing.folders, reverse=True):
                 child, inside = paths.join(path, name), None
@@ -53,19 +55,12 @@ class Walk:
         if not paths.is_state(name):
             folder.named.add(file.path)
         with suppress(OSError):
-            self._collect_beside(folder, parent, self._list(parent))
+            self._collect_beside(folder, parent, self.tree.list(parent))
         return folder
-
-    def _list(self, path: str) -> Listing:
-        files, folders = self.tree.list(path)
-        return Listing(
-            [name for name in files if not paths.is_clutter(name)],
-            [name for name in folders if not paths.is_clutter(name)],
-        )
 
     def _try_list(self, path: str, folder: Folder) -> Listing:
         try:
-            return self._list(path)
+            return self.tree.list(path)
         except FileNotFoundError:  # A checkpoint that was rotated out while we walked.
             pass
         except OSError as error:
@@ -87,16 +82,16 @@ class Walk:
                     folder.named.add(file.path)
                 elif not states:
                     folder.unsure.add(file.path)
-        if found or paths.run_dir_of(path) == path:
+        if found or paths.storable(path) == folder.run_dir:
             self._collect_beside(folder, path, listing)
 
     def _collect_beside(self, folder: Folder, path: str, listing: Listing) -> None:
         for name in filter(paths.is_sidecar, listing.files):
             file = self.tree.file(paths.join(path, name))
             folder.sidecars[file.path] = file
-        if paths.run_dir_of(path) != path:
+        if (stored_as := paths.storable(path)) != folder.run_dir:
             with suppress(OSError):
-                folder.checkpoint_bytes[paths.storable(path)] = self._bytes(folder, path, listing)
+                folder.checkpoint_bytes[stored_as] = self._bytes(folder, path, listing)
 
     def _bytes(self, folder: Folder, path: str, listing: Listing) -> int:
         total = 0
@@ -106,5 +101,5 @@ class Walk:
             total += seen.size if seen and seen.has_size else self.tree.size(child)
         for name in listing.folders:
             child = paths.join(path, name)
-            total += self._bytes(folder, child, self._list(child))
+            total += self._bytes(folder, child, self.tree.list(child))
         return total
