@@ -98,7 +98,8 @@ def _cut_batches(engine: DuckDBPyConnection, where: str) -> list[int]:
 def _compute(model: Model, is_new: bool, engine: DuckDBPyConnection) -> None:
     if is_new and not model.is_bundled:
         # DuckDB refuses a view whose columns depend on the rows, and so might differ by batch.
-        run_model(model, "create or replace temporary view checked as", engine)
+        run_model(model, f"create view {model.relation} as", engine)
+        engine.execute(f"drop view {model.relation}")
     run_model(model, f"create table {model.relation} as", engine)
     if is_new:
         require_run_id(model, engine)
