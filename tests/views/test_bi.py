@@ -52,6 +52,17 @@ def client(copied):
         process.communicate()
 
 
+def test_views_read_their_own_file_when_it_is_attached_beside_other_tables(copied):
+    with duckdb.connect() as con:
+        con.sql("create table evals as select 1 as mine; create table train_logs as from evals")
+        con.sql(f"attach '{copied.path}/warehouse.duckdb' as theirs (read_only)")
+        views = copied.describe().filter(kind="view")["name"].to_list()
+        assert "staging.series_points" in views
+        for view in views:
+            found = con.sql(f"from theirs.{view} order by all").pl()
+            assert found.equals(copied.sql(f"from {view} order by all"))
+
+
 def test_the_file_works_alone_under_another_name(copied, tmp_path):
     alone = shutil.copy(copied.path / "warehouse.duckdb", tmp_path / "mailed.duckdb")
     shutil.rmtree(copied.path)

@@ -107,7 +107,7 @@ def _schemas(files: list[SqlFile]) -> dict[str, str]:
 def _compile(
     file: SqlFile, parsed: "Parsed", schemas: Mapping[str, str], values: Mapping[str, Scalar]
 ) -> str:
-    """Write in the variables, and the schema of staging tables. Lines keep their numbers."""
+    """Write in the variables, and the schemas that DuckDB would not find. Lines stay put."""
     edits = []
     for table in parsed.tables:
         if table.schema in _CATALOG_SCHEMAS:
@@ -117,8 +117,9 @@ def _compile(
             labels = [label_of(at, name) for name, at in schemas.items()]
             written = f"{table.schema}.{table.name}".lstrip(".")
             raise ModelError(f"{file.path}:{table.line}: {unknown('table', written, labels)}")
-        if schema == STAGING and not table.schema:
-            edits.append((table.start, table.start, f"{STAGING}."))
+        # From a view in staging, a bare name means the client's own table, if the file is attached.
+        if STAGING in (schema, file.schema) and not table.schema:
+            edits.append((table.start, table.start, f"{schema}."))
     for variable in parsed.variables:
         if variable.name not in values:
             raise ModelError(
