@@ -2,7 +2,7 @@ import json
 import math
 
 import pytest
-from helpers import stored, write_state
+from helpers import stored, write_file, write_state
 
 SUMMARY = {"step": 20, "train_runtime": 5.0, "total_flos": 7.0}
 
@@ -133,3 +133,31 @@ def test_fields_without_a_column_or_of_the_wrong_type_stay_in_extra(rows):
     [(epochs, max_steps, extra)] = read("runs", "num_train_epochs", "max_steps", "extra")
     assert (epochs, max_steps) == (None, None)
     assert json.loads(extra) == {"episode": "NaN", "max_steps": "many"}
+
+
+def test_entries_that_look_like_the_usual_one_keep_their_own_keys(warehouse, tmp_path):
+    usual = [{"step": step, "loss": 0.5, "kl": 7} for step in range(1, 12)]
+    unusual = [
+        {"kl": 1, "loss": 2, "step": 12},
+        {"step": 13, "loss": 3, "entropy": 4},
+        {"step": 14, "loss": 5, "kl": 6, "entropy": 8},
+        {"step": 15, "loss": 9},
+    ]
+    state = write_file(tmp_path / "state.json", json.dumps({"log_history": usual + unusual}))
+    warehouse.ingest(state, build=False)
+    losses = stored(warehouse, "train_logs").select("step", "loss").rows()
+    assert losses[11:] == [(12, 2), (13, 3), (14, 5), (15, 9)]
+    assert stored(warehouse, "train_metrics").select("step", "log_key", "value").rows()[11:] == [
+        (12, "kl", 1),
+        (13, "entropy", 4),
+        (14, "kl", 6),
+        (14, "entropy", 8),
+    ]
+
+
+def test_a_list_under_the_only_key_of_every_entry_is_still_flattened(rows):
+    read = rows([{"eval_f1": [1, 2]}, {"eval_f1": []}])
+    assert read("evals", "log_index", "log_key", "value") == [
+        (0, "eval_f1.0", 1),
+        (0, "eval_f1.1", 2),
+    ]

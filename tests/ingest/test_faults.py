@@ -142,6 +142,45 @@ def test_queries_and_faults_around_the_database_swap(warehouse, source, tmp_path
     assert Warehouse(tmp_path / "killed").sql(query).row(0) == (30, 30)
 
 
+def test_a_write_error_that_only_the_early_flush_sees_stops_the_commit(
+    warehouse, source, monkeypatch, settled
+):
+    def fail_in_the_background(name, _):
+        if name == "fsync" and threading.current_thread() is not threading.main_thread():
+            raise OSError(errno.EIO, "Input/output error")
+
+    train(source, 20)
+    with before_each_write(fail_in_the_background):
+        with monkeypatch.context() as patch:
+            patch.setattr("warehouse.store.commit._SYNC_EARLY_BYTES", 0)
+            with pytest.raises(WarehouseError, match="Input/output"):
+                warehouse.ingest(source)
+        assert settled(warehouse) is None
+        with pytest.raises(WarehouseError, match=r"runs are stored.*Input/output"):
+            warehouse.ingest(source)
+    assert not (warehouse.path / "warehouse.duckdb").exists()
+
+
+def test_no_room_to_copy_the_database_still_stores_the_runs(warehouse, source, monkeypatch, rows):
+    def fill(_, copy):
+        copy.write_bytes(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    train(source, 20)
+    warehouse.ingest(source)
+    train(source, 30)
+    monkeypatch.setattr(shutil, "copyfile", fill)
+    with pytest.raises(WarehouseError, match=r"runs are stored.*No space left"):
+        warehouse.ingest(source)
+    assert rows("runs", "global_step") == [30]
+
+    # A build that starts from nothing has no use for the copy.
+    monkeypatch.setattr("warehouse.models.build.__version__", "99")
+    train(source, 40)
+    warehouse.ingest(source)
+    assert warehouse.sql("select global_step from run_summary").rows() == [(40,)]
+
+
 def test_real_kills_at_random_moments(tmp_path):
     script = runpy.run_path(str(ROOT / "scripts/kill_ingests.py"))
     assert script["kill_ingests"](tmp_path, kills=2, seed=0, build=False).total() == 2

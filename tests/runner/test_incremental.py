@@ -86,3 +86,21 @@ def test_a_per_run_model_is_run_only_for_the_runs_that_changed(warehouse, write_
     after = set(warehouse.sql("select run_name, mark from mine").rows())
     assert len(after) == 6
     assert [name for name, _ in after - before] == ["growing"]
+
+
+def test_a_file_whose_runs_are_mostly_replaced_is_made_anew(
+    warehouse, write_model, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("warehouse.models.build._CHURN_FLOOR", 0)
+    write_model("mine", "/* per_run: true */ select run_id, uuid()::text as mark from runs")
+    warehouse.build()
+    kept = []
+    for steps in (10, 20, 30, 40):
+        before = set(warehouse.sql("select mark from mine")["mark"])
+        warehouse.ingest(write_state(tmp_path / "growing", train_log(steps)))
+        kept.append(len(before & set(warehouse.sql("select mark from mine")["mark"])))
+    # Of six runs, the five samples stay as built until a fourth run's rows have been replaced.
+    assert kept == [5, 5, 5, 0]
+    assert (
+        warehouse.sql("select global_step from run_summary where run_name = 'growing'").item() == 40
+    )

@@ -99,6 +99,7 @@ def test_selection_on_a_stale_database_builds_everything(warehouse, tmp_path):
         ("/* columns: {nn: x} */ select 1 as n", "Unknown column 'nn'"),
         ("/* columns: {n: {tests: [uniq]}} */ select 1 as n", "Did you mean 'unique'"),
         ("/* per_run: true */ select step from train_logs", "needs a run_id"),
+        ("/* per_run: true\nmaterialized: view */ select step from train_logs", "needs a run_id"),
         ("/* per_run: true */ pivot evals on split using min(value)", "must list its columns"),
         ("from query_table('run_summary')", "Write its plain name"),
         ("from warehouse.main.runs", "Write its plain name"),

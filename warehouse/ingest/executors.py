@@ -1,6 +1,5 @@
 """Where batches run: in this process or in worker processes."""
 
-import gc
 import os
 import signal
 import threading
@@ -84,7 +83,6 @@ def _serve(coordinator: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
-    gc.disable()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 

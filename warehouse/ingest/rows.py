@@ -1,7 +1,6 @@
 """The rows of `runs` and `state_files`."""
 
 import json
-import math
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
@@ -95,15 +94,7 @@ def _strict_json(value: Any) -> str:
     try:
         return _ENCODER.encode(value)
     except ValueError:
-        return _ENCODER.encode(_strict(value))
-
-
-def _strict(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_strict(item) for item in value]
-    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+        return _ENCODER.encode(json.loads(json.dumps(value), parse_constant=str))
 
 
 def _utc(seconds: float | None) -> datetime | None:
