@@ -56,7 +56,6 @@ class BaseTables:
     def loading_changes(self, *, is_stale: bool) -> Iterator[None]:
         """The same from a copy of the last file. If that is stale, `find_changes` comes first."""
         self.draft.start(is_empty=False)
-        self.draft.flush_ahead()
         with self._loading() as steps:
             for name in BASE_TABLES if is_stale else ():
                 rows = "" if name == REJECTS.name else f"where run_id in (from {CHANGED})"

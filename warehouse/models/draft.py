@@ -43,7 +43,9 @@ class Draft:
 
     def copy_ahead(self) -> Future[None]:
         """Begin to copy the last build's file, for a `start` that will probably want it."""
-        self._copied = self._copied or self._background.submit(self._copy)
+        if not self._copied:
+            self._copied = self._background.submit(self._copy)
+            self.flush_ahead()
         return self._copied
 
     def start(self, *, is_empty: bool) -> None:
