@@ -33,7 +33,7 @@ def retire(commit: Commit, retired: Mapping[str, Collection[tuple[str, ...]]]) -
     }
 
     def search(name: str) -> list[tuple[str, Part]]:
-        return [(name, part) for part in _holding(commit, stored[name], unwanted[name])]
+        return [(name, part) for part in _holding(commit, stored[name], unwanted[name][:, 0])]
 
     def rewrite(name: str, part: Part) -> Encoded:
         keys = unwanted[name]
@@ -43,18 +43,19 @@ def retire(commit: Commit, retired: Mapping[str, Collection[tuple[str, ...]]]) -
         found = [held for more in threads.map(search, unwanted) for held in more]
         rewritten = threads.map(lambda held: rewrite(*held), found)
         for (name, part), kept in zip(found, rewritten, strict=True):
-            commit.remove(name, part)
-            if kept.rows:
+            if kept.rows < part.rows:
+                commit.remove(name, part)
+            if 0 < kept.rows < part.rows:
                 commit.add(name, *kept)
 
 
-def _holding(commit: Commit, parts: list[Part], keys: pl.DataFrame) -> list[Part]:
-    """The parts that have a row with any of these keys."""
+def _holding(commit: Commit, parts: list[Part], values: pl.Series) -> list[Part]:
+    """The parts that have any of these values in the column of that name."""
     files = [commit.locate(part) for part in parts]
     try:
         names = set(
             pl.scan_parquet(files, glob=False, hive_partitioning=False, include_file_paths="part")
-            .join(keys.lazy(), keys.columns, "semi")
+            .filter(pl.col(values.name).is_in(values.implode()))
             .select(pl.col("part").unique().str.extract("([^/]*)$"))
             .collect(engine="streaming")["part"]
         )
