@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from warehouse.errors import UsageError, WarehouseError
-from warehouse.ingest.result import IngestError, IngestResult
+from warehouse.ingest.result import Highlight, IngestError, IngestResult
 from warehouse.store.manifest import Manifest, require_manifest
 
 if TYPE_CHECKING:
@@ -79,6 +79,8 @@ class Warehouse:
             if draft and manifest:
                 try:
                     self._build(draft, manifest)
+                    found = draft.last_build.get("highlights", [])
+                    result.highlights = [Highlight(*highlight) for highlight in found]
                 except (WarehouseError, OSError) as error:
                     problems.append(f"The runs are stored, but the models were not built. {error}")
         if problems:

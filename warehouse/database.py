@@ -79,7 +79,7 @@ def swap_in(root: Path, draft: Path) -> None:
         _replace(root, draft)
         last_hold = os.dup(old.fileno())
     # Whoever closes a replaced file last waits while the system frees its blocks.
-    threading.Thread(target=os.close, args=(last_hold,)).start()
+    threading.Thread(target=os.close, args=(last_hold,), daemon=True).start()
 
 
 def _replace(root: Path, draft: Path) -> None:

@@ -14,11 +14,22 @@ def test_ingest_tells_what_it_found_and_a_second_one_changes_nothing(cli, wareho
         return {p: p.stat().st_mtime_ns for p in warehouse.path.rglob("[!.]*") if p.is_file()}
 
     before = files()
-    assert (
-        "0 new, 0 grown, 5 unchanged"
-        in cli("ingest", SAMPLES, bad.parent, "-w", warehouse.path).out
-    )
+    again = cli("ingest", SAMPLES, bad.parent, "-w", warehouse.path).out
+    assert again == out.replace("5 new, 0 grown, 0 unchanged", "0 new, 0 grown, 5 unchanged")
     assert files() == before
+
+
+def test_highlights_follow_the_stored_runs(warehouse, tmp_path):
+    def failures(*sources, **options):
+        highlights = warehouse.ingest(*sources, **options).highlights
+        return [sentence for sentence, _ in highlights if "failed" in sentence]
+
+    sound = write_state(tmp_path / "sound", train_log(200))
+    assert failures(sound) == []
+    assert failures(SAMPLES, build=False) == []
+    assert failures(sound) == ["1 run failed: zero-learning-rate (zero_learning_rate)"]
+    warehouse.forget("zero-learning-rate")
+    assert failures(sound) == []
 
 
 def test_what_makes_an_ingest_fail(cli, warehouse, tmp_path):

@@ -67,14 +67,9 @@ def ingest(
     if no_build:
         print(f"Next: {plain(command_line(warehouse, 'build'))}")
         return
-
-    from warehouse.query.highlights import highlights
-
-    with store._reading() as engine:
-        found = highlights(engine)
-    for highlight in found:
+    for highlight in result.highlights:
         say(f"  {highlight.sentence}")
-    next_query = next((highlight.query for highlight in found), "runs")
+    next_query = next((highlight.query for highlight in result.highlights), "runs")
     print(f"Next: {plain(command_line(warehouse, 'query', next_query))}")
 
 

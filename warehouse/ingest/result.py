@@ -15,6 +15,14 @@ class Reject(NamedTuple):
     detail: str
 
 
+class Highlight(NamedTuple):
+    """Something worth knowing about the warehouse's runs, such as that some failed."""
+
+    sentence: str
+    #: The canned query that tells more.
+    query: str
+
+
 @dataclass
 class IngestResult:
     """What `Warehouse.ingest` found in its sources."""
@@ -29,6 +37,8 @@ class IngestResult:
     rejects: list[Reject] = field(default_factory=list)
     #: A sentence for each sidecar that could not be read.
     warnings: list[str] = field(default_factory=list)
+    #: Of all stored runs, not only those in the sources; none where the models were not built.
+    highlights: list[Highlight] = field(default_factory=list, compare=False)
 
 
 class IngestError(WarehouseError):

@@ -14,6 +14,7 @@ from warehouse.models.base_tables import BaseTables
 from warehouse.models.directions import set_directions, unused_directions
 from warehouse.models.draft import Draft
 from warehouse.models.graph import selected
+from warehouse.models.highlights import highlights
 from warehouse.models.making import make_models
 from warehouse.models.model import RUNNER_TABLES, Model
 from warehouse.models.plan import digest, make_plan
@@ -97,6 +98,7 @@ def _build(
             "models": [vars(model) for model in plan.models],
             "versions": plan.versions,
             "tests": tests,
+            "highlights": highlights(draft.engine),
         }
     )
     return built

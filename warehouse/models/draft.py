@@ -38,7 +38,7 @@ class Draft:
 
     @property
     def last_build(self) -> dict[str, Any]:
-        """What the last build recorded; nothing where its file cannot be built on."""
+        """What the last build recorded, if its file can be built on. After `finish`, this one."""
         return self._opened.result()[1]
 
     def copy_ahead(self) -> Future[None]:
@@ -85,10 +85,10 @@ class Draft:
     def finish(self, info: Mapping[str, Any]) -> None:
         """Record what the next build must know, and complete the file."""
         self.refill(BUILD_INFO.name, [(name, json.dumps(value)) for name, value in info.items()])
-        self.engine.execute("checkpoint warehouse")
+        self.engine.execute("checkpoint warehouse; use memory; detach warehouse")
         if self._flushed:
             self._flushed.result()  # A failed write is reported to one fsync only.
-        self.close()
+        self.last_build.update(info)
 
     def close(self) -> None:
         self._background.shutdown()

@@ -1,8 +1,8 @@
-"""The few things most worth knowing about a warehouse's runs, told after an ingest."""
-
-from typing import NamedTuple
+"""The few things most worth knowing about a warehouse's runs, found once a build."""
 
 from duckdb import DuckDBPyConnection
+
+from warehouse.ingest.result import Highlight
 
 _HIGHLIGHTS = """
     with runs as (from run_summary where duplicate_of is null),
@@ -32,12 +32,6 @@ _HIGHLIGHTS = """
     group by rank, query, what
     order by rank
 """
-
-
-class Highlight(NamedTuple):
-    sentence: str
-    #: The canned query that tells more.
-    query: str
 
 
 def highlights(engine: DuckDBPyConnection) -> list[Highlight]:
