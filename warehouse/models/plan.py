@@ -30,12 +30,15 @@ def make_plan(
     if picked is not None:
         picked = picked | (upstream(models, picked) - before.keys())
     versions = {DIRECTION_SETTINGS.name: digest(settings.directions)}
-    planned, outdated = [], set()
+    planned: list[Model] = []
+    outdated: set[str] = set()
     for model in models:
         if picked is None or model.name in picked:
             definition = {**vars(model), "path": Path(model.path).name}
             version = digest([definition, [versions.get(name) for name in model.depends_on]])
-            if picked is not None or version != last.get("versions", {}).get(model.name):
+            is_edited = version != last.get("versions", {}).get(model.name)
+            # Undoing an edit that only a selection had built leaves the rest at their versions.
+            if picked is not None or is_edited or outdated.intersection(model.depends_on):
                 outdated.add(model.name)
         elif model.name in before:
             model, version = before[model.name], last["versions"][model.name]
