@@ -8,17 +8,19 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from warehouse.errors import UsageError, WarehouseError
-from warehouse.ingest.result import Highlight, IngestError, IngestResult
+from warehouse.ingest.result import IngestError, IngestResult
 from warehouse.store.manifest import Manifest, require_manifest
 
 if TYPE_CHECKING:
     import polars as pl
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+    from warehouse.models.build import Built
     from warehouse.models.draft import Draft
     from warehouse.models.testing import TestResult
     from warehouse.store.verify import Verification
@@ -68,19 +70,17 @@ class Warehouse:
         if not names or (jobs is not None and jobs < 1):
             raise UsageError("Give at least one source, and at least one job.")
         with self._writing() as before, ExitStack() as stack:
-            draft = stack.enter_context(self._draft()) if build else None
-            on_change = draft.copy_ahead if draft else None
-            options = Options(jobs, scheduler, restore, progress, on_change)
+            draft = cache(lambda: stack.enter_context(self._draft()))
+            head_start = (lambda: draft().copy_ahead()) if build else None
+            options = Options(jobs, scheduler, restore, progress, head_start)
             manifest, result, problems = ingest(self.path, before, names, options)
             if not result.files and not problems:
                 problems.append("No source holds a usable trainer_state.json.")
             if strict and result.rejects:
                 problems.append("Files were rejected, which --strict counts as a failure.")
-            if draft and manifest:
+            if build and manifest:
                 try:
-                    self._build(draft, manifest)
-                    found = draft.last_build.get("highlights", [])
-                    result.highlights = [Highlight(*highlight) for highlight in found]
+                    result.highlights = self._build(draft(), manifest).highlights
                 except (WarehouseError, OSError) as error:
                     problems.append(f"The runs are stored, but the models were not built. {error}")
         if problems:
@@ -168,9 +168,7 @@ class Warehouse:
                 from warehouse.ingest.staging import Staging
 
                 manifest = Staging(self.path, None).publish()
-            return self._build(
-                draft, manifest, _listed(select), variables, full_refresh=full_refresh
-            )
+            return self._build(draft, manifest, _listed(select), variables, full_refresh).models
 
     def test(self, select: str | Sequence[str] = ()) -> list[TestResult]:
         """Build any model that was edited, then run the data tests."""
@@ -276,9 +274,8 @@ class Warehouse:
         manifest: Manifest,
         select: Sequence[str] = (),
         variables: Mapping[str, Any] | None = None,
-        *,
         full_refresh: bool = False,
-    ) -> list[str]:
+    ) -> Built:
         from warehouse.models.build import Request, build
 
         return build(draft, manifest, Request(select, variables, full_refresh))

@@ -8,7 +8,7 @@ import pytest
 from helpers import train_log, write_file, write_state
 from polars.testing import assert_frame_equal
 
-from warehouse import Warehouse
+from warehouse import IngestError, Warehouse
 
 
 def make_log(seed, steps):
@@ -104,3 +104,27 @@ def test_a_file_whose_runs_are_mostly_replaced_is_made_anew(
     assert (
         warehouse.sql("select global_step from run_summary where run_name = 'growing'").item() == 40
     )
+
+
+def test_new_runs_get_every_row_after_a_selected_edit_is_undone(warehouse, write_model, tmp_path):
+    def define(number):
+        write_model("first", f"/* per_run: true */ select run_id, {number} as n from runs")
+
+    define(1)
+    write_model("second", "/* per_run: true */ from first")
+    warehouse.build()
+    define(2)
+    assert warehouse.build("first") == ["first"]
+    define(1)
+    warehouse.ingest(write_state(tmp_path / "sixth", train_log(50)))
+    assert warehouse.sql("select n, count(*) from second group by n").rows() == [(1, 6)]
+
+
+def test_a_per_run_model_gets_no_row_from_a_build_without_runs(warehouse, write_model, tmp_path):
+    write_model("mine", "/* per_run: true */ select min(run_id) as run_id, count(*) as n from runs")
+    warehouse.forget(warehouse.sql("select run_id from runs")["run_id"].to_list())
+    assert warehouse.sql("from mine").is_empty()
+    with pytest.raises(IngestError, match="No source holds"):
+        warehouse.ingest(write_file(tmp_path / "trainer_state.json", "{"))
+    assert warehouse.sql("select count(*) from rejects").item() == 1
+    assert warehouse.sql("from mine").is_empty()

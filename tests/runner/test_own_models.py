@@ -38,6 +38,13 @@ def test_models_are_ordered_by_what_they_select_from(warehouse, write_model):
     assert (kinds["a"], kinds["b"], kinds["staging.c"]) == ("view", "table", "table")
 
 
+def test_a_table_may_be_spelled_in_any_way_that_duckdb_takes(warehouse, write_model):
+    spellings = ["from 'runs'", 'from"runs"', "from RUNS as r", "from'run_facts'", "from main.runs"]
+    write_model("staging/a", " union all ".join(f"(select run_id {s})" for s in spellings))
+    warehouse.build()
+    assert warehouse.sql("from staging.a").height == 5 * len(spellings)
+
+
 def test_only_what_changed_is_built_and_a_removed_model_goes(warehouse, write_model):
     write_model("a", "select 1 as n")
     write_model("b", "from a")

@@ -20,7 +20,7 @@ def ingest(
     sources: Annotated[
         list[str],
         typer.Argument(
-            metavar="SOURCE", help="Files, folders, tar or zip archives, globs, URLs, or -."
+            metavar="SOURCE...", help="Files, folders, tar or zip archives, globs, URLs, or -."
         ),
     ],
     no_build: Annotated[
@@ -131,7 +131,7 @@ def _tell_briefly(result: IngestResult) -> None:
 
 
 def forget(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Exact ids or names.")],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Exact ids or names.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     warehouse: WarehouseDir = None,
 ) -> None:

@@ -35,7 +35,7 @@ def show(
 
 def plot(
     runs: Annotated[
-        list[str], typer.Argument(metavar="RUN", help="Ids, names, parts of names, or globs.")
+        list[str], typer.Argument(metavar="RUN...", help="Ids, names, parts of names, or globs.")
     ],
     metric: Annotated[
         list[str] | None,

@@ -32,8 +32,8 @@ class Options:
     scheduler: str | None = None
     restore: bool = False
     progress: Progress | None = None
-    #: Called once, as soon as a folder is seen to have changed.
-    on_change: Callable[[], object] | None = None
+    #: Called when the scan has ended with only a little to read, and so a commit is near.
+    on_small_change: Callable[[], object] | None = None
 
 
 def ingest(
@@ -60,8 +60,8 @@ def ingest(
         scan = Scan(str(root.resolve()), spool, signatures, ledger.named)
         batches = _batched(changed(scan.folders(sources)))
         first = list(islice(batches, _BATCHES_IN_PROCESS + 1))
-        if first and options.on_change:
-            options.on_change()
+        if options.on_small_change and 0 < len(first) <= _BATCHES_IN_PROCESS:
+            options.on_small_change()
         executor = stack.enter_context(_executor(root, options, len(first)))
         for outcome in _run(executor, chain(first, batches), ledger, options):
             add(result, outcome.result)

@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 
 from warehouse.database import DATABASE, swap_in
 from warehouse.engine import Scalar
 from warehouse.errors import WarehouseError
+from warehouse.ingest.result import Highlight
 from warehouse.models.base_tables import BaseTables
 from warehouse.models.directions import set_directions, unused_directions
 from warehouse.models.draft import Draft
@@ -35,8 +36,14 @@ class Request:
     full_refresh: bool = False
 
 
-def build(draft: Draft, manifest: Manifest, request: Request) -> list[str]:
-    """Bring the database up to date, under the writer lock. Gives the models that were built."""
+class Built(NamedTuple):
+    #: The models that had to be built.
+    models: list[str]
+    highlights: list[Highlight]
+
+
+def build(draft: Draft, manifest: Manifest, request: Request) -> Built:
+    """Bring the database up to date, under the writer lock."""
     settings, overrides = load_settings(draft.root), dict(request.variables or {})
     files = find_files(settings)
     layout = (BASE_TABLES, RUNNER_TABLES, list(Model.__annotations__))
@@ -51,7 +58,7 @@ def build(draft: Draft, manifest: Manifest, request: Request) -> list[str]:
         if request.full_refresh or last.get("engine") != info["engine"]:
             last = {}
         if not request.select and all(last.get(k) == info[k] for k in ("commit", "project")):
-            return []
+            return Built([], [Highlight(*highlight) for highlight in last["highlights"]])
         built = _build(BaseTables(draft, manifest), last, info, files, settings, request.select)
     except duckdb.Error as error:
         raise WarehouseError(f"Could not write {DATABASE}: {error}") from None
@@ -66,10 +73,12 @@ def _build(
     files: list[SqlFile],
     settings: Settings,
     select: Sequence[str],
-) -> list[str]:
+) -> Built:
     is_stale = last.get("commit") != info["commit"]
     is_edited = last.get("project") != info["project"]
-    churn = last["churn"] + (base.find_changes() if is_stale else 0) if last else 0
+    churn = last.get("churn", 0)
+    if last and is_stale:
+        churn += base.find_changes()
     # Deleted rows leave holes, so a file that is mostly replaced is made anew.
     is_anew = not last or churn > _CHURN_FLOOR + base.manifest.rows(RUNS.name) // 2
 
@@ -85,7 +94,8 @@ def _build(
 
     draft = base.draft
     set_directions(draft, settings.directions)
-    built = make_models(draft, plan, is_stale=is_stale and not is_anew)
+    made = make_models(draft, plan, is_stale=is_stale and not is_anew)
+    built = Built(made, highlights(draft.engine))
     if settings.directions and is_edited:
         for pattern in unused_directions(draft):
             log.warning("[directions]: '%s' matches no eval metric of any run.", pattern)
@@ -98,7 +108,7 @@ def _build(
             "models": [vars(model) for model in plan.models],
             "versions": plan.versions,
             "tests": tests,
-            "highlights": highlights(draft.engine),
+            "highlights": built.highlights,
         }
     )
     return built

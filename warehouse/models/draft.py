@@ -6,7 +6,8 @@ Copying and flushing the file mostly wait for the disk, so they happen in the ba
 import json
 import shutil
 from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from warehouse.store.manifest import PENDING
 
 # Per thread, for up to eight. What does not fit is spilled to disk.
 _MEMORY_MB = 600
+_SPARE_BYTES = 2**31
 
 
 class Draft:
@@ -29,7 +31,7 @@ class Draft:
         self.root, self.path = root, root / PENDING / DATABASE
         self._background = ThreadPoolExecutor(1)
         self._opened = self._background.submit(self._open)
-        self._copied: Future[None] | None = None
+        self._copied: Future[Path] | None = None
         self._flushed: Future[None] | None = None
 
     @property
@@ -38,22 +40,23 @@ class Draft:
 
     @property
     def last_build(self) -> dict[str, Any]:
-        """What the last build recorded, if its file can be built on. After `finish`, this one."""
+        """What the last build recorded; nothing where its file cannot be built on."""
         return self._opened.result()[1]
 
-    def copy_ahead(self) -> Future[None]:
-        """Begin to copy the last build's file, for a `start` that will probably want it."""
-        if not self._copied:
-            self._copied = self._background.submit(self._copy)
-            self.flush_ahead()
-        return self._copied
+    def copy_ahead(self) -> None:
+        """Begin to copy the last build's file, unless a commit might need the room."""
+        with suppress(FileNotFoundError):
+            size = (self.root / DATABASE).stat().st_size
+            if shutil.disk_usage(self.root).free > 3 * size + _SPARE_BYTES:
+                self._copying()
 
     def start(self, *, is_empty: bool) -> None:
         """Turn the engine to the new file: an empty one, or a copy of the last."""
         self.path.parent.mkdir(exist_ok=True)
         if not is_empty:
-            self.copy_ahead().result()
-        elif self._copied and not self._copied.exception():
+            self._copying().result()
+        elif self._copied:
+            wait([self._copied])
             self.path.unlink(missing_ok=True)
         [(threads,)] = self.engine.sql("select current_setting('threads')").fetchall()
         # BI drivers bundle DuckDB 1.x, which cannot open the default format of 2.x.
@@ -88,7 +91,6 @@ class Draft:
         self.engine.execute("checkpoint warehouse; use memory; detach warehouse")
         if self._flushed:
             self._flushed.result()  # A failed write is reported to one fsync only.
-        self.last_build.update(info)
 
     def close(self) -> None:
         self._background.shutdown()
@@ -104,12 +106,9 @@ class Draft:
         info = build_info(engine)
         return engine, info if info and is_as_built(self.root) else {}
 
-    def _copy(self) -> None:
-        if not self.last_build:
-            return
-        self.path.parent.mkdir(exist_ok=True)
-        try:
-            shutil.copyfile(self.root / DATABASE, self.path)
-        except OSError:
-            self.path.unlink(missing_ok=True)  # On a full disk, an ingest may need the room.
-            raise
+    def _copying(self) -> Future[Path]:
+        if not self._copied:
+            self.path.parent.mkdir(exist_ok=True)
+            self._copied = self._background.submit(shutil.copyfile, self.root / DATABASE, self.path)
+            self.flush_ahead()
+        return self._copied

@@ -20,16 +20,37 @@ from warehouse.models.steps import side_by_side
 #: Log entries to a batch, which bounds a build's memory whatever the size of the archive.
 BATCH_ENTRIES = 2_500_000
 _RUN_WEIGHT = 50
+_CREATE = "create table warehouse.{0} as from batch.{0}"
+_INSERT = "insert into warehouse.{0} from batch.{0}"
 
 
 def create_per_run(draft: Draft, models: Sequence[Model], targets: Collection[str]) -> None:
     """Make the `targets`, with the rows of every run."""
-    _build(draft, models, targets, is_update=False)
+    if not targets:
+        return
+    match _cut_batches(draft.engine, "runs"):
+        case []:
+            _run_batch(draft, models, targets, None, f"{_CREATE} limit 0")
+        case [_]:
+            _run_batch(draft, models, targets, None, _CREATE)
+        case batches:
+            for batch in batches:
+                _run_batch(
+                    draft, models, targets, batch, _INSERT if batch > batches[0] else _CREATE
+                )
 
 
 def update_per_run(draft: Draft, models: Sequence[Model], targets: Collection[str]) -> None:
     """Replace the rows that the `targets` hold of the runs in `CHANGED`."""
-    _build(draft, models, targets, is_update=True)
+    if not targets:
+        return
+    changed = f"where run_id in (from {CHANGED})"
+    with side_by_side(draft.engine) as steps:
+        for model in (model for model in models if model.name in targets):
+            steps.sql(model.name, f"delete from {model.relation} {changed}")
+        batches = _cut_batches(draft.engine, f"runs {changed}")
+    for batch in batches:
+        _run_batch(draft, models, targets, batch, _INSERT)
 
 
 def require_run_id(model: Model, engine: DuckDBPyConnection) -> None:
@@ -37,38 +58,27 @@ def require_run_id(model: Model, engine: DuckDBPyConnection) -> None:
         raise ModelError(f"{model.path}: a per_run model needs a run_id column.")
 
 
-def _build(
-    draft: Draft, models: Sequence[Model], targets: Collection[str], *, is_update: bool
+def _run_batch(
+    draft: Draft, models: Sequence[Model], targets: Collection[str], batch: int | None, keep: str
 ) -> None:
-    if not targets:
-        return
+    """Work out the targets for one batch, or for all runs, and put each in the file with `keep`."""
     computed, inputs = _needed(models, targets)
     schemas = PROVIDED | {model.name: model.schema for model in models}
     constant = {DIRECTION_SETTINGS.name, *(model.name for model in models if model.is_constant)}
-    changed = f"where run_id in (from {CHANGED})"
-    batches = _cut_batches(draft.engine, changed if is_update else "")
-    for batch in batches:
-        is_first = batch == batches[0]
-        draft.engine.execute(f"attach ':memory:' as batch; create schema batch.{STAGING}")
-        in_batch = f"run_id in (select run_id from scratch.run_batches where batch = {batch})"
-        with side_by_side(draft.engine, "batch") as steps:
-            for name in inputs:
-                relation = identifier(schemas[name], name)
-                is_whole = name in constant or (not is_update and len(batches) == 1)
-                kind, rows = ("view", "") if is_whole else ("table", f"where {in_batch}")
-                steps.sql(name, f"create {kind} {relation} as from warehouse.{relation} {rows}")
-            for model in computed:
-                is_new = is_first and not is_update
-                steps.add(model.name, partial(_compute, model, is_new), model.depends_on)
-                if model.name in targets:
-                    kept, rows = f"warehouse.{model.relation}", f"from batch.{model.relation}"
-                    sql = (
-                        f"create table {kept} as {rows}" if is_new else f"insert into {kept} {rows}"
-                    )
-                    if is_first and is_update:
-                        sql = f"delete from {kept} {changed}; {sql}"
-                    steps.sql(f"keep {model.name}", sql, [model.name])
-        draft.engine.execute("detach batch")
+    in_batch = f"where run_id in (select run_id from scratch.run_batches where batch = {batch})"
+    compute = _compute if keep == _INSERT else _check_and_compute
+
+    draft.engine.execute(f"attach ':memory:' as batch; create schema batch.{STAGING}")
+    with side_by_side(draft.engine, "batch") as steps:
+        for name in inputs:
+            relation = identifier(schemas[name], name)
+            kind, rows = ("view", "") if batch is None or name in constant else ("table", in_batch)
+            steps.sql(name, f"create {kind} {relation} as from warehouse.{relation} {rows}")
+        for model in computed:
+            steps.add(model.name, partial(compute, model), model.depends_on)
+            if model.name in targets:
+                steps.sql(f"keep/{model.name}", keep.format(model.relation), [model.name])
+    draft.engine.execute("detach batch")
 
 
 def _needed(models: Sequence[Model], targets: Collection[str]) -> tuple[list[Model], list[str]]:
@@ -83,23 +93,25 @@ def _needed(models: Sequence[Model], targets: Collection[str]) -> tuple[list[Mod
     return computed, sorted(needed - {model.name for model in computed})
 
 
-def _cut_batches(engine: DuckDBPyConnection, where: str) -> list[int]:
-    """With no run there is one empty batch, which still makes the tables."""
+def _cut_batches(engine: DuckDBPyConnection, runs: str) -> list[int]:
     engine.execute(f"""
         create or replace table scratch.run_batches as
         select run_id,
             sum(log_entries + {_RUN_WEIGHT}) over (order by rowid) // {BATCH_ENTRIES} as batch
-        from runs {where}
+        from {runs}
     """)
     rows = engine.sql("select distinct batch from scratch.run_batches order by 1").fetchall()
-    return [batch for (batch,) in rows] or [0]
+    return [batch for (batch,) in rows]
 
 
-def _compute(model: Model, is_new: bool, engine: DuckDBPyConnection) -> None:
-    if is_new and not model.is_bundled:
+def _compute(model: Model, engine: DuckDBPyConnection) -> None:
+    run_model(model, f"create table {model.relation} as", engine)
+
+
+def _check_and_compute(model: Model, engine: DuckDBPyConnection) -> None:
+    if not model.is_bundled:
         # DuckDB refuses a view whose columns depend on the rows, and so might differ by batch.
         run_model(model, f"create view {model.relation} as", engine)
         engine.execute(f"drop view {model.relation}")
-    run_model(model, f"create table {model.relation} as", engine)
-    if is_new:
-        require_run_id(model, engine)
+    _compute(model, engine)
+    require_run_id(model, engine)

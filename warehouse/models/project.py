@@ -119,7 +119,7 @@ def _compile(
             raise ModelError(f"{file.path}:{table.line}: {unknown('table', written, labels)}")
         # From a view in staging, a bare name means the client's own table, if the file is attached.
         if STAGING in (schema, file.schema) and not table.schema:
-            edits.append((table.start, table.start, f"{schema}."))
+            edits.append((table.start, table.end, identifier(schema, table.name)))
     for variable in parsed.variables:
         if variable.name not in values:
             raise ModelError(
