@@ -33,11 +33,10 @@ def create_per_run(draft: Draft, models: Sequence[Model], targets: Collection[st
             _run_batch(draft, models, targets, None, f"{_CREATE} limit 0")
         case [_]:
             _run_batch(draft, models, targets, None, _CREATE)
-        case batches:
-            for batch in batches:
-                _run_batch(
-                    draft, models, targets, batch, _INSERT if batch > batches[0] else _CREATE
-                )
+        case [first, *later]:
+            _run_batch(draft, models, targets, first, _CREATE)
+            for batch in later:
+                _run_batch(draft, models, targets, batch, _INSERT)
 
 
 def update_per_run(draft: Draft, models: Sequence[Model], targets: Collection[str]) -> None:
