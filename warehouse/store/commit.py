@@ -73,8 +73,8 @@ class Commit:
     before: Manifest | None
     #: The parts of each table, as they will be.
     tables: dict[str, list[Part]] = field(init=False)
-    _staged: dict[str, Path] = field(default_factory=dict)
-    _syncing: dict[str, Future[None]] = field(default_factory=dict)
+    #: The path of each new part, and its early sync if it has one.
+    _staged: dict[str, Future[None] | None] = field(default_factory=dict)
     _background: Executor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
     def __post_init__(self) -> None:
@@ -85,26 +85,27 @@ class Commit:
         self.add_staged(table, stage(self.root, table, rows, data))
 
     def add_staged(self, table: str, part: Part) -> None:
-        self._staged[part.path] = _staged_at(self.root, part.path)
+        self._staged[part.path] = None
         self.tables.setdefault(table, []).append(part)
         if part.size >= _SYNC_EARLY_BYTES:
-            self._syncing[part.path] = self._background.submit(sync, self._staged[part.path])
+            self._staged[part.path] = self._background.submit(sync, self.locate(part))
 
     def remove(self, table: str, part: Part) -> None:
         self.tables[table].remove(part)
 
     def locate(self, part: Part) -> Path:
-        return self._staged.get(part.path, self.root / part.path)
+        is_staged = part.path in self._staged
+        return _staged_at(self.root, part.path) if is_staged else self.root / part.path
 
     def publish(self) -> Manifest:
         after = Manifest(uuid.uuid4().hex, self.tables)
         old = self.before.paths() if self.before else set()
         added, retired = sorted(after.paths() - old), sorted(old - after.paths())
         for path in added:
-            if path in self._syncing:
-                self._syncing[path].result()
+            if early_sync := self._staged[path]:
+                early_sync.result()
             else:
-                sync(self._staged[path])
+                sync(_staged_at(self.root, path))
         self._background.shutdown()
 
         intent = {"commit": after.commit, "added": added, "retired": retired}
@@ -115,7 +116,7 @@ class Commit:
         for folder in folders:
             folder.mkdir(parents=True, exist_ok=True)
         for path in added:
-            os.replace(self._staged[path], self.root / path)
+            os.replace(_staged_at(self.root, path), self.root / path)
         for folder in folders | {folder.parent for folder in folders}:
             sync(folder)
 
