@@ -10,7 +10,7 @@ from warehouse.engine import identifier, parquet_source
 from warehouse.models.descriptions import comments
 from warehouse.models.draft import Draft
 from warehouse.models.model import BUILT_FOLDERS, PROVIDED, RUNNER_TABLES, STAGING
-from warehouse.models.steps import Steps, side_by_side
+from warehouse.models.steps import side_by_side
 from warehouse.store.ledger import LEDGER
 from warehouse.store.manifest import Manifest
 from warehouse.store.verify import damaged, verify
@@ -46,9 +46,10 @@ class BaseTables:
         """Start an empty file and fill its tables, while the caller does something else."""
         self.draft.start(is_empty=True)
         self.draft.engine.execute(";".join(_definitions()))
-        with self._loading() as steps:
+        with self._reading_parts(), side_by_side(self.draft.engine) as steps:
             for name in BASE_TABLES:
                 steps.sql(name, f"insert into {name} by name from {self._parts(name)}")
+            steps.sql(_BUILT, f"insert into {_BUILT} {self._revisions()}")
             yield
         self.draft.flush_ahead()
 
@@ -56,18 +57,16 @@ class BaseTables:
     def loading_changes(self, *, is_stale: bool) -> Iterator[None]:
         """The same from a copy of the last file. If that is stale, `find_changes` comes first."""
         self.draft.start(is_empty=False)
-        with self._loading() as steps:
-            for name in BASE_TABLES if is_stale else ():
+        if not is_stale:
+            yield
+            return
+        with self._reading_parts(), side_by_side(self.draft.engine) as steps:
+            for name in BASE_TABLES:
                 rows = "" if name == REJECTS.name else f"where run_id in (from {CHANGED})"
                 insert = f"insert into {name} by name from {self._parts(name)} {rows}"
                 steps.sql(name, f"delete from {name} {rows}; {insert}")
-            yield
-
-    @contextmanager
-    def _loading(self) -> Iterator[Steps]:
-        with self._reading_parts(), side_by_side(self.draft.engine) as steps:
-            yield steps
             steps.sql(_BUILT, f"delete from {_BUILT}; insert into {_BUILT} {self._revisions()}")
+            yield
 
     def _revisions(self) -> str:
         return f"select run_dir, revision from {self._parts(LEDGER.name)}"
