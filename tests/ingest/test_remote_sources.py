@@ -16,13 +16,22 @@ from warehouse.sources.files import File, first_line
 
 
 @pytest.fixture
-def web(source):
+def tells_sizes():
+    return True
+
+
+@pytest.fixture
+def web(source, tells_sizes):
     """The source folder's URL."""
     pytest.importorskip("aiohttp")
 
     class Quiet(SimpleHTTPRequestHandler):
         def log_message(self, *_):
             pass
+
+        def send_header(self, keyword, value):
+            if tells_sizes or keyword != "Content-Length":
+                super().send_header(keyword, value)
 
     class Server(ThreadingHTTPServer):
         request_queue_size = 64
@@ -81,6 +90,14 @@ def test_a_file_at_a_signed_url_is_stored_without_the_secret(warehouse, source, 
     assert warehouse.ingest(f"{url}/{name}?signature=secret", build=False).new_runs == 1
     inner = "" if name.startswith("a") else "::a/trainer_state.json"
     assert rows("state_files", "run_name", "path") == [("a", f"{web}/{name}{inner}")]
+
+
+@pytest.mark.parametrize("tells_sizes", [False])
+@pytest.mark.parametrize("name", ["a/trainer_state.json", "a/"])
+def test_a_long_state_from_a_server_that_tells_no_size(warehouse, source, web, rows, name):
+    write_state(source / "a", train_log(300_000))
+    assert warehouse.ingest(f"{web}/{name}", build=False).rejects == []
+    assert rows("runs", "log_entries") == [30_000]
 
 
 def test_a_missing_url_is_an_error_without_the_secret(warehouse, web):

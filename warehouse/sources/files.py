@@ -14,6 +14,7 @@ from warehouse.sources.paths import storable
 #: A remote read is nearly all waiting.
 REMOTE_THREADS = 16
 _SNIFF_BYTES = 4096
+_PIECE_BYTES = 2**16
 # The user name and password of a URL, and its query, which may be a signature.
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(https?://)(?:[^/\s]*@)?([^?\s]*)\?\S*")
 
@@ -72,9 +73,12 @@ class File(NamedTuple):
             with self._open(size) as stream:
                 if self.path.lower().endswith(".gz"):
                     return gzip.GzipFile(fileobj=stream).read(size)
-                # Asking for `size` bytes would allocate as many, however short the file.
-                data = stream.read(min(size, self.size + 1))
-                return data + stream.read(size - len(data)) if len(data) > self.size else data
+                # Asking for `size` bytes would allocate as many, and a stream may give fewer.
+                pieces, left = [], size
+                while left and (piece := stream.read(min(left, max(self.size, _PIECE_BYTES)))):
+                    pieces.append(piece)
+                    left -= len(piece)
+                return b"".join(pieces)
         except EOFError:
             raise Refused("truncated", "The gzip stream ends early. Copy the file again.") from None
         except (gzip.BadGzipFile, zlib.error) as error:
@@ -88,7 +92,7 @@ class File(NamedTuple):
     def _open(self, size: int) -> IO[bytes]:
         match self.location:
             case str(path):
-                return open(path, "rb")
+                return open(path, "rb", buffering=0)
             case Remote(filesystem, key):
                 end = size if size == _SNIFF_BYTES < self.size else None
                 if self.has_size:
