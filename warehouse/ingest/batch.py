@@ -51,6 +51,9 @@ def run_batch(batch: Batch) -> Outcome:
     # Parsing makes millions of objects and no cycles; looking for cycles would double its cost.
     was_collecting = gc.isenabled()
     gc.disable()
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse, where it would give
+    # each array back to the system and fault it in again. See M_MMAP_THRESHOLD in mallopt(3).
+    bytes(16 * 2**20)
     try:
         return _run(batch)
     finally:
@@ -62,7 +65,7 @@ def _run(batch: Batch) -> Outcome:
     # Imported here, so that a coordinator with nothing to do never loads numpy or polars.
     from warehouse.ingest.flatten import flatten
     from warehouse.ingest.folder import update_folder
-    from warehouse.ingest.reading import Reading, read_folder
+    from warehouse.ingest.reading import Reading, read_folder, snapshots_of
     from warehouse.store.frames import encode, frame_of
     from warehouse.store.ledger import STORED_TABLES
 
@@ -73,7 +76,7 @@ def _run(batch: Batch) -> Outcome:
     with ThreadPoolExecutor(REMOTE_THREADS) as threads:
         each: Any = threads.map if any(map(is_remote, batch.folders)) else map
         readings = list(each(read, batch.folders))
-        snapshots = [reading.snapshots() for reading in readings]
+        snapshots = list(snapshots_of(readings))
         changes = list(each(update_folder, readings, snapshots))
 
     outcome = Outcome()

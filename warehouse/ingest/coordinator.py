@@ -48,7 +48,7 @@ def ingest(
     def changed(folders: Iterable[Folder]) -> Iterator[Folder]:
         for folder in folders:
             stored = ledger.signatures.get(folder.run_dir)
-            if stored == folder.signature() and not options.restore:
+            if stored and stored == folder.signature() and not options.restore:
                 unchanged[ledger.tallies[folder.run_dir]] += 1
             elif stored is not None or folder.states or folder.failures:
                 folder.is_retry = stored is not None and stored == folder.retry_signature()

@@ -1,40 +1,27 @@
 """Packed logs to the rows of the five log tables, many runs at a time."""
 
 import math
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from warehouse.parse.log import Log
-from warehouse.parse.shapes import Kind, Shape, Slot, shape_of
+from warehouse.parse.log import Log, end_to_end
+from warehouse.parse.shapes import Kind, Slot, shape_of
 from warehouse.store.frames import frame_of
 from warehouse.tables import EVALS, LOG_NOTES, SUMMARIES, TRAIN_LOGS, TRAIN_METRICS, Table
 
 
-def settled_shapes(log: Log) -> list[Shape]:
-    """The log's shapes, with a summary that lacks `total_flos` recognised as one."""
-    timed = [index for index, shape in enumerate(log.shapes) if shape.times_training]
-    if all(log.shapes[index].kind == Kind.SUMMARY for index in timed):
-        return log.shapes
-    entries = log.shape_ids[np.isin(log.shape_ids, timed)]
-    if len(entries) != 1 or not log.shapes[entries[0]].could_be_summary:
-        return log.shapes
-    shapes = list(log.shapes)
-    shapes[entries[0]] = shape_of(shapes[entries[0]].keys, as_summary=True)
-    return shapes
-
-
 def last_summary(log: Log) -> dict[str, float]:
-    shapes = settled_shapes(log)
-    found = log.by_entry([shape.kind == Kind.SUMMARY for shape in shapes], bool).nonzero()[0]
-    if not len(found):
-        return {}
-    index = int(found[-1])
-    values = log.values[log.bounds[index] : log.bounds[index + 1]].tolist()
-    return dict(zip(shapes[log.shape_ids[index]].keys.numbers, values, strict=True))
+    shapes, end = _settled(log).shapes, len(log.values)
+    if any(shape.kind == Kind.SUMMARY for shape in shapes):
+        for shape_id in log.shape_ids[::-1]:
+            keys = shapes[shape_id].keys.numbers
+            if shapes[shape_id].kind == Kind.SUMMARY:
+                return dict(zip(keys, log.values[end - len(keys) : end].tolist(), strict=True))
+            end -= len(keys)
+    return {}
 
 
 def flatten(logs: dict[str, Log]) -> dict[str, pl.DataFrame]:
@@ -56,7 +43,7 @@ class _Entries:
     """Many logs, end to end."""
 
     def __init__(self, logs: dict[str, Log]) -> None:
-        log = _end_to_end(logs.values())
+        log = end_to_end(list(map(_settled, logs.values())))
         self._steps = log.steps()
         self._log = _with_odd_steps_as_values(log, self._steps)
         self._run_ids = pl.Series(list(logs))
@@ -117,14 +104,17 @@ class _Entries:
         return pl.Series(numbers).set(pl.Series(~logged), None)
 
 
-def _end_to_end(logs: Collection[Log]) -> Log:
-    numbering: dict[Shape, int] = {}
-    shape_ids = [
-        log.by_entry([numbering.setdefault(shape, len(numbering)) for shape in settled_shapes(log)])
-        for log in logs
-    ]
-    values = np.concatenate([log.values for log in logs])
-    return Log(list(numbering), np.concatenate(shape_ids), values, [])
+def _settled(log: Log) -> Log:
+    """The log, with a summary that lacks `total_flos` recognised as one."""
+    timed = [index for index, shape in enumerate(log.shapes) if shape.times_training]
+    if all(log.shapes[index].kind == Kind.SUMMARY for index in timed):
+        return log
+    entries = log.shape_ids[np.isin(log.shape_ids, timed)]
+    if len(entries) != 1 or not log.shapes[entries[0]].could_be_summary:
+        return log
+    shapes = list(log.shapes)
+    shapes[entries[0]] = shape_of(shapes[entries[0]].keys, as_summary=True)
+    return Log(shapes, log.shape_ids, log.values, log.notes)
 
 
 def _with_odd_steps_as_values(log: Log, steps: NDArray[np.float64]) -> Log:

@@ -1,5 +1,6 @@
 """Reading the files of a run folder that changed since it was last ingested."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,18 +28,20 @@ class Reading:
     #: The folder has forgotten runs, which are to come back.
     restore: bool
 
-    def snapshots(self) -> list[Snapshot]:
-        """Every snapshot, stored or new."""
-        histories = histories_of(state for _, state in self.states)
-        snapshots = self.before.snapshots() + [
-            Snapshot(file.path, file.modified_at, history, state=state)
-            for (file, state), history in zip(self.states, histories, strict=True)
+
+def snapshots_of(readings: list[Reading]) -> Iterator[list[Snapshot]]:
+    """For each folder, every snapshot, stored or new."""
+    histories = histories_of([state for reading in readings for _, state in reading.states])
+    for reading in readings:
+        snapshots = reading.before.snapshots() + [
+            Snapshot(file.path, file.modified_at, next(histories), state=state)
+            for file, state in reading.states
         ]
-        sizes = self.folder.checkpoint_bytes
+        sizes = reading.folder.checkpoint_bytes
         for snapshot in snapshots:
             if snapshot.is_present:
                 snapshot.checkpoint_bytes = sizes.get(snapshot.folder, snapshot.checkpoint_bytes)
-        return snapshots
+        yield snapshots
 
 
 def read_folder(folder: Folder, dumped: tuple[str, bytes] | None, *, restore: bool) -> Reading:

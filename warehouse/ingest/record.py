@@ -1,14 +1,15 @@
 """What is remembered of a run folder between ingests, and how the ledger stores it."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from warehouse.parse.digests import entry_digests
-from warehouse.parse.log import Log
+from warehouse.parse.log import end_to_end
 from warehouse.parse.state import State, as_whole_number
 from warehouse.sources import paths
 
@@ -39,18 +40,19 @@ class History(NamedTuple):
         return step <= (later.global_step or 0) and not np.count_nonzero(further < step)
 
 
-def histories_of(states: Iterable[State]) -> Iterator[History]:
-    whole: dict[Log, tuple[bytes, bytes]] = {}
+def histories_of(states: Sequence[State]) -> Iterator[History]:
+    if not states:
+        return
+    logs = list(dict.fromkeys(state.longest for state in states))
+    firsts = dict(zip(logs, accumulate(map(len, logs), initial=0), strict=False))
+    whole = end_to_end(logs)
+    digests = entry_digests(whole).astype("<u8", copy=False).tobytes()
+    steps = whole.steps().astype("<f8", copy=False).tobytes()
     for fields, entries, log in states:
-        if log not in whole:
-            whole[log] = (
-                entry_digests(log).astype("<u8", copy=False).tobytes(),
-                log.steps().astype("<f8", copy=False).tobytes(),
-            )
-        digests, steps = whole[log]
+        span = slice(firsts[log] * _ENTRY_BYTES, (firsts[log] + entries) * _ENTRY_BYTES)
         yield History(
-            digests[: entries * _ENTRY_BYTES],
-            steps[: entries * _ENTRY_BYTES],
+            digests[span],
+            steps[span],
             as_whole_number(fields.get("global_step")),
             as_whole_number(fields.get("max_steps")),
         )

@@ -8,10 +8,10 @@ import math
 import re
 import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import accumulate, count
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -81,6 +81,22 @@ class Log:
         return Log(
             self.shapes, self.shape_ids[:entries], self.values[: self.bounds[entries]], notes
         )
+
+
+def end_to_end(logs: Sequence[Log]) -> Log:
+    """Many logs as one, since a call to numpy costs about as much as a short log's numbers."""
+    numbering: dict[Shape, int] = {}
+    renumbered = [numbering.setdefault(s, len(numbering)) for log in logs for s in log.shapes]
+    lengths = list(map(len, logs))
+    first_shapes = np.cumsum([0, *(len(log.shapes) for log in logs[:-1])])
+    shape_ids = np.concatenate([log.shape_ids for log in logs]) + first_shapes.repeat(lengths)
+    notes = [
+        Note(first + index, key, text)
+        for log, first in zip(logs, accumulate(lengths, initial=0), strict=False)
+        for index, key, text in log.notes
+    ]
+    values = np.concatenate([log.values for log in logs])
+    return Log(list(numbering), np.array(renumbered, np.intp).take(shape_ids), values, notes)
 
 
 def pack_log(entries: list[Any]) -> Log:
