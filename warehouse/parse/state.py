@@ -16,6 +16,7 @@ from warehouse.parse.log import Log, as_number, pack_log
 
 _LOG_START = re.compile(rb'"log_history"\s*:\s*\[(?=\s*\{)')
 _LOG_END = re.compile(rb"\s*\]")
+_DEPTH_CHANGE = np.array([(byte == ord("{")) - (byte == ord("}")) for byte in range(256)])
 # Put in a log's place, to see where it lands. No file can foresee it, so no second key can fake it.
 _STAND_IN = int.from_bytes(os.urandom(7))
 
@@ -82,9 +83,9 @@ class _Parsed:
         if not start or not len(self.log) or not self._braces_are_structure():
             return 0, []
         text = np.frombuffer(self.data, np.uint8, offset=start.end())
-        braces = np.flatnonzero(text >= ord("{"))
-        change = (text[braces] == ord("{")).astype(np.intp) - (text[braces] == ord("}"))
-        ends = (braces[(change < 0) & (change.cumsum() == 0)][: len(self.log)] + 1).tolist()
+        braces = (text >= ord("{")).nonzero()[0]
+        depths = _DEPTH_CHANGE.take(text.take(braces)).cumsum()
+        ends = (braces.compress(depths == 0)[: len(self.log)] + 1).tolist()
         if len(ends) < len(self.log) or not _other_fields(self.data, start.end(), ends[-1]):
             return 0, []
         return start.end(), ends
