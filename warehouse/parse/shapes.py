@@ -123,28 +123,28 @@ def _fits_a_summary(name: str) -> bool:
     return not name.startswith("train_") or name in _SUMMARY_KEYS or name.endswith("_per_second")
 
 
-def _prefixes(names: set[str]) -> set[str]:
+def _prefixes(names: set[str]) -> frozenset[str]:
     """The entry's metric prefixes. Only a runtime key shows where one ends."""
     timed = {name.removesuffix("runtime") for name in names if name.endswith("_runtime")}
     # Beside eval_runtime, a bare eval_inference_runtime is a metric, not a second eval set.
-    return {
+    return frozenset(
         prefix
         for prefix in timed
         if f"{prefix}loss" in names
         or f"{prefix}samples_per_second" in names
         or timed.isdisjoint(_starts(prefix[:-1]))
-    }
+    )
 
 
-@lru_cache(maxsize=4096)
 def _starts(key: str) -> tuple[str, ...]:
     """The starts of a key that could be its prefix, longest first."""
     head = key[:_LONGEST_PREFIX]
     return tuple(head[:end] for end in range(len(head), 0, -1) if head[end - 1] == "_")
 
 
+@lru_cache(maxsize=4096)
 def _split_key(
-    key: str, prefixes: set[str], entry_split: str | None
+    key: str, prefixes: frozenset[str], entry_split: str | None
 ) -> tuple[str | None, str | None, str]:
     """A key's split, dataset and metric."""
     for prefix in _starts(key):

@@ -83,7 +83,7 @@ def compact(commit: Commit) -> None:
                 groups.append([])
             groups[-1].append(part)
         for group in (group for group in groups if len(group) > 1):
-            merged = pl.concat([_read(commit, part) for part in group])
+            merged = _read(commit, *group)
             for part in group:
                 commit.remove(name, part)
             commit.add(name, *encode(merged))
@@ -93,5 +93,5 @@ def _fullness(parts: list[Part]) -> float:
     return max(sum(p.size for p in parts) / _FULL_BYTES, sum(p.rows for p in parts) / _FULL_ROWS)
 
 
-def _read(commit: Commit, part: Part) -> pl.DataFrame:
-    return pl.read_parquet(read_part(commit.root, part, commit.locate(part)))
+def _read(commit: Commit, *parts: Part) -> pl.DataFrame:
+    return pl.read_parquet([read_part(commit.root, part, commit.locate(part)) for part in parts])
