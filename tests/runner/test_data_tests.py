@@ -1,4 +1,4 @@
-from warehouse.models.project import load_models
+from warehouse.models.project import compile_project, find_files
 from warehouse.settings import Settings
 
 HEADER = """
@@ -39,7 +39,7 @@ def test_the_command_passes_on_the_samples_and_shows_failing_rows(warehouse, wri
 
 
 def test_every_bundled_model_states_and_tests_its_grain():
-    for model in load_models(Settings()):
+    for model in compile_project(find_files(Settings()), Settings(), {}).models:
         assert "row per" in model.description, model.name
         assert any(name.startswith("unique_key") for name in model.tests), model.name
 

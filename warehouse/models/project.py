@@ -64,10 +64,6 @@ def fingerprint(files: list[SqlFile], settings: Settings, overrides: Mapping[str
     return hashlib.sha256(json.dumps([inputs, dict(overrides)]).encode()).hexdigest()
 
 
-def load_models(settings: Settings, overrides: Mapping[str, Scalar] | None = None) -> list[Model]:
-    return compile_project(find_files(settings), settings, overrides or {}).models
-
-
 def compile_project(
     files: list[SqlFile], settings: Settings, overrides: Mapping[str, Scalar]
 ) -> Project:
