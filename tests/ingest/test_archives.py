@@ -81,6 +81,30 @@ def test_a_cut_archive_is_rejected_until_it_is_whole(warehouse, source, rows, su
     assert (rows("runs", "run_name"), rows("rejects", "path")) == (["a", "c"], [])
 
 
+@pytest.mark.parametrize("place", ["backups", "a", "a/checkpoint-20"])
+def test_a_scan_of_its_folder_clears_an_archives_reject_only_once_it_is_gone(
+    warehouse, source, rows, place
+):
+    write_state(source / "a", train_log(20))
+    path = write_file(source / place / "runs.zip", b"PK\3\4")
+    warehouse.ingest(source, path, build=False)
+    assert rows("rejects", "path") == [str(path)]
+    assert warehouse.ingest(source, build=False).rejects == []
+    assert rows("rejects", "path") == [str(path)]
+    path.unlink()
+    warehouse.ingest(source, build=False)
+    assert rows("rejects", "path") == []
+
+
+def test_a_mended_archive_leaves_no_reject_when_named_with_its_folder(warehouse, source, rows):
+    write_state(source / "a", train_log(20))
+    whole = pack(source, "zip").read_bytes()
+    path = write_file(source / "runs.zip", whole[:100])
+    assert len(warehouse.ingest(source, path, build=False).rejects) == 1
+    warehouse.ingest(source, write_file(path, whole), build=False)
+    assert rows("rejects", "path") == []
+
+
 def test_a_tar_cut_between_members_is_not_taken_for_whole(warehouse, source, rows):
     for name in "ab":
         write_state(source / name, train_log(20))

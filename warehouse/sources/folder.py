@@ -24,6 +24,8 @@ class Folder:
     checkpoint_bytes: dict[str, int] = field(default_factory=dict)
     #: Folders and archives that could not be listed.
     failures: dict[str, Refused] = field(default_factory=dict)
+    #: Archives that lie in it. A scan sees that they are there, but not what they hold.
+    archives: set[str] = field(default_factory=set)
     #: The paths, and patterns of paths, under which the scan saw all there is.
     scanned: set[str] = field(default_factory=set)
     patterns: set[str] = field(default_factory=set)
@@ -39,7 +41,7 @@ class Folder:
         seen = [f"{path}\0{file.stamp}" for path, file in (self.states | self.sidecars).items()]
         seen += [f"{path}\0{size}" for path, size in self.checkpoint_bytes.items()]
         seen += [f"{path}\0{why.reason}" for path, why in self.failures.items()]
-        seen += [*self.unsure, *self.scanned, *self.patterns]
+        seen += [*self.unsure, *self.archives, *self.scanned, *self.patterns]
         return hashlib.blake2b("\0".join(sorted(seen)).encode(), digest_size=16).hexdigest()
 
     def retry_signature(self) -> str:
@@ -48,6 +50,8 @@ class Folder:
 
     def would_have_seen(self, path: str) -> bool:
         """If so, and `path` is not listed, it is gone."""
+        if path in self.archives and path not in self.scanned:
+            return False
         for above in lineage(path):
             if above in self.failures:
                 return False
@@ -65,6 +69,7 @@ class Folder:
         self.sidecars |= other.sidecars
         self.checkpoint_bytes |= other.checkpoint_bytes
         self.failures |= other.failures
+        self.archives |= other.archives
         self.scanned |= other.scanned
         self.patterns |= other.patterns
 

@@ -117,7 +117,7 @@ class Scan:
         from warehouse.sources.archive import read_archive
 
         root, stamp = file.path + paths.INSIDE, f"archive:{file.stamp}"
-        holder = Folder(paths.split(file.path)[0], scanned={file.path})
+        holder = Folder(paths.run_dir_of(paths.split(file.path)[0]), scanned={file.path})
         if {sign for name, sign in self.stored.items() if name.startswith(root)} == {stamp}:
             self._roots[root] = stamp
             yield holder

@@ -43,7 +43,7 @@ class Walk:
                     self._collect(folder, child, inside)
                 if inside is None or inside.folders:
                     waiting.append((child, depth + 1, inside))
-            if folder.states or folder.failures:
+            if folder.states or folder.failures or folder.archives:
                 yield folder
 
     def single(self, path: str, file: File, depth: int = 0) -> Folder:
@@ -82,6 +82,8 @@ class Walk:
                     folder.named.add(file.path)
                 elif not states:
                     folder.unsure.add(file.path)
+            elif paths.is_archive(name):
+                folder.archives.add(paths.storable(child))
         if found or paths.storable(path) == folder.run_dir:
             self._collect_beside(folder, path, listing)
 
