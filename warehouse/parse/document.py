@@ -27,8 +27,6 @@ def refuse_placeholder(data: bytes) -> None:
 
 def to_json_bytes(data: bytes) -> bytes:
     """Plain UTF-8 JSON from a file as people save it: with a BOM, as UTF-16, or as markdown."""
-    if data.startswith(b"{\n "):  # As the Trainer writes it.
-        return data
     refuse_placeholder(data)
     encoding = json.detect_encoding(data)
     if encoding != "utf-8":
