@@ -2,7 +2,7 @@
 description: How much worse each run ended than its best eval, largest gap first.
 params:
   metric:
-    type: text
+    type: metric
     default: null
     help: An eval metric, such as eval_wer or wer, or all. By default, each run's primary metric.
     one_of: >-
@@ -19,7 +19,8 @@ select
     final_step,
     gap,
     gap_pct,
-    is_censored
+    is_censored,
+    steps_after_final
 from best_vs_final_gap
 where
     run_name glob $pattern

@@ -2,7 +2,7 @@
 description: When each run stopped getting better, and how many steps it took after that.
 params:
   metric:
-    type: text
+    type: metric
     default: null
     help: A metric, such as eval_wer or loss, or all. By default, each run's primary metric.
     one_of: >-

@@ -2,7 +2,7 @@
 description: Runs ranked by their best value of a metric, with the other metrics at that step.
 params:
   metric:
-    type: text
+    type: metric
     default: null
     help: A metric, such as eval_wer or wer. By default, the most common primary metric.
     one_of: select unnest([log_key, regexp_replace(log_key, '^eval_', '')]) from leaderboard
@@ -51,7 +51,7 @@ at_best as (
     select
         run_id,
         leaderboard.log_key,
-        leaderboard.best_value
+        leaderboard.final_value
     from leaderboard
     inner join entries using (run_id, source)
     where source = 'after_training' and leaderboard.log_key != entries.log_key
@@ -86,6 +86,11 @@ select
         '; ',
         if(count(distinct entries.scale) over () > 1, 'mixed scales: ' || entries.scale, null),
         if(count(distinct entries.higher_is_better) over () > 1, 'mixed directions', null),
+        if(
+            count(distinct entries.loss_objective) over () > 1,
+            'mixed objectives: ' || entries.loss_objective,
+            null
+        ),
         if(entries.source = 'after_training', 'measured after training', null),
         if(entries.source = 'train', 'smoothed', null),
         if(run_summary.duplicate_of is not null, 'duplicate', null)

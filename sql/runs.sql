@@ -10,7 +10,9 @@ select
     global_step,
     primary_metric,
     best_value,
-    final_value
+    final_value,
+    after_training_metric,
+    after_training_value
 from run_summary
 where run_name glob $pattern
 order by run_name

@@ -6,7 +6,7 @@ params:
     default: null
     help: Compare the runs whose name matches this glob. By default, siblings in a folder.
   metric:
-    type: text
+    type: metric
     default: null
     help: The outcome, at its best. By default, the eval metric that most of the group logged.
     one_of: select unnest([log_key, regexp_replace(log_key, '^eval_', '')]) from leaderboard
@@ -48,7 +48,12 @@ trials as (
         members.*,
         log_key,
         leaderboard.higher_is_better,
-        leaderboard.best_value as outcome,
+        -- A run that failed from its start has no best, but where it ended is still an outcome.
+        coalesce(
+            leaderboard.best_value,
+            if(isfinite(leaderboard.final_value), leaderboard.final_value, null)
+        ) as outcome,
+        leaderboard.loss_objective,
         leaderboard.scale,
         run_settings.name,
         run_settings.value_number,
@@ -118,7 +123,12 @@ select
         '; ',
         nullif(count(*) filter (verdict = 'failed'), 0) || ' failed',
         nullif(count(*) - count(outcome), 0) || ' without an outcome',
-        if(min(min(scale)) over whole != max(max(scale)) over whole, 'mixed scales', null)
+        if(min(min(scale)) over whole != max(max(scale)) over whole, 'mixed scales', null),
+        if(
+            min(min(loss_objective)) over whole != max(max(loss_objective)) over whole,
+            'mixed objectives',
+            null
+        )
     ), '') as note
 from trials
 left join correlations using (sweep_id, name)

@@ -2,7 +2,7 @@
 description: The first step, and estimated hours, at which each run's metric reached a target.
 params:
   metric:
-    type: text
+    type: metric
     help: A metric, such as eval_wer or wer. The train loss and reward are smoothed.
     one_of: select unnest([log_key, regexp_replace(log_key, '^eval_', '')]) from convergence
   target: {type: number, help: 'The value to reach or beat, on the scale that the runs log.'}
@@ -35,7 +35,15 @@ select
     arrivals.est_hours,
     arrivals.value,
     entrants.best_value,
-    if(count(distinct entrants.scale) over () > 1, 'mixed scales: ' || entrants.scale, null) as note
+    nullif(concat_ws(
+        '; ',
+        if(count(distinct entrants.scale) over () > 1, 'mixed scales: ' || entrants.scale, null),
+        if(
+            count(distinct entrants.loss_objective) over () > 1,
+            'mixed objectives: ' || entrants.loss_objective,
+            null
+        )
+    ), '') as note
 from entrants
 left join arrivals using (run_id)
 order by arrivals.step nulls last, entrants.run_name

@@ -14,7 +14,8 @@ total as (
         -- Hours are known only for runs with a summary, so say how many they cover.
         format('(total: {} runs, {} timed)', count(*), count(est_wasted_hours)) as run_name,
         try_cast(sum(wasted_steps) as bigint) as wasted_steps,
-        sum(wasted_steps) / nullif(sum(global_step) filter (wasted_steps is not null), 0)
+        sum(wasted_steps)
+        / nullif(sum(global_step - shared_steps) filter (wasted_steps is not null), 0)
             as wasted_share,
         sum(est_wasted_flos order by run_id) as est_wasted_flos,
         sum(est_wasted_hours order by run_id) as est_wasted_hours,

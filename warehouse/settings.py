@@ -1,4 +1,4 @@
-"""`warehouse.toml`: the user's variables, metric directions and folders of SQL."""
+"""`warehouse.toml`: the user's variables, metric directions, findings and folders of SQL."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +9,9 @@ from warehouse.errors import ModelError, unknown
 
 SETTINGS = "warehouse.toml"
 _PATH_KEYS = ("model_paths", "query_paths", "test_paths")
-_TABLE_KEYS = ("vars", "directions")
+_TABLE_KEYS = ("vars", "directions", "findings")
+SEVERITIES = ("failed", "warning", "info")
+OFF = "off"
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Settings:
     vars: dict[str, Scalar] = field(default_factory=dict)
     #: "min" or "max", by metric name or glob.
     directions: dict[str, str] = field(default_factory=dict)
+    #: A severity or "off", by the name of a finding.
+    findings: dict[str, str] = field(default_factory=dict)
 
 
 def read_text(path: Path) -> str:
@@ -86,4 +90,7 @@ def _settings(root: Path, fields: dict[str, Any]) -> Settings:
             raise ValueError(
                 f'The direction of {name} must be "min" or "max". Quote a name that holds a dot.'
             )
+    for name, value in fields.get("findings", {}).items():
+        if value not in (*SEVERITIES, OFF):
+            raise ValueError(f'The finding {name} must be "failed", "warning", "info" or "off".')
     return Settings(**fields)

@@ -8,7 +8,6 @@ unique_key: [run_id, log_key]
 columns:
   run_id: {description: The run., tests: [not_null, {relationships: runs.run_id}]}
   higher_is_better: {description: Which way is better., tests: [not_null]}
-  gap: How much worse the final value is than the best; NULL when it is not finite.
   gap_pct: The gap as a percentage of the best value's size; NULL when that is 0.
   steps_past_best: Steps from the best eval to the final one.
   steps_after_final: Steps trained after the final eval, and so never evaluated.
@@ -25,8 +24,8 @@ select
     series.best_step,
     series.final_value,
     series.final_step,
-    if(isfinite(series.final_value), abs(series.final_value - series.best_value), null) as gap,
-    100 * gap / nullif(abs(series.best_value), 0) as gap_pct,
+    series.gap,
+    100 * series.gap / nullif(abs(series.best_value), 0) as gap_pct,
     series.final_step - series.best_step as steps_past_best,
     facts.global_step - least(series.final_step, facts.global_step) as steps_after_final,
     facts.status = 'unfinished' as is_censored

@@ -25,6 +25,9 @@ with claims as (
         concat_ws(
             ', ',
             if(saved.is_best, if(saved.is_measured, 'best saved', 'best saved (estimated)'), null),
+            if(saved.is_least_bad, 'least bad', null),
+            if(saved.has_lowest_eval_loss and not saved.is_best, 'lowest eval loss', null),
+            'last before ' || saved.precedes_finding,
             if(saved.is_trainer_best, 'Trainer''s best', null),
             if(saved.is_latest, 'latest', null),
             if(saved.is_unjudged and not saved.is_latest, 'no metric to judge by', null)

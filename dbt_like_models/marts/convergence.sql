@@ -1,74 +1,79 @@
 /*
 description: >-
   When each series stopped getting better. One row per run and log_key with a direction: evals,
-  and the smoothed train loss or reward.
+  and the smoothed train series.
 materialized: table
 per_run: true
 unique_key: [run_id, log_key]
 vars:
-  convergence_margin:
-    default: 0.01
-    description: A series has converged once it is within this share of its best value.
-  regression_margin:
-    default: 0.05
-    description: A series has regressed when it ends worse than its best by over this share.
-  margin_floor:
-    default: 0.001
-    description: Neither margin is less than this share of the way from first value to best.
+  improving_pace:
+    default: 0.25
+    description: A series that still gains at this share of its mean pace is improving.
 columns:
   run_id: {description: The run., tests: [not_null, {relationships: runs.run_id}]}
   higher_is_better: {description: Which way is better., tests: [not_null]}
   state:
-    description: failed, too_short, regressed, improving or plateaued; the first that applies.
-    tests: [not_null, {accepted_values: [failed, too_short, regressed, improving, plateaued]}]
-  converged_step: First step within the margin of the best; NULL for failed and too_short.
+    description: failed, too_short, regressed, flat, improving or plateaued; the first that applies.
+    tests:
+      - not_null
+      - accepted_values: [failed, too_short, regressed, flat, improving, plateaued]
+  converged_step: >-
+    First step within the margin of the best; the last step while improving. NULL for failed,
+    too_short and flat.
   step_to_90pct: First step that made 90% of the way from the first value to the best.
   steps_after_convergence: Steps from converged_step to the end of the run.
 asserts: [steps_after_convergence >= 0]
 */
-with margins as (
-    select
-        *,
-        abs(first_value - best_value) as progress,
-        -- The best of many noisy means lies about two standard deviations beyond their level.
-        greatest($convergence_margin * abs(best_value), $margin_floor * progress, 2 * noise)
-            as converged_within,
-        greatest($regression_margin * abs(best_value), $margin_floor * progress, 5 * noise)
-            as regressed_beyond,
-        greatest(progress / 10, 2 * noise) as mostly_within
-    from staging.scored_series
-    where higher_is_better is not null
-),
-
-arrivals as (
+with endings as (
     select
         run_id,
         log_key,
-        -- The allowance lets a value that is exactly on a margin count, whatever its rounding.
-        arg_min(step, log_index) filter (abs(value - best_value) <= converged_within * (1 + 1e-9))
-            as converged_step,
-        arg_min(step, log_index) filter (abs(value - best_value) <= mostly_within * (1 + 1e-9))
-            as step_to_90pct
-    from milestones
-    inner join margins using (run_id, log_key)
-    group by run_id, log_key
+        shapes.best_step,
+        shapes.last_step,
+        trends.arrival_step,
+        trends.step_to_90pct,
+        $improving_pace * shapes.progress / nullif(shapes.points - 1, 0) as least_pace,
+        -- The way down from a spike has a pace too, but sets no new best.
+        trends.tail_pace >= least_pace and trends.later_progress >= least_pace * shapes.points / 4
+            as keeps_pace,
+        trends.tail_clarity >= $trend_clarity
+        or trends.half_clarity >= $trend_clarity and trends.half_pace >= least_pace
+            as pace_is_clear,
+        shapes.setback <= if(shapes.source = 'train', 2 * shapes.noise, 0) as ends_at_best,
+        trends.tail_clarity >= $trend_clarity and trends.tail_pace >= 2 * least_pace
+            as climbs_fast,
+        trends.arrival_step = shapes.last_step
+        or keeps_pace and (pace_is_clear and ends_at_best or climbs_fast) as is_still_improving
+    from staging.series_shapes as shapes
+    inner join staging.series_trends as trends using (run_id, log_key)
 ),
 
 judged as (
     select
-        *,
+        series.*,
         case
             when run_health.verdict = 'failed' then 'failed'
-            when points < 3 then 'too_short'
-            when not isfinite(final_value) then 'regressed'
-            when abs(final_value - best_value) > regressed_beyond * (1 + 1e-9) then 'regressed'
-            when converged_step = final_step then 'improving'
+            when series.points < 3 then 'too_short'
+            when not isfinite(series.final_value) then 'regressed'
+            when setbacks.run_id is not null or overfitting.is_overfit then 'regressed'
+            when not gains.has_improved then 'flat'
+            when endings.is_still_improving then 'improving'
             else 'plateaued'
         end as state,
-        if(state in ('failed', 'too_short'), null, converged_step) as settled_step
-    from margins
-    left join arrivals using (run_id, log_key)
+        case
+            when state = 'improving' then endings.last_step
+            when state in ('regressed', 'plateaued') then endings.arrival_step
+        end as converged_step,
+        -- A flat series went no way at all, and a failed one may have had its best after failing.
+        if(state != 'flat' and endings.best_step = series.best_step, endings.step_to_90pct, null)
+            as step_to_90pct
+    from staging.scored_series as series
     inner join run_health using (run_id)
+    left join endings using (run_id, log_key)
+    left join staging.series_gains as gains using (run_id, log_key)
+    left join staging.series_setbacks as setbacks using (run_id, log_key)
+    left join overfitting using (run_id, log_key)
+    where series.higher_is_better is not null
 )
 
 select
@@ -85,10 +90,10 @@ select
     best_step,
     final_value,
     final_step,
-    settled_step as converged_step,
+    converged_step,
     step_to_90pct,
     case
-        when settled_step <= facts.global_step then facts.global_step - settled_step
+        when converged_step <= facts.global_step then facts.global_step - converged_step
     end as steps_after_convergence
 from judged
 inner join staging.run_facts as facts using (run_id)

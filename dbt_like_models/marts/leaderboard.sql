@@ -11,12 +11,16 @@ columns:
     description: eval; train for the smoothed loss or reward; or after_training.
     tests: [{accepted_values: [eval, train, after_training]}]
   higher_is_better: {description: Which way is better., tests: [not_null]}
-  best_value: Best finite value; for after_training, the last one logged or in a results file.
+  best_value: >-
+    Best finite value before any failure; for after_training, the last one logged or in a results
+    file. NULL for a run that failed from its start.
+  final_value: Last value during training, finite or not; for after_training, that measurement.
   best_step: Step of the best value; NULL for after_training, whose weights may be any step's.
   scale:
     description: >-
       For rates such as accuracy and WER, a guess from the values: fraction (0 to 1) or percent.
     tests: [{accepted_values: [fraction, percent]}]
+  loss_objective: For a loss, the run's objective. Losses of different objectives do not compare.
 asserts: [isfinite(best_value)]
 */
 with during as (
@@ -52,7 +56,7 @@ afterwards as (
         'after_training' as source,
         false as is_primary,
         metric_names.higher_is_better,
-        arg_max(value, (log_index, value)) as best_value
+        arg_max(value, (log_index, value)) as final_value
     from measurements
     inner join staging.metric_names using (run_id, log_key)
     anti join during using (run_id, log_key)
@@ -63,7 +67,9 @@ afterwards as (
 entries as (
     select * from during
     union all by name
-    select * from afterwards
+    select afterwards.*, if(failures.step = 0, null, afterwards.final_value) as best_value
+    from afterwards
+    left join staging.failures using (run_id)
 )
 
 select
@@ -76,7 +82,9 @@ select
         -- An error rate can pass 1 as a fraction, though hardly at its best by half as much again.
         when entries.best_value > if(entries.higher_is_better, 1.001, 1.5) then 'percent'
         when entries.best_value != 0 then 'fraction'
-    end as scale
+    end as scale,
+    if(metric_names.kind = 'loss', run_objectives.objective, null) as loss_objective
 from entries
 inner join run_health using (run_id)
+inner join staging.run_objectives using (run_id)
 left join staging.metric_names using (run_id, log_key)

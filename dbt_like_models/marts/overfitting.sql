@@ -23,26 +23,25 @@ columns:
 asserts: [final_eval_loss > best_eval_loss, final_train_loss < train_loss_at_turn]
 */
 with turned as (
-    select *
-    from staging.eval_series
-    where
-        metric = 'loss'
-        and split != 'train'
-        and not higher_is_better
-        and isfinite(final_value)
-        and final_value > best_value
-),
-
-later_evals as (
     select
         run_id,
         log_key,
-        count(*) as evals,
-        list_min(arg_max(points.value, points.log_index, 2)) as lower_of_last_two
-    from staging.scored_points as points
-    inner join turned using (run_id, log_key)
-    where points.step > turned.best_step
-    group by run_id, log_key
+        shapes.first_cost as first_value,
+        shapes.best_cost as best_value,
+        shapes.best_step,
+        shapes.negligible_setback,
+        shapes.recent_cost as lower_of_last_two,
+        shapes.points - shapes.best_point as later_evals,
+        eval_series.final_value,
+        eval_series.final_step
+    from staging.eval_series
+    inner join staging.series_shapes as shapes using (run_id, log_key)
+    where
+        eval_series.metric = 'loss'
+        and eval_series.split != 'train'
+        and shapes.sign = 1
+        and isfinite(eval_series.final_value)
+        and shapes.setback > 0
 ),
 
 train_levels as (
@@ -71,17 +70,22 @@ measured as (
         -- Near zero, a loss can double and still be as good as solved.
         greatest(
             $overfit_margin * abs(turned.best_value),
+            turned.negligible_setback,
             least(2 * $overfit_margin * (turned.first_value - turned.best_value), $min_loss_rise)
         ) as least_rise,
-        turned.final_value - turned.best_value >= if(later_evals.evals > 1, 1, 3) * least_rise
-        and later_evals.lower_of_last_two - turned.best_value >= 0.75 * least_rise
-        and at_turn - at_end >= greatest($overfit_margin * abs(at_turn), 2 * train_series.noise)
-            as is_overfit
+        if(
+            turned.later_evals > 1,
+            turned.final_value - turned.best_value >= least_rise
+            and turned.lower_of_last_two - turned.best_value >= 0.75 * least_rise,
+            turned.final_value - turned.best_value >= 3 * least_rise
+        ) as eval_loss_rose,
+        at_turn - at_end >= greatest($overfit_margin * abs(at_turn), 2 * train.noise)
+            as train_loss_fell,
+        eval_loss_rose and train_loss_fell as is_overfit
     from turned
-    inner join later_evals using (run_id, log_key)
     inner join train_levels using (run_id, log_key)
-    inner join staging.train_series using (run_id)
-    where train_levels.at_end < train_levels.at_turn
+    inner join staging.series_shapes as train using (run_id)
+    where train.log_key = 'loss' and train_levels.at_end < train_levels.at_turn
 )
 
 select

@@ -20,8 +20,8 @@ asserts: ["(main_finding is not null) = (verdict in ('failed', 'warning'))"]
 */
 with judgeable as (
     select distinct run_id
-    from staging.scored_series
-    where higher_is_better is not null and points >= if(source = 'train', $verdict_min_points, 3)
+    from staging.series_shapes
+    where entries >= if(source = 'train', $verdict_min_points, 3)
 ),
 
 listed as (

@@ -8,17 +8,38 @@ columns:
   higher_is_better: Which way the primary metric is better.
   best_value: Best finite value of the primary metric; smoothed, for a train series.
   final_value: Its last value during training; smoothed, for a train series.
-  gap: How much worse the final value is than the best; NULL when it is not finite.
   convergence_state: The primary metric's state in convergence.
   est_hours: Estimated wall time of all steps, at the pace of the summary; NULL without one.
   total_flos: The Trainer's estimate of operations; NULL where it could not count.
   parent_dir: The folder that holds the run's folder. Runs that share it are siblings in a sweep.
+  objective: >-
+    What the run optimised: supervised, dpo, kto, orpo, cpo, bco, reward_model, grpo, rloo, ppo,
+    online_dpo, xpo, nash_md, sdpo, distillation, or reinforcement for any other with a reward.
+  steps_after_final: Steps trained after the primary metric's last eval, and so never evaluated.
+  after_training_metric: The headline metric of those that were measured only after training.
+  after_training_value: Its value.
 asserts: [gap >= 0]
 */
 with primaries as (
     select *
     from staging.scored_series
     where is_primary
+),
+
+after_training as (
+    select
+        run_id,
+        log_key,
+        leaderboard.final_value
+    from leaderboard
+    inner join staging.metric_names using (run_id, log_key)
+    where leaderboard.source = 'after_training'
+    qualify row_number() over (
+        partition by run_id
+        order by
+            metric_names.headline_rank nulls last, metric_names.metric != 'loss',
+            metric_names.split != 'eval', length(log_key), log_key
+    ) = 1
 )
 
 select
@@ -37,8 +58,7 @@ select
     primaries.best_step,
     primaries.final_value,
     primaries.final_step,
-    if(isfinite(primaries.final_value), abs(primaries.final_value - primaries.best_value), null)
-        as gap,
+    primaries.gap,
     convergence.state as convergence_state,
     convergence.converged_step,
     facts.base_model,
@@ -47,11 +67,20 @@ select
     if(runs.total_flos > 0 and isfinite(runs.total_flos), runs.total_flos, null) as total_flos,
     duplicates.duplicate_of,
     regexp_replace(runs.run_dir, '(/|::)[^/:]*/?$', '') as parent_dir,
-    runs.last_modified_at
+    runs.last_modified_at,
+    run_objectives.objective,
+    primaries.primary_is_guess,
+    gaps.steps_after_final,
+    after_training.log_key as after_training_metric,
+    after_training.final_value as after_training_value,
+    run_timing.hours_unknown_because
 from runs
 inner join staging.run_facts as facts using (run_id)
 inner join run_health using (run_id)
+inner join staging.run_objectives using (run_id)
 left join primaries using (run_id)
 left join convergence using (run_id, log_key)
+left join best_vs_final_gap as gaps using (run_id, log_key)
+left join after_training using (run_id)
 left join staging.run_timing using (run_id)
 left join staging.duplicates using (run_id)

@@ -7,19 +7,21 @@ unique_key: [run_id]
 columns:
   run_id: {description: The run., tests: [not_null, {relationships: runs.run_id}]}
   cause:
-    description: failure, convergence, or none while still improving; NULL with too little data.
+    description: failure, convergence, or none while still improving; NULL if flat or too short.
     tests: [{accepted_values: [failure, convergence, none]}]
   wasted_from_step: The step of the failure or of convergence.
-  wasted_steps: Steps taken after it.
+  wasted_steps: Steps taken after it, leaving out shared_steps.
   wasted_share: Those steps as a share of all, from 0 to 1.
   est_wasted_flos: That share of total_flos, itself the Trainer's estimate.
   est_wasted_hours: That share of est_hours.
   est_eval_hours: Estimated wall time spent in evaluation.
+  shared_steps: For a fork, the steps that it shares with a longer run, which alone counts them.
 asserts: [wasted_share between 0 and 1]
 */
 with causes as (
     select
         summary.*,
+        least(coalesce(forks.shared_steps, 0), summary.global_step) as own_from_step,
         case
             when summary.verdict = 'failed' then 'failure'
             -- Steps after the last eval of an improving run may well have helped.
@@ -32,11 +34,13 @@ with causes as (
         end as wasted_from_step,
         case
             when cause = 'none' or wasted_from_step > summary.global_step then 0
-            when wasted_from_step >= 0 then summary.global_step - wasted_from_step
+            when wasted_from_step >= 0
+                then summary.global_step - greatest(wasted_from_step, own_from_step)
         end as wasted_steps,
         wasted_steps / nullif(summary.global_step, 0) as wasted_share
     from run_summary as summary
     inner join run_health using (run_id)
+    left join staging.forks using (run_id)
 )
 
 select
@@ -52,5 +56,6 @@ select
     wasted_share * est_hours as est_wasted_hours,
     eval_time_share,
     eval_time_share * est_hours as est_eval_hours,
-    duplicate_of
+    duplicate_of,
+    own_from_step as shared_steps
 from causes

@@ -1,7 +1,7 @@
 /*
 description: >-
-  Direction, first, best and final value of each eval metric during training. One row per run and
-  eval log_key that could measure quality.
+  The direction of each eval metric during training, and whether the Trainer tracked it. One row per
+  run and eval log_key that could measure quality.
 materialized: table
 per_run: true
 unique_key: [run_id, log_key]
@@ -10,12 +10,10 @@ columns:
   tracking: >-
     1 where metric_for_best_model names this key, 2 where its value is best_metric, else NULL.
   points: Number of finite values.
-  first_value: First finite value.
-  best_value: Best finite value.
-  best_step: Step of the best value, the earliest of ties.
-  worst_value: Worst finite value.
+  is_constant: It was measured at two steps or more, and every value is the same.
   final_value: Last value during training, finite or not.
   final_step: Step of the final value.
+  examples: Size of the run's smallest eval set, going by its runtime and speed.
 */
 with points as (
     select
@@ -31,7 +29,11 @@ with points as (
     from evals
     inner join staging.metric_names using (run_id, log_key)
     inner join staging.run_facts using (run_id)
-    where evals.step >= 0 and not evals.is_post_training and not metric_names.is_bookkeeping
+    where
+        evals.step >= 0
+        and not evals.is_post_training
+        and metric_names.source = 'eval'
+        and not metric_names.is_bookkeeping
 ),
 
 extremes as (
@@ -41,7 +43,7 @@ extremes as (
         count(finite_value) as points,
         min(finite_value) as lowest,
         max(finite_value) as highest,
-        arg_min(finite_value, log_index) as first_value,
+        coalesce(lowest = max(value) and min(step) < max(step), false) as is_constant,
         arg_max(value, log_index) as final_value,
         arg_max(step, log_index) as final_step,
         bool_or(is_trainer_best) as holds_trainer_best
@@ -49,11 +51,32 @@ extremes as (
     group by run_id, log_key
 ),
 
-directed as (
+eval_sets as (
+    select
+        run_id,
+        arg_max(value, log_index) filter (metric = 'runtime')
+        * arg_max(value, log_index) filter (metric = 'samples_per_second') as examples
+    from evals
+    where metric in ('runtime', 'samples_per_second') and not is_post_training
+    group by run_id, split, dataset
+),
+
+smallest_sets as (
+    select
+        run_id,
+        round(min(examples)) as examples
+    from eval_sets
+    where examples between 0.5 and 1e12
+    group by run_id
+),
+
+opinions as (
     select
         extremes.*,
         metric_names.split,
         metric_names.metric,
+        metric_names.higher_is_better as name_says_higher,
+        metric_names.is_direction_unsure,
         case
             when log_key = run_facts.tracked_key then 1
             when extremes.holds_trainer_best then 2
@@ -61,45 +84,32 @@ directed as (
         nullif(sign(run_facts.best_metric - (extremes.lowest / 2 + extremes.highest / 2)), 0) > 0
             as best_lies_high,
         case
-            when metric_names.higher_is_better is not null then metric_names.higher_is_better
-            when tracking = 2 and run_facts.tracked_key is not null then null
             when tracking is null then null
+            -- This key only happens to hold the same value as the one that was tracked.
+            when tracking = 2 and run_facts.tracked_key is not null then null
             when run_facts.greater_is_better is not null then run_facts.greater_is_better
             when extremes.lowest < extremes.highest then best_lies_high
-        end as is_rising,
-        case is_rising when true then extremes.highest when false then extremes.lowest end
-            as best_value,
-        case is_rising when true then extremes.lowest when false then extremes.highest end
-            as worst_value
+        end as trainer_says_higher
     from extremes
     inner join staging.metric_names using (run_id, log_key)
     inner join staging.run_facts using (run_id)
-),
-
-best_steps as (
-    select
-        run_id,
-        log_key,
-        arg_min(points.step, points.log_index) as best_step
-    from points
-    inner join directed using (run_id, log_key)
-    where points.value = directed.best_value
-    group by run_id, log_key
 )
 
 select
     run_id,
     log_key,
-    directed.split,
-    directed.metric,
-    directed.is_rising as higher_is_better,
-    directed.tracking,
-    directed.points,
-    directed.first_value,
-    directed.best_value,
-    best_steps.best_step,
-    directed.worst_value,
-    directed.final_value,
-    directed.final_step
-from directed
-left join best_steps using (run_id, log_key)
+    split,
+    metric,
+    if(
+        is_direction_unsure,
+        coalesce(trainer_says_higher, name_says_higher),
+        coalesce(name_says_higher, trainer_says_higher)
+    ) as higher_is_better,
+    tracking,
+    points,
+    is_constant,
+    final_value,
+    final_step,
+    smallest_sets.examples
+from opinions
+left join smallest_sets using (run_id)

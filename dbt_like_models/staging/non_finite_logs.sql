@@ -5,6 +5,10 @@ description: >-
 materialized: table
 per_run: true
 unique_key: [run_id]
+vars:
+  zero_drop_level:
+    default: 0.01
+    description: A loss that falls straight to 0 from this level did not get there by learning.
 columns:
   bad_losses: Number of non-finite train losses.
   bad_gradients: Number of non-finite gradient norms.
@@ -18,13 +22,16 @@ columns:
   eval_tail: Evals in the tail of non-finite eval losses.
   eval_tail_step: Step at which that tail starts.
   is_zero_genuine: A finite gradient or eval loss shows that the model was sound at a loss of 0.0.
+  has_dropped_to_zero: The loss fell from its level straight to 0.0, and no eval bears that out.
   has_died: The weights turned non-finite and stayed so.
   death_step: First step that shows it.
+  unsound_step: The step from which the logged loss is no true loss, after a death or such a drop.
 */
 with odd_entries as (
     select
         run_id,
         step,
+        loss = 0 as is_zero,
         not isfinite(loss) as is_bad_loss,
         not isfinite(grad_norm) as is_bad_gradient,
         is_bad_loss and log_index > last_finite_loss_index as in_nan_tail,
@@ -34,6 +41,7 @@ with odd_entries as (
         is_bad_gradient and log_index > last_finite_gradient_index as in_gradient_tail
     from train_logs
     inner join staging.train_stats using (run_id)
+    inner join staging.run_objectives using (run_id)
     where loss = 0 or not isfinite(loss) or not isfinite(grad_norm)
 ),
 
@@ -44,6 +52,7 @@ train as (
         count(*) filter (is_bad_gradient) as bad_gradients,
         min(step) filter (is_bad_loss or is_bad_gradient) as first_bad_step,
         max(step) filter (is_bad_loss or is_bad_gradient) as last_bad_step,
+        count(*) filter (is_zero and not in_zero_tail) as earlier_zeros,
         count(*) filter (in_nan_tail) as nan_tail,
         min(step) filter (in_nan_tail) as nan_tail_step,
         count(*) filter (in_zero_tail) as zero_tail,
@@ -58,6 +67,7 @@ eval_losses as (
     select
         run_id,
         max(step) filter (isfinite(value)) as last_finite_step,
+        arg_max(value, (log_index, log_key)) filter (isfinite(value)) as last_finite_loss,
         list_filter(
             list(distinct step) filter (not isfinite(value)),
             lambda bad_step: bad_step > coalesce(last_finite_step, -1)
@@ -76,6 +86,14 @@ judged as (
         stats.last_live_gradient_index = stats.last_index as has_live_gradient,
         stats.last_live_gradient_index > stats.last_nonzero_loss_index
         or eval_losses.last_finite_step >= train.zero_tail_step as is_zero_genuine,
+        -- Where many batches hold no label, zeros come and go, and a few at the end mean nothing.
+        train.zero_tail > train.earlier_zeros
+        and stats.last_nonzero_loss >= $zero_drop_level
+        and not coalesce(
+            eval_losses.last_finite_step >= train.zero_tail_step
+            and eval_losses.last_finite_loss < $zero_drop_level,
+            false
+        ) as has_dropped_to_zero,
         -- One overflow in the last entry of a long stretch of zeros is only a skipped step.
         train.zero_tail > 0
         and train.gradient_tail >= least(train.zero_tail, 2)
@@ -95,7 +113,7 @@ judged as (
         least(
             train.nan_tail_step,
             train.gradient_tail_step,
-            if(is_zero_genuine, null, train.zero_tail_step),
+            if(is_zero_genuine and not has_dropped_to_zero, null, train.zero_tail_step),
             if(eval_losses.last_finite_step is null, null, eval_tail_step)
         ) as onset_step
     from train
@@ -118,6 +136,8 @@ select
     eval_tail,
     eval_tail_step,
     coalesce(is_zero_genuine, false) as is_zero_genuine,
+    coalesce(has_dropped_to_zero, false) as has_dropped_to_zero,
     has_died,
-    if(has_died, coalesce(onset_step, zero_tail_step), null) as death_step
+    if(has_died, coalesce(onset_step, zero_tail_step), null) as death_step,
+    coalesce(death_step, if(has_dropped_to_zero, zero_tail_step, null)) as unsound_step
 from judged

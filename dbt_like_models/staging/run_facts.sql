@@ -6,8 +6,8 @@ unique_key: [run_id]
 columns:
   status:
     description: >-
-      completed; stopped_early; or unfinished: running, crashed or an earlier checkpoint, which
-      the files cannot tell apart.
+      completed; stopped_early; or unfinished: running, crashed, pre-empted or an earlier
+      checkpoint, which the files cannot tell apart.
     tests: [not_null, {accepted_values: [completed, stopped_early, unfinished]}]
   global_step: Optimizer steps taken; the last logged step where the state gives none.
   tracked_key: The log_key that metric_for_best_model names.
@@ -23,6 +23,7 @@ with settings as (
         max(value_text) filter (name = 'metric_for_best_model') as tracked_name,
         max(value_number = 1) filter (name = 'greater_is_better') as greater_is_better,
         max(value_text) filter (name = 'save_strategy') as save_strategy,
+        max(value_number = 1) filter (name = 'enable_jit_checkpoint') as saves_on_signal,
         coalesce(
             max(value_text) filter (name = 'base_model_name_or_path'),
             max(value_text) filter (name = 'model_name_or_path'),
@@ -33,7 +34,7 @@ with settings as (
     where
         value_text != ''
         and name in (
-            'metric_for_best_model', 'greater_is_better', 'save_strategy',
+            'metric_for_best_model', 'greater_is_better', 'save_strategy', 'enable_jit_checkpoint',
             'base_model_name_or_path', 'model_name_or_path', 'model', '_name_or_path'
         )
     group by run_id
@@ -46,6 +47,26 @@ last_summaries as (
         max(step) as step
     from summaries
     group by run_id
+),
+
+-- A signal sets the stop flag and saves at whatever step it arrives. A callback that stops a run on
+-- purpose does so at an eval, or lets the run write its summary.
+pre_empted as (
+    select
+        run_id,
+        runs.global_step % nullif(runs.save_steps, 0) != 0 as is_between_saves,
+        coalesce(runs.epoch != round(runs.epoch), true) as is_within_an_epoch,
+        last_summaries.log_index is not null as has_summary,
+        is_between_saves and is_within_an_epoch and not has_summary as was_saved_out_of_turn
+    from runs
+    anti join evals
+        on runs.run_id = evals.run_id and runs.global_step = evals.step and not is_post_training
+    left join settings using (run_id)
+    left join last_summaries using (run_id)
+    where
+        runs.should_training_stop
+        and runs.global_step < runs.max_steps
+        and (settings.saves_on_signal or was_saved_out_of_turn)
 )
 
 select
@@ -53,6 +74,7 @@ select
     runs.run_name,
     case
         when runs.global_step >= runs.max_steps and runs.max_steps > 0 then 'completed'
+        when pre_empted.run_id is not null then 'unfinished'
         when runs.should_training_stop then 'stopped_early'
         -- A summary that training went on from belongs to the time before a resume.
         when last_summaries.step < runs.global_step then 'unfinished'
@@ -72,9 +94,9 @@ select
     coalesce(runs.best_global_step, best_checkpoint_step) as trainer_best_step,
     settings.save_strategy,
     runs.save_steps,
-    settings.base_model,
-    train_stats.reward_key
+    settings.base_model
 from runs
 left join settings using (run_id)
 left join last_summaries using (run_id)
+left join pre_empted using (run_id)
 left join staging.train_stats using (run_id)

@@ -1,7 +1,6 @@
 /*
 description: >-
-  Wall time per step and the share spent in evaluation. One row per run whose summary times a
-  known number of steps.
+  Wall time per step and the share spent in evaluation, or why they are unknown. One row per run.
 materialized: table
 per_run: true
 unique_key: [run_id]
@@ -9,6 +8,7 @@ columns:
   hours_per_step: Mean wall time of a step, evals and saves included.
   eval_time_share: >-
     Share of wall time spent in evaluation, from 0 to 1; NULL without timed evals or a summary.
+  hours_unknown_because: Why the run has no hours; NULL where it has.
 asserts: [hours_per_step > 0, eval_time_share between 0 and 1]
 */
 with summary_steps as (
@@ -38,7 +38,7 @@ timed as (
             -- Before, train_loss spreads the losses since the resume over all steps. That shows
             -- there was one, but not when.
             when
-                train_stats.reward_key is null
+                run_objectives.reward_key is null
                 and runs.train_loss * runs.global_step
                 < 0.85 * train_stats.mean_loss * train_stats.last_step
                 then null
@@ -46,6 +46,7 @@ timed as (
         end as start_step
     from runs
     inner join summary_steps using (run_id)
+    inner join staging.run_objectives using (run_id)
     left join staging.train_stats using (run_id)
     where
         runs.global_step > 0
@@ -65,15 +66,33 @@ eval_times as (
         and not evals.is_post_training
         and (evals.step > timed.start_step or evals.step = 0 and timed.start_step = 0)
     group by run_id
+),
+
+paces as (
+    select
+        run_id,
+        timed.train_runtime / (timed.global_step - timed.start_step) / 3600 as hours_per_step,
+        eval_times.seconds / timed.train_runtime as eval_time_share
+    from timed
+    left join eval_times using (run_id)
+    -- Evals that outlast the whole run betray a resume too.
+    where
+        timed.start_step < timed.global_step
+        and coalesce(eval_times.seconds, 0) between 0 and timed.train_runtime
 )
 
 select
     run_id,
-    timed.train_runtime / (timed.global_step - timed.start_step) / 3600 as hours_per_step,
-    eval_times.seconds / timed.train_runtime as eval_time_share
-from timed
-left join eval_times using (run_id)
--- Evals that outlast the whole run betray a resume too.
-where
-    timed.start_step < timed.global_step
-    and coalesce(eval_times.seconds, 0) between 0 and timed.train_runtime
+    paces.hours_per_step,
+    paces.eval_time_share,
+    case
+        when paces.hours_per_step is not null then null
+        when summary_steps.run_id is null then 'no summary was saved'
+        when not summary_steps.times_the_end then 'the only summary is from before a resume'
+        when timed.run_id is null then 'the summary times no steps'
+        else 'the summary times only the steps since a resume'
+    end as hours_unknown_because
+from runs
+left join summary_steps using (run_id)
+left join timed using (run_id)
+left join paces using (run_id)

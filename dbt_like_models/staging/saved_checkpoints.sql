@@ -6,79 +6,100 @@ materialized: table
 per_run: true
 unique_key: [run_id, checkpoint_dir]
 columns:
-  step: The step that the checkpoint was saved at.
   value: The run's primary metric at that step, or else at the nearest step measured.
-  is_measured: The value is an eval at exactly this step.
-  is_best: No saved checkpoint of the run is better by its primary metric.
+  is_best: No sound checkpoint of the run is better by its primary metric.
+  is_least_bad: It would be the best, but the run failed from its start and has none.
+  has_lowest_eval_loss: It is the best by eval loss, in a run whose primary metric was a guess.
+  precedes_finding: The failure or suspect stretch that it is the last checkpoint before.
   is_unjudged: The run has no metric to compare its checkpoints by.
   is_trainer_best: The Trainer recorded it as best_model_checkpoint.
   is_latest: No saved checkpoint of the run is later.
 */
-with saved as (
+with ranked as (
     select
-        run_id,
-        checkpoint_dir,
-        max(global_step) as step,
-        max(checkpoint_bytes) as checkpoint_bytes
-    from state_files
-    where is_checkpoint and is_present
-    group by run_id, checkpoint_dir
+        *,
+        cost is not null and (
+            rank() over (series order by cost, not is_measured, step) = 1
+            -- An estimate never displaces the best that was measured.
+            or is_measured and rank() over (series order by not is_measured, cost, step) = 1
+        ) as is_first
+    from staging.checkpoint_values
+    window series as (partition by run_id, log_key)
 ),
 
-points as (
+saved as (
     select
-        run_id,
-        step,
-        source,
-        arg_max_null(value, log_index) as value,
-        arg_max_null(cost, log_index) as cost
-    from staging.scored_points
+        *,
+        bool_or(is_first and not is_primary) over (partition by run_id, checkpoint_dir)
+            as has_lowest_eval_loss
+    from ranked
+    qualify is_primary
+),
+
+-- These three findings are about which checkpoint is best, and cast no doubt on any weights.
+suspect_stretches as (
+    select run_id, finding, priority, first_step
+    from run_findings
     semi join saved using (run_id)
-    where is_primary
-    group by run_id, step, source
+    where
+        severity != 'info'
+        and first_step > 0
+        and finding not in ('overfit', 'wrong_direction', 'best_not_saved')
 ),
 
-valued as (
+readings as (
+    select run_id, step, source
+    from staging.scored_points
+    where is_primary and source = 'eval'
+
+    union all
+
+    select run_id, step, 'train'
+    from train_logs
+    semi join suspect_stretches using (run_id)
+),
+
+-- A fault shows only at the next entry, so a checkpoint saved just before that may hold it already.
+-- So the last checkpoints that a train entry and an eval vouch for are kept as well.
+bounds as (
+    select run_id, finding, priority, first_step - 1 as step
+    from suspect_stretches
+
+    union all
+
+    select run_id, stretches.finding, stretches.priority, max(readings.step)
+    from suspect_stretches as stretches
+    inner join readings using (run_id)
+    where readings.step < stretches.first_step
+    group by run_id, stretches.finding, stretches.priority, readings.source
+),
+
+last_sound as (
     select
-        saved.*,
-        -- A train block ends after the steps that it covers; of two evals, the nearer speaks.
-        earlier.step is null or (
-            later.step is not null
-            and (later.source = 'train' or later.step - saved.step < saved.step - earlier.step)
-        ) as takes_later,
-        coalesce(saved.step >= non_finite_logs.death_step, false) as is_dead,
-        case
-            when is_dead then 'nan'::double
-            when takes_later then later.value
-            else earlier.value
-        end as nearest_value,
-        case when is_dead then null when takes_later then later.cost else earlier.cost end
-            as nearest_cost,
-        coalesce(earlier.step = saved.step and earlier.source = 'eval', false) as is_measured
-    from saved
-    asof left join points as earlier on saved.run_id = earlier.run_id and saved.step >= earlier.step
-    asof left join points as later on saved.run_id = later.run_id and saved.step <= later.step
-    left join staging.non_finite_logs on saved.run_id = non_finite_logs.run_id
+        bounds.run_id,
+        saved.step,
+        arg_min(bounds.finding, bounds.priority) as finding
+    from bounds
+    asof inner join saved on bounds.run_id = saved.run_id and bounds.step >= saved.step
+    group by bounds.run_id, saved.step
 )
 
 select
     run_id,
-    valued.checkpoint_dir,
-    valued.step,
-    valued.checkpoint_bytes,
-    valued.nearest_value as value,
-    valued.is_measured,
-    valued.nearest_cost is not null and (
-        rank() over (partition by run_id order by nearest_cost, not is_measured, valued.step) = 1
-        -- An estimate never displaces the best that was measured.
-        or is_measured and rank() over (
-            partition by run_id, is_measured order by nearest_cost, valued.step
-        ) = 1
-    ) as is_best,
-    not valued.is_dead and count(valued.nearest_value) over (partition by run_id) = 0
-        as is_unjudged,
-    coalesce(valued.step = run_facts.best_checkpoint_step, false) as is_trainer_best,
+    saved.checkpoint_dir,
+    saved.step,
+    saved.checkpoint_bytes,
+    saved.value,
+    saved.is_measured,
+    saved.is_first and coalesce(failures.step != 0, true) as is_best,
+    saved.is_first and coalesce(failures.step = 0, false) as is_least_bad,
+    saved.has_lowest_eval_loss,
+    last_sound.finding as precedes_finding,
+    saved.value is null and count(saved.cost) over (partition by run_id) = 0 as is_unjudged,
+    coalesce(saved.step = run_facts.best_checkpoint_step, false) as is_trainer_best,
     -- A checkpoint with no step may be the latest.
-    coalesce(valued.step = max(valued.step) over (partition by run_id), true) as is_latest
-from valued
+    coalesce(saved.step = max(saved.step) over (partition by run_id), true) as is_latest
+from saved
+left join last_sound using (run_id, step)
 inner join staging.run_facts using (run_id)
+left join staging.failures using (run_id)

@@ -1,14 +1,13 @@
 /*
 description: >-
-  The smoothed train series: the loss, or the reward of a reinforcement run. Its n finite points
-  are cut into equal blocks of about sqrt(n) / 2. One row per run and block.
-materialized: view
+  The smoothed train series: the loss, and each other train metric with a direction. The n finite
+  points of one are cut into equal blocks of about sqrt(n) / 2. One row per run, log_key and block.
+materialized: table
 per_run: true
-unique_key: [run_id, block]
+unique_key: [run_id, log_key, block]
 columns:
-  log_key: loss, or the reward's key.
   block: Position of the block, from 1.
-  blocks: Number of blocks in the run.
+  blocks: Number of blocks in the series.
   points: Number of points in the block.
   first_index: log_index of its first point.
   log_index: log_index of its last point.
@@ -16,43 +15,44 @@ columns:
   step: Step of its last point, as the Trainer labels its own means.
   value: Mean of the points.
   middle: Median of the points.
+  trough: Lowest point.
   peak: Highest point.
 asserts: [points > 0]
 */
-with judged as materialized (
+with smoothed as materialized (
     select
         run_id,
-        -- Millions of rows sort and group faster by a number than by run_id.
-        (row_number() over ())::integer as run,
-        train_stats.reward_key,
-        non_finite_logs.death_step
-    from staging.train_stats
+        metric_names.log_key,
+        -- Millions of rows sort and group faster by a number than by run_id and log_key.
+        (row_number() over ())::integer as series,
+        non_finite_logs.unsound_step
+    from staging.metric_names
     left join staging.non_finite_logs using (run_id)
+    where metric_names.source = 'train' and metric_names.higher_is_better is not null
 ),
 
-series as (
+logged as (
     select
-        judged.run,
+        smoothed.series,
         train_logs.log_index,
         train_logs.step,
         train_logs.loss as value
     from train_logs
-    inner join judged using (run_id)
-    -- Once a run has died, its logged 0.0 stands for NaN and must not pass for a best.
+    inner join smoothed using (run_id)
+    -- A logged 0.0 that stands for NaN, or for no loss at all, must not pass for a best.
     where
-        judged.reward_key is null
-        and (judged.death_step is null or train_logs.step < judged.death_step)
+        smoothed.log_key = 'loss'
+        and (smoothed.unsound_step is null or train_logs.step < smoothed.unsound_step)
 
     union all
 
     select
-        judged.run,
+        smoothed.series,
         train_metrics.log_index,
         train_metrics.step,
         train_metrics.value
     from train_metrics
-    inner join judged using (run_id)
-    where train_metrics.log_key = judged.reward_key
+    inner join smoothed using (run_id, log_key)
 ),
 
 numbered as (
@@ -61,14 +61,14 @@ numbered as (
         row_number() over log as point,
         count(*) over (log rows between unbounded preceding and unbounded following) as points,
         points // greatest(1, floor(sqrt(points) / 2)::bigint) as blocks
-    from series
+    from logged
     where isfinite(value) and step >= 0
-    window log as (partition by run order by log_index)
+    window log as (partition by series order by log_index)
 ),
 
 grouped as (
     select
-        run,
+        series,
         (point - 1) * blocks // points + 1 as block,
         blocks,
         min(log_index) as first_index,
@@ -82,8 +82,8 @@ grouped as (
 )
 
 select
-    judged.run_id,
-    coalesce(judged.reward_key, 'loss') as log_key,
+    smoothed.run_id,
+    smoothed.log_key,
     block,
     blocks,
     len(sorted) as points,
@@ -94,6 +94,7 @@ select
     -- The clamp keeps the mean of equal points exact, and a sum that overflows finite.
     least(greatest(list_avg(sorted), sorted[1]), sorted[-1]) as value,
     sorted[(points + 1) // 2] / 2 + sorted[points // 2 + 1] / 2 as middle,
+    sorted[1] as trough,
     sorted[-1] as peak
 from grouped
-inner join judged using (run)
+inner join smoothed using (series)

@@ -16,7 +16,13 @@ columns:
   peak_learning_rate: Highest finite learning rate.
   last_learning_step: Highest step with a learning rate other than 0.
   mean_loss: Mean logged loss after step 1, in single precision.
-  reward_key: The reward that a reinforcement run is judged by; NULL for other runs.
+  losses: Number of losses logged.
+  opening_loss: The first finite loss.
+  lowest_loss: The lowest loss.
+  highest_loss: The highest loss; NaN if any is.
+  last_nonzero_loss: The last finite loss other than 0.
+  gradient_norms: Number of gradient norms logged.
+  highest_gradient_norm: The highest gradient norm; NaN if any is.
 */
 with entries as (
     select
@@ -29,6 +35,13 @@ with entries as (
         max(if(isfinite(grad_norm) and grad_norm > 0, log_index, -1)) as last_live_gradient_index,
         arg_min(hash(log_index, step, loss, learning_rate, grad_norm), log_index) as first_digest,
         arg_max(hash(log_index, step, loss, learning_rate, grad_norm), log_index) as last_digest,
+        count(loss) as losses,
+        arg_min(if(isfinite(loss), loss, null), log_index) as opening_loss,
+        min(loss) as lowest_loss,
+        max(loss) as highest_loss,
+        arg_max(if(isfinite(loss) and loss != 0, loss, null), log_index) as last_nonzero_loss,
+        count(grad_norm) as gradient_norms,
+        max(grad_norm) as highest_gradient_norm,
         -- The cast drops the digits that depend on the order of summation.
         avg(if(step > 1 and abs(loss) < 1e30, loss, null))::float as mean_loss
     from train_logs
@@ -52,26 +65,12 @@ rates as (
         max(if(learning_rate != 0, step, null)) as last_learning_step
     from logged_rates
     group by run_id
-),
-
-rewards as (
-    select
-        run_id,
-        -- In order of preference.
-        arg_min(
-            log_key, list_position(['reward', 'objective/rlhf_reward', 'objective/scores'], log_key)
-        ) as reward_key
-    from train_metrics
-    where log_key in ('reward', 'objective/rlhf_reward', 'objective/scores')
-    group by run_id
 )
 
 select
     entries.*,
     coalesce(rates.learning_rates, 0) as learning_rates,
     rates.peak_learning_rate,
-    rates.last_learning_step,
-    rewards.reward_key
+    rates.last_learning_step
 from entries
 left join rates using (run_id)
-left join rewards using (run_id)

@@ -24,13 +24,30 @@ RUNS = {
     "scales/fraction": run(evals(wer=[0.35], loss=[0.5])),
     "scales/percent": run(evals(wer=[35], loss=[7])),
     "disk/tracked": run(
-        evals(wer=[5, 3, 2, 4, 6]),
+        evals(wer=[5, 3.01, 3, 3.1, 3.2]),
         checkpoints=(100, 200, 300, 400, 500),
-        best_metric=3,
+        best_metric=3.01,
         best_model_checkpoint="x/checkpoint-200",
     ),
-    "disk/between-evals": run(evals(every=90, wer=[1, 5, 6, 7]), checkpoints=(100, 200, 360)),
+    "disk/between-evals": run(evals(every=90, wer=[6, 6.5, 6.6, 6.7]), checkpoints=(100, 200, 360)),
     "disk/no-metric": run(evals(score=[1, 2]), checkpoints=(100, 200)),
+    "disk/guessed": run(
+        evals(f1=[0.5, 0.6, 0.8, 0.7], loss=[2, 1, 1.05, 1.06]), checkpoints=(100, 200, 300, 400)
+    ),
+    "broken/blow-up": run(
+        train(line(3, 1, 5) + [1] * 9 + [1.05] * 16 + [20] * 20),
+        checkpoints=(100, 200, 300, 305, 400, 500),
+    ),
+    "broken/frozen": run(
+        train([2, 1.9, 2.1], every=100, learning_rate=[0] * 3), checkpoints=(100, 200, 300)
+    ),
+    "broken/lucky-later": run(train([3, 2, NAN, NAN], every=100), evals(f1=[0.1, 0.2, 0.9, 0.9])),
+    "objectives/dpo": run(train([0.7, 0.5], **{"rewards/margins": [0, 1]})),
+    "objectives/sft": run(train([2, 1.5])),
+    "fork/long": run(evals(loss=[3, 1, 1, 1, 1, 1], runtime=[1, 2, 3, 4, 5, 6]), train([9], 1)),
+    "fork/short": run(evals(loss=[3, 1, 1, 1, 1], runtime=[1, 2, 3, 4, 7]), train([9], 1)),
+    "fork/rerun": run(evals(loss=[3, 1, 1, 1], runtime=[8] * 4), train([9], 1)),
+    "waste/flat": run(evals(loss=[5, 5.01, 5.02])),
     "waste/plateau": PLATEAU,
     "waste/plateau-copy": PLATEAU,
     "waste/died": run(train([4, 2, 1, NAN, NAN], every=100), total_flos=1000),
@@ -72,7 +89,7 @@ def built(tmp_path_factory):
 def test_leaderboard_ranks_by_best_and_lists_the_other_metrics_at_that_step(built):
     columns = "rank run_name best_value best_step verdict others_at_best note"
     assert answer(built, "leaderboard", columns, metric="wer", pattern="board/*") == [
-        (1, "board/peaked", 20, 100, "ok", "cer=5", None),
+        (1, "board/peaked", 20, 100, "warning", "cer=5", None),
         (2, "board/once", 22, None, "unknown", None, "measured after training"),
         (3, "board/late", 25, 300, "ok", "cer=7", None),
         (4, "board/dead", 60, 100, "failed", None, None),
@@ -98,10 +115,14 @@ def test_a_mistyped_metric_is_refused_with_the_nearest(built, query):
 
 
 def test_checkpoints(built):
-    assert answer(built, "checkpoints", "run_name step advice reason") == [
+    assert answer(built, "checkpoints", "run_name step advice reason", pattern="disk/*") == [
         ("disk/between-evals", 100, "keep", "best saved (estimated)"),
         ("disk/between-evals", 200, "reclaimable", "neither best nor latest"),
         ("disk/between-evals", 360, "keep", "best saved, latest"),
+        ("disk/guessed", 100, "reclaimable", "neither best nor latest"),
+        ("disk/guessed", 200, "keep", "lowest eval loss"),
+        ("disk/guessed", 300, "keep", "best saved"),
+        ("disk/guessed", 400, "keep", "latest"),
         ("disk/no-metric", 100, "keep", "no metric to judge by"),
         ("disk/no-metric", 200, "keep", "latest"),
         ("disk/tracked", 100, "reclaimable", "neither best nor latest"),
@@ -112,13 +133,71 @@ def test_checkpoints(built):
     ]
 
 
+def test_the_last_checkpoint_before_a_failure_stays_and_none_after_it_is_best(built):
+    assert answer(built, "checkpoints", "step advice reason", pattern="broken/blow-up") == [
+        (100, "keep", "best saved (estimated)"),
+        (200, "reclaimable", "neither best nor latest"),
+        (300, "keep", "last before diverged"),
+        (305, "keep", "last before diverged"),
+        (400, "reclaimable", "neither best nor latest"),
+        (500, "keep", "latest"),
+    ]
+
+
+def test_a_failed_run_has_no_best_from_after_its_failure(built):
+    columns = "best_value, best_step, final_value, gap"
+    assert rows(built, columns, "run_summary", "broken/lucky-later") == [(0.2, 200, 0.9, 0)]
+
+
+def test_a_run_that_never_stepped_has_no_best_at_all(built):
+    assert rows(built, "best_value, best_step", "leaderboard", "broken/frozen") == [(None, None)]
+    assert rows(built, "step", "milestones", "broken/frozen") == []
+    reasons = answer(built, "checkpoints", "reason", pattern="broken/frozen")
+    assert reasons == [("neither best nor latest",), ("least bad",), ("latest",)]
+
+
+@pytest.mark.parametrize(
+    ("query", "more"), [("leaderboard", {}), ("time-to-target", {"target": 9})]
+)
+def test_losses_of_different_objectives_get_a_note(built, query, more):
+    notes = answer(built, query, "note", metric="loss", pattern="objectives/*", **more)
+    assert [note.split(";")[0] for (note,) in notes] == [
+        "mixed objectives: dpo",
+        "mixed objectives: supervised",
+    ]
+
+
+def test_waste_counts_the_steps_that_forks_share_once_but_a_rerun_in_full(built):
+    assert rounded(
+        answer(built, "waste", "run_name wasted_steps wasted_share", pattern="fork/*")
+    ) == [
+        ("(total: 3 runs, 0 timed)", 700, round(700 / 1100, 4)),
+        ("fork/long", 400, round(4 / 6, 4)),
+        ("fork/rerun", 200, 0.5),
+        ("fork/short", 100, 0.2),
+    ]
+
+
+@pytest.mark.parametrize("query", ["leaderboard", "best-vs-final", "convergence", "sweep"])
+@pytest.mark.parametrize("metric", ["score", "entropy", "learning_rate"])
+def test_a_logged_key_with_no_direction_is_told_how_to_get_one(built, query, metric):
+    with pytest.raises(WarehouseError, match=rf'{metric}" = "max".*\[directions\]'):
+        built.query(query, params={"metric": metric})
+
+
+def test_a_run_with_only_undirected_evals_is_not_passed_over_in_silence(built, cli):
+    finished = cli("query", "best-vs-final", "-p", "pattern=disk/no-metric", "-w", built.path)
+    assert '"eval_score" = "max"' in finished.err
+
+
 def test_waste_counts_a_duplicate_once_and_leaves_the_unknown_null(built):
     assert rounded(built.query("waste", params={"pattern": "waste/*"}).rows()) == [
-        ("(total: 4 runs, 1 timed)", None, 300, 0.25, 600, 2, 0.25),
+        ("(total: 5 runs, 1 timed)", None, 300, 0.25, 600, 2, 0.25),
         ("waste/plateau", "convergence", 200, 0.5, 400, 2, 0.25),
         ("waste/plateau-copy", "convergence (duplicate)", 200, 0.5, 400, 2, 0.25),
         ("waste/died", "failure", 100, 0.2, 200, None, None),
         ("waste/improving", "none", 0, 0, None, None, None),
+        ("waste/flat", None, None, None, None, None, None),
         ("waste/short", None, None, None, None, None, None),
     ]
 

@@ -6,9 +6,13 @@ from statistics import fmean
 
 import pytest
 from helpers import KNOWN
-from models.given import INF, NAN, build, evals, line, noisy, rounded, rows, run, train
+from models.given import INF, NAN, build, evals, line, noisy, rounded, rows, run, summary, train
+
+from warehouse.models.project import compile_project, find_files
+from warehouse.settings import Settings
 
 GOOD = noisy(line(3, 1, 20) + [1] * 10, 0.02)
+LEARNED = [round(0.7**n, 4) for n in range(35)]
 FLAT = noisy([2] * 40, 0.01)
 WER = evals(wer=[50, 30, 20, 25])
 
@@ -19,6 +23,18 @@ def tracking(step, value, **more):
 
 def rewarded(rewards):
     return train([0] * len(rewards), reward=rewards)
+
+
+def with_kl(key, values):
+    return train([0] * 40, reward=line(0, 1, 40), **{key: values})
+
+
+def preferring(accuracies, margins):
+    return train(GOOD, **{"rewards/accuracies": accuracies, "rewards/margins": margins})
+
+
+def scoring(**scores):
+    return run(train(GOOD), evals(loss=[3, 2, 1], **scores))
 
 
 #: Each run, its verdict, and all its findings with their first steps.
@@ -39,9 +55,20 @@ CASES = {
         {"diverged": 310},
     ),
     "zeros-alone": (run(train(GOOD + [0] * 5)), "warning", {"zero_loss": 310}),
-    "zeros-learned": (run(train(GOOD + [0] * 5, grad_norm=[1e-5] * 35)), "ok", {}),
+    "zeros-at-once-whatever-the-norm": (
+        run(train(GOOD + [0] * 5, grad_norm=[1] * 35)),
+        "warning",
+        {"zero_loss": 310},
+    ),
+    "zeros-at-once-borne-out-by-evals": (
+        run(train([0.4, 0, 0, 0, 0], every=500), evals(1000, loss=[1e-4, 1e-5])),
+        "ok",
+        {},
+    ),
+    "zeros-learned": (run(train(LEARNED, grad_norm=[1e-5] * 35)), "ok", {}),
+    "zeros-learned-with-no-norms": (run(train(LEARNED)), "ok", {}),
     "zeros-learned-then-skip": (
-        run(train(GOOD + [0] * 5, grad_norm=[1e-5] * 34 + [INF])),
+        run(train(LEARNED, grad_norm=[1e-5] * 34 + [INF])),
         "ok",
         {"skipped_steps": 350},
     ),
@@ -70,7 +97,7 @@ CASES = {
     "blow-up-mostly-mended": (
         run(train(GOOD + line(12, 2.5, 10) + [2.5] * 10), evals(loss=[4, 1.2, 1, 3, 1.8])),
         "warning",
-        {"loss_spike": 310},
+        {"far_from_best": 400, "loss_spike": 310},
     ),
     "spike": (run(train([*GOOD, 6, 1, 1, 1])), "warning", {"loss_spike": 310}),
     "bump-near-zero": (run(train(line(1, 0, 10) + [0.001] * 9 + [0.08] + [0.001] * 9)), "ok", {}),
@@ -92,7 +119,7 @@ CASES = {
         "warning",
         {"schedule_ended": 210},
     ),
-    "flat": (run(train(FLAT), evals(loss=[2] * 4)), "failed", {"not_learning": 0}),
+    "flat": (run(train(FLAT), evals(loss=[2, 2.01, 1.99, 2])), "failed", {"not_learning": 0}),
     "flat-but-short": (run(train(FLAT, every=2)), "warning", {"little_progress": 0}),
     "flat-but-early": (run(train(FLAT), max_steps=9000), "warning", {"little_progress": 0}),
     "flat-but-evals-gain": (run(train(FLAT), evals(loss=[2, 1.99, 1.98, 1.97])), "ok", {}),
@@ -100,7 +127,81 @@ CASES = {
     "learned-at-once": (run(train([3, *FLAT])), "ok", {}),
     "reward-rises": (run(rewarded(noisy(line(0, 1, 40), 0.05))), "ok", {}),
     "reward-never-moves": (run(rewarded([0] * 40)), "failed", {"not_learning": 0}),
-    "reward-collapses": (run(rewarded(line(0, 1, 30) + [0] * 9)), "warning", {"worsening": 310}),
+    "reward-collapses": (run(rewarded(line(0, 1, 30) + [0] * 9)), "failed", {"collapsed": 310}),
+    "reward-is-noise": (run(rewarded(noisy([0.4] * 12, 0.1))), "warning", {"flat_reward": 0}),
+    "reward-gains-little-but-clearly": (run(rewarded(noisy(line(100, 101, 60), 0.1))), "ok", {}),
+    "groups-all-alike": (
+        run(train([0] * 20, reward=line(0, 1, 20), frac_reward_zero_std=line(0.5, 1, 20))),
+        "ok",
+        {"no_reward_spread": None},
+    ),
+    "kl-stays-high": (run(with_kl("kl", [0.01] * 30 + [5] * 10)), "warning", {"kl_explosion": 310}),
+    "kl-has-outliers": (run(with_kl("kl", [0.3, 0.3, 150] + [0.3] * 37)), "ok", {}),
+    "kl-of-completions-grows": (run(with_kl("objective/kl", line(0, 12, 40))), "ok", {}),
+    "kl-of-completions-leaps": (
+        run(with_kl("objective/kl", [1] * 10 + [4, 4, 50] * 10)),
+        "warning",
+        {"kl_explosion": 130},
+    ),
+    "preference-at-chance": (run(preferring([0.5] * 30, [0] * 30)), "warning", {"flat_reward": 0}),
+    "preference-learned": (run(preferring(line(0.5, 0.8, 30), line(0, 1, 30))), "ok", {}),
+    "norm-always-zero": (run(train([2, 2.2], 1, grad_norm=[0, 0])), "failed", {"no_gradient": 0}),
+    "norm-logged-as-zero": (run(train(GOOD, grad_norm=[0] * 30)), "ok", {}),
+    "identical-evals": (run(train(FLAT, 1), evals(20, loss=[2, 2])), "failed", {"no_gradient": 0}),
+    "constant-loss": (run(train([0.6931] * 3, 1)), "failed", {"no_gradient": 0}),
+    "constant-loss-in-warm-up": (run(train([0.6931] * 3, 1), max_steps=900), "unknown", {}),
+    "score-collapses": (run(evals(wer=[1, 0.5, 0.3, 0.3, 1, 1])), "failed", {"collapsed": 500}),
+    "score-collapses-beside-tracked-loss": (
+        run(evals(f1=[0.3, 0.7, 0.8, 0], loss=[4, 3, 2, 1]), best_metric=1),
+        "failed",
+        {"collapsed": 400},
+    ),
+    "score-dips-in-a-live-run": (run(evals(f1=[0.3, 0.7, 0.8, 0.1]), max_steps=900), "ok", {}),
+    "score-ends-just-under-its-start": (run(evals(f1=[0.85, 0.87, 0.86, 0.84])), "ok", {}),
+    "small-error-rate-doubles": (
+        run(evals(wer=[5, 3, 6, 7])),
+        "warning",
+        {"far_from_best": 300},
+    ),
+    "both-losses-rise": (
+        run(train(noisy([1] * 21 + [1.35] * 21, 0.02)), evals(loss=[1, 1, 1.3, 1.4])),
+        "failed",
+        {"ended_above_start": 220},
+    ),
+    "never-below-first-loss": (
+        run(train([1.25, *noisy(line(1.5, 1.4, 40), 0.01)])),
+        "failed",
+        {"never_improved": 0},
+    ),
+    "lucky-first-batch": (run(train([1, *noisy(line(2, 1.2, 60), 0.2)])), "ok", {}),
+    "sparse-log-gains-under-1pct": (
+        run(train([0.695, 0.694, 0.695, 0.693, 0.694, 0.693], every=500)),
+        "failed",
+        {"not_learning": 0},
+    ),
+    "absurd-summary": (run(summary(9, 1, train_loss=2e11)), "failed", {"absurd_loss": 0}),
+    "nan-summary": (run(summary(9, 1, train_loss=NAN)), "failed", {"absurd_loss": 0}),
+    "plain-summary": (run(summary(9, 1, train_loss=2)), "unknown", {}),
+    "mcc-always-zero": (scoring(matthews_correlation=[0, -0.01, 0]), "warning", {"stuck_score": 0}),
+    "wer-always-100": (scoring(wer=[100, 104, 100]), "warning", {"stuck_score": 0}),
+    "accuracy-never-changes": (scoring(accuracy=[0.97] * 3), "warning", {"stuck_score": 0}),
+    "accuracy-always-perfect": (scoring(accuracy=[1] * 3), "ok", {}),
+    "one-class-never-found": (scoring(f1=[0.5, 0.6, 0.7], RARE_f1=[0] * 3), "ok", {}),
+    "accuracy-of-four-examples": (
+        scoring(accuracy=[0.75] * 3, runtime=[2] * 3, samples_per_second=[2] * 3),
+        "ok",
+        {},
+    ),
+    "overfit-while-score-is-best": (
+        run(train(line(2, 0.2, 40)), evals(loss=[1.5, 1, 1.2, 1.4], f1=[0.5, 0.6, 0.7, 0.7])),
+        "ok",
+        {"overfit": 200},
+    ),
+    "overfit-and-score-falls": (
+        run(train(line(2, 0.2, 40)), evals(loss=[1.5, 1, 1.2, 1.4], f1=[0.5, 0.7, 0.66, 0.62])),
+        "warning",
+        {"overfit": 200},
+    ),
     "overfit": (
         run(train(line(2, 0.2, 40)), evals(loss=[1.5, 1, 1.2, 1.4])),
         "warning",
@@ -119,9 +220,19 @@ CASES = {
         {"wrong_direction": 100},
     ),
     "only-save-was-worst": (
-        run(evals(wer=[20, 30, 50, 25]), **tracking(300, 50, save_steps=300)),
+        run(evals(wer=[20, 30, 50, 21]), **tracking(300, 50, save_steps=300)),
         "warning",
         {"best_not_saved": 100},
+    ),
+    "unsaved-best-is-barely-better": (
+        run(evals(wer=[50, 20, 20.1]), **tracking(300, 20.1, save_steps=300)),
+        "ok",
+        {},
+    ),
+    "plain-wer-maximised-on-purpose": (
+        run(WER, args={"metric_for_best_model": "wer", "greater_is_better": True}, best_metric=50),
+        "warning",
+        {"wrong_direction": 300},
     ),
 }
 
@@ -215,6 +326,16 @@ def test_verdicts_survive_other_logging(built, variant):
     if variant is logged_half_as_often:
         expected["not-learning-1"] = ("warning", "little_progress")  # only 15 points are left
     assert verdicts(built, variant.__name__) == expected
+
+
+def test_overfit_is_only_info_while_the_score_is_at_its_best(built):
+    assert rows(built, "severity", "run_findings", "overfit-while-score-is-best") == [("info",)]
+
+
+def test_every_bundled_rule_has_a_case():
+    rules = compile_project(find_files(Settings()), Settings(), {}).rules
+    tested = {finding for _, _, findings in CASES.values() for finding in findings}
+    assert {rule.name for rule in rules} == tested
 
 
 def test_a_zero_that_hides_nan_is_no_best(built):

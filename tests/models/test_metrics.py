@@ -21,6 +21,29 @@ HIGHER = [
     "r_squared",
     "macroF1",
     "house_style",
+    "exact",
+    "combined_score",
+    "mar_100",
+    "margin",
+    "pass@1",
+    "hits@10",
+    "win_rate",
+    "top1",
+    "jaccard",
+    "qwk",
+    "cider",
+    "comet",
+    "sari",
+    "rocauc",
+    "f1_TIME",
+    "accuracy_per_class",
+    "neg_wer",
+    "1-wer",
+    "one_minus_cer",
+    "neg_log_loss",
+    "negative_f1",
+    "1.precision",
+    "rewards/length_penalty/mean",
 ]
 LOWER = [
     "loss",
@@ -32,6 +55,15 @@ LOWER = [
     "mean_squared_error",
     "perplexity",
     "odd_recall",
+    "der",
+    "per",
+    "mer",
+    "mase",
+    "top1_error",
+    "f1_error",
+    "1-accuracy",
+    "neg_loss",
+    "negative_log_likelihood",
 ]
 NEITHER = [
     "uncertainty",
@@ -47,15 +79,19 @@ NEITHER = [
     "logps/chosen",
     "precisions.0",
     "num_tokens",
+    "best_f1_thresh",
+    "rewards/length_penalty/std",
+    "per_device_batch",
+    "pass_through",
 ]
-SETTINGS = '[directions]\n"house_*" = "max"\neval_odd_recall = "min"\n'
+SETTINGS = '[directions]\n"house_*" = "max"\neval_odd_recall = "min"\ndrift = "min"\n'
 
 TWO = evals(loss=[3, 2, 2.5], f1=[0.1, 0.2, 0.3], score=[5, 9, 7])
 FALLING = train(line(3, 1, 10))
 PRIMARY = {
     "named": (run(TWO, args={"metric_for_best_model": "f1"}, best_metric=2), "eval_f1", 0.3),
     "prefixed": (run(TWO, args={"metric_for_best_model": "eval_f1"}), "eval_f1", 0.3),
-    "named-but-absent": (run(TWO, args={"metric_for_best_model": "bleu"}), "eval_loss", 2),
+    "named-but-absent": (run(TWO, args={"metric_for_best_model": "bleu"}), "eval_f1", 0.3),
     "by-value": (run(TWO, best_metric=0.300000004), "eval_f1", 0.3),
     "side-high": (run(TWO, best_metric=9), "eval_score", 9),
     "side-low": (run(TWO, best_metric=5), "eval_score", 5),
@@ -75,7 +111,35 @@ PRIMARY = {
         0.5,
     ),
     "tied": (run(evals(recall=[0.5], f1=[0.5]), best_metric=0.5), "eval_f1", 0.5),
-    "untracked": (run(TWO), "eval_loss", 2),
+    "untracked": (run(TWO), "eval_f1", 0.3),
+    "score-never-changes": (run(evals(loss=[3, 2], f1=[0, 0])), "eval_loss", 2),
+    "token-accuracy": (run(evals(loss=[3, 2], mean_token_accuracy=[0.1, 0.2])), "eval_loss", 2),
+    "tracked-but-never-finite": (
+        run(evals(loss=[NAN], token_acc=[0.5]), args={"metric_for_best_model": "loss"}),
+        "eval_token_acc",
+        0.5,
+    ),
+    "squad": (run(evals(HasAns_f1=[3], best_f1=[4], exact=[1], f1=[2])), "eval_f1", 2),
+    "entities": (run(evals(A_f1=[3], overall_accuracy=[1], overall_f1=[2])), "eval_overall_f1", 2),
+    "speech": (run(evals(cer=[1], loss=[3], wer=[2])), "eval_wer", 2),
+    "two-classes-only": (run(evals(A_f1=[1], B_f1=[2])), "eval_A_f1", 1),
+    "compound-told": (
+        run(
+            evals(f1_error=[1, 2]),
+            args={"metric_for_best_model": "f1_error", "greater_is_better": True},
+        ),
+        "eval_f1_error",
+        2,
+    ),
+    "negated-told": (
+        run(
+            evals(neg_wer=[1, 2]),
+            args={"metric_for_best_model": "neg_wer", "greater_is_better": False},
+        ),
+        "eval_neg_wer",
+        1,
+    ),
+    "reward-over-aux-loss": (run(train([0] * 2, reward=[1, 3]), evals(aux_loss=[8])), "reward", 3),
     "no-eval-loss": (run(FALLING, evals(wer=[30])), "eval_wer", 30),
     "eval-before-test": (
         run([{"step": 1, "a_runtime": 1, "a_f1": 1}], evals(f1=[0])),
@@ -93,10 +157,43 @@ PRIMARY = {
 STATES = {
     "too-short": ([2, NAN, 1], ("too_short", None, 300, None)),
     "ends-in-nan": ([3, 2, 1, NAN], ("regressed", 300, 300, 100)),
-    "regressed": ([3, 1, 1.06], ("regressed", 200, 200, 100)),
+    "regressed": ([3, 1, 1.2], ("regressed", 200, 200, 100)),
     "on-the-margins": ([3, 1.01, 1, 1.05], ("plateaued", 200, 200, 200)),
     "improving": ([3, 1.1, 1], ("improving", 300, 200, 0)),
+    "slight-setback": ([3, 1, 1.06], ("plateaued", 200, 200, 100)),
+    "flat": ([2, 1.99, 2.01, 2], ("flat", None, None, None)),
+    "flat-and-noisy": (noisy([2] * 20, 0.1), ("flat", None, None, None)),
+    "small-steady-gains": (line(3, 2.7, 60), ("improving", 6000, 5500, 0)),
+    "little-progress-in-all": ([100, 99, 97.5, 97, 97, 97, 97], ("plateaued", 400, 400, 300)),
     "near-zero": ([1, 0.0005, 0.00001, 0.0009], ("plateaued", 200, 200, 200)),
+}
+STOPPED = {
+    "global_step": 137,
+    "max_steps": 500,
+    "save_steps": 100,
+    "stateful_callbacks": {"TrainerControl": {"args": {"should_training_stop": True}}},
+}
+PAIRS = "rewards/chosen rewards/margins"
+POLICY = "objective/kl objective/rlhf_reward objective/scores"
+#: The keys that tell each trainer from the others, and its settings where the keys cannot.
+OBJECTIVES = {
+    "supervised": ("mean_token_accuracy entropy", {}),
+    "dpo": (PAIRS, {}),
+    "dpo-with-nll": (f"{PAIRS} nll_loss", {"rpo_alpha": 1}),
+    "cpo": (f"{PAIRS} nll_loss", {}),
+    "orpo": (f"{PAIRS} nll_loss log_odds_ratio", {}),
+    "kto": (f"{PAIRS} kl", {}),
+    "bco": (f"{PAIRS} delta", {}),
+    "reward_model": ("accuracy margin min_reward mean_reward max_reward", {}),
+    "grpo": ("reward reward_std kl", {}),
+    "rloo": ("reward reward_std kl", {"normalize_advantages": False}),
+    "ppo": (f"{POLICY} loss/value_avg", {}),
+    "online_dpo": (f"{POLICY} {PAIRS} objective/scores_margin", {}),
+    "xpo": (f"{PAIRS} objective/model_scores objective/scores_margin loss/xpo", {}),
+    "nash_md": (f"{PAIRS} rewards/probabilities", {}),
+    "sdpo": ("self_distillation/reward_mean self_distillation/distillation_loss", {}),
+    "distillation": ("on_policy_loss", {}),
+    "reinforcement": ("rollout/mean_reward", {}),
 }
 STATUSES = {
     "completed": run(FALLING),
@@ -105,6 +202,12 @@ STATUSES = {
         FALLING,
         max_steps=500,
         stateful_callbacks={"TrainerControl": {"args": {"should_training_stop": True}}},
+    ),
+    "stopped_early-at-an-eval": run(evals(137, loss=[1]), **STOPPED),
+    "stopped_early-with-a-summary": run(FALLING, summary(137, 5), **STOPPED),
+    "unfinished-pre-empted": run(FALLING, **STOPPED),
+    "unfinished-pre-empted-with-a-summary": run(
+        FALLING, summary(137, 5), args={"enable_jit_checkpoint": True}, **STOPPED
     ),
     "unfinished": run(FALLING, max_steps=500),
     "unfinished-after-resume": run(FALLING, summary(50, 5), max_steps=500),
@@ -120,6 +223,17 @@ RUNS = {
         [*evals(loss=[1, 2]), *summary(200, 9), {"step": 200, "eval_loss": 0.5}, {"eval_loss": 0}]
     ),
     "noisy-plateau": run(train(noisy(line(3, 1, 100) + [1] * 300, 0.2), every=1)),
+    "solved-before-the-first-eval": run(
+        train([0.9, 0.1, 0.01, 0.003], every=100), evals(loss=[0.004, 0.0023, 0.0026, 0.003])
+    ),
+    "train-metrics": run(train([3, 2, 1], drift=[5, 6, 9], accuracy=[0, 0.5, 1], other=[1, 2, 3])),
+    "after-training": Run(
+        [*FALLING, *summary(100, 5), {"step": 100, "eval_loss": 0.5, "eval_accuracy": 0.9}]
+    ),
+    **{
+        f"objective/{name}": run(train([1], **{key: [1] for key in keys.split()}), args=args)
+        for name, (keys, args) in OBJECTIVES.items()
+    },
     "blocks": run(train(line(16, 1, 16))),
     "copies/original": run(ORIGINAL),
     "copies/same": run(ORIGINAL),
@@ -162,7 +276,47 @@ def test_primary_metric(built, name):
 
 def test_only_a_tie_is_ambiguous(built):
     found = built.sql("select run_name from run_summary where primary_is_ambiguous")
-    assert set(found["run_name"]) & set(PRIMARY) == {"tied", "eval-before-test"}
+    assert set(found["run_name"]) & set(PRIMARY) == {"tied", "two-classes-only"}
+
+
+@pytest.mark.parametrize(
+    ("name", "is_guess"),
+    [("named", False), ("tied", True), ("untracked", True), ("no-eval-loss", False)],
+)
+def test_a_choice_among_untracked_metrics_is_called_a_guess(built, name, is_guess):
+    assert rows(built, "primary_is_guess", "run_summary", name) == [(is_guess,)]
+
+
+def test_train_metrics_get_a_direction_too(built):
+    assert rows(built, "log_key, best_value, is_primary", "convergence", "train-metrics") == [
+        ("accuracy", 1, False),
+        ("drift", 5, False),
+        ("loss", 1, True),
+    ]
+
+
+@pytest.mark.parametrize("name", OBJECTIVES)
+def test_objective(built, name):
+    assert rows(built, "objective", "run_summary", f"objective/{name}") == [(name.split("-")[0],)]
+
+
+def test_a_reward_model_is_not_judged_by_its_mean_reward(built):
+    found = rows(built, "log_key, is_primary", "convergence", "objective/reward_model")
+    assert found == [("accuracy", False), ("loss", True), ("margin", False)]
+
+
+def test_a_run_that_evaluated_only_afterwards_shows_that_result(built):
+    found = built.query("runs", params={"pattern": "after-training"})
+    assert found.select("after_training_metric", "after_training_value").rows() == [
+        ("eval_accuracy", 0.9)
+    ]
+    assert "eval_accuracy=0.9  eval_loss=0.5  (after training)" in str(built.show("after-training"))
+
+
+def test_a_tiny_rise_in_a_solved_loss_is_no_regression(built):
+    assert rows(built, "convergence_state", "run_summary", "solved-before-the-first-eval") == [
+        ("plateaued",)
+    ]
 
 
 def test_the_loss_of_a_reinforcement_run_has_no_direction(built):

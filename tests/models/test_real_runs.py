@@ -68,11 +68,13 @@ def test_structure_cases_agree_with_their_truth(known, case):
     )
     found = known.sql(
         """
-        select status, primary_metric, higher_is_better, best_step, best_value, final_step,
-            final_value
-        from run_summary where starts_with(run_name, $name) order by all
+        select status, log_key, gap.higher_is_better, gap.best_step, gap.best_value,
+            gap.final_step, gap.final_value
+        from run_summary join best_vs_final_gap as gap using (run_id, run_name)
+        where starts_with(run_name, $name) and if(primary_is_guess, log_key = $key, is_primary)
+        order by all
         """,
-        params={"name": f"structure/{case}"},
+        params={"name": f"structure/{case}", "key": expected[0][1]},
     )
     assert found.rows() == expected
 
@@ -136,4 +138,37 @@ def test_the_public_archive_passes_the_data_tests_and_few_of_its_runs_fail(tmp_p
         ("p002", "not_learning"),
         ("p061", "diverged"),
         ("p110", "diverged"),
+        ("p115", "never_improved"),
+        ("p119", "collapsed"),
+    ]
+
+
+@needs_public
+def test_the_labelled_runs_agree_with_their_labels_but_for_three(tmp_path):
+    labelled = Warehouse(tmp_path / "runs.warehouse")
+    labelled.ingest(PUBLIC.with_name("labelled"))
+    disagreeing = labelled.sql(
+        """
+        select last_state_file
+        from read_csv($labels) as given
+        join state_files on ends_with(path, last_state_file)
+        join run_health using (run_id)
+        left join convergence as found using (run_id, log_key)
+        where given.convergence != state or case label
+            when 'dead' then verdict != 'failed'
+            when 'sound' then verdict in ('failed', 'warning')
+            when 'doubtful' then verdict = 'ok'
+        end
+        order by all
+        """,
+        params={"labels": str(PUBLIC.with_name("labelled") / "labels.tsv")},
+        allow_files=True,
+    )
+    assert disagreeing["last_state_file"].to_list() == [
+        # Labelled sound, though its accuracy is 0.5 at all 36 evals.
+        "p153/trainer_output/checkpoint-360/trainer_state.json",
+        # "Not regressed" holds for its primary metric; the eval loss that is named rose by 34%.
+        "p162/checkpoint-5000/trainer_state.json",
+        # Labelled dead and regressed, but every series of a failed run is in the state `failed`.
+        "p163/checkpoints/checkpoint-15000/trainer_state.json",
     ]

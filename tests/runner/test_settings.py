@@ -2,10 +2,6 @@ import pytest
 
 from warehouse import ModelError
 
-CONVERGED = """
-    select converged_step from convergence where run_name = 'asr-10k-steps' and log_key = 'eval_wer'
-"""
-
 
 def test_an_override_beats_the_settings_for_one_build(warehouse, write_model, add_settings, cli):
     write_model("mine", "/* vars: {cut: 1e-3} */ select $cut as cut, $team as team, '$cut' as text")
@@ -19,13 +15,6 @@ def test_an_override_beats_the_settings_for_one_build(warehouse, write_model, ad
     assert warehouse.sql("from mine").rows() == [(-3.0, "red", "$cut")]
     warehouse.build()
     assert warehouse.sql("from mine").rows() == [(2.0, "red", "$cut")]
-
-
-def test_a_threshold_changes_a_bundled_model(warehouse, add_settings):
-    assert warehouse.sql(CONVERGED).item() == 9000
-    add_settings("[vars]\nconvergence_margin = 10\n")
-    warehouse.build()
-    assert warehouse.sql(CONVERGED).item() == 1000
 
 
 def test_a_named_direction_beats_a_glob_and_the_well_known_one(warehouse, add_settings):
@@ -63,5 +52,5 @@ def test_an_idle_direction_and_a_nested_column_get_warnings(
     add_settings('[directions]\neval_wre = "min"\nwer = "min"\n')
     assert cli("build", "-w", warehouse.path).err.splitlines() == [
         "warning: mine.numbers is no flat scalar, so BI tools may fail to read it.",
-        "warning: [directions]: 'eval_wre' matches no eval metric of any run.",
+        "warning: [directions]: 'eval_wre' matches no metric of any run.",
     ]

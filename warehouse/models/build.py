@@ -98,7 +98,7 @@ def _build(
     built = Built(made, highlights(draft.engine))
     if settings.directions and is_edited:
         for pattern in unused_directions(draft):
-            log.warning("[directions]: '%s' matches no eval metric of any run.", pattern)
+            log.warning("[directions]: '%s' matches no metric of any run.", pattern)
     draft.finish(
         {
             **info,

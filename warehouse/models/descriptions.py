@@ -35,6 +35,7 @@ def describe_models(draft: Draft, models: Sequence[Model], built: Collection[str
     for model in (model for model in models if model.name in present):
         names = [column.lower() for column in present[model.name]]
         inherited = {c: t for name in model.depends_on for c, t in known.get(name, {}).items() if t}
+        inherited |= model.finding_columns
         known[model.name] = {c: model.columns.get(c) or inherited.get(c, "") for c in names}
         if model.name not in built:
             continue

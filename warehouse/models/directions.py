@@ -15,7 +15,7 @@ def set_directions(draft: Draft, directions: Mapping[str, str]) -> None:
 def unused_directions(draft: Draft) -> list[str]:
     rows = draft.engine.sql(f"""
         select pattern from {STAGING}.{DIRECTION_SETTINGS.name}
-        anti join (select distinct log_key, metric from evals)
+        anti join (select distinct log_key, metric from {STAGING}.metric_names)
             on log_key glob pattern or metric glob pattern
         order by priority
     """).fetchall()

@@ -8,9 +8,9 @@ from warehouse.models.descriptions import describe_models
 from warehouse.models.draft import Draft
 from warehouse.models.graph import upstream
 from warehouse.models.model import Model
-from warehouse.models.per_run import create_per_run, require_run_id, update_per_run
+from warehouse.models.per_run import create_per_run, update_per_run
 from warehouse.models.plan import Plan
-from warehouse.models.running import run_model
+from warehouse.models.running import require_columns, run_model
 from warehouse.models.steps import side_by_side
 
 
@@ -42,5 +42,4 @@ def _create_all(draft: Draft, models: list[Model], names: set[str]) -> None:
 
 def _create(model: Model, engine: DuckDBPyConnection) -> None:
     run_model(model, f"create or replace {model.materialized} {model.relation} as", engine)
-    if model.per_run:
-        require_run_id(model, engine)
+    require_columns(model, engine)

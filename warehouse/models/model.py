@@ -1,6 +1,6 @@
 """A model, and the tables that the runner itself provides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from warehouse.engine import identifier
 from warehouse.tables import BASE_TABLES, Table
@@ -33,6 +33,8 @@ class Model:
     columns: dict[str, str]
     #: The name of each test in the header, and a query for the rows that fail it.
     tests: dict[str, str]
+    #: The columns that it must select because it declares a finding, and their descriptions.
+    finding_columns: dict[str, str] = field(default_factory=dict)
 
     @property
     def relation(self) -> str:

@@ -10,11 +10,10 @@ from functools import partial
 from duckdb import DuckDBPyConnection
 
 from warehouse.engine import identifier
-from warehouse.errors import ModelError
 from warehouse.models.base_tables import CHANGED
 from warehouse.models.draft import Draft
 from warehouse.models.model import DIRECTION_SETTINGS, PROVIDED, STAGING, Model
-from warehouse.models.running import run_model
+from warehouse.models.running import require_columns, run_model
 from warehouse.models.steps import side_by_side
 
 #: Log entries to a batch, which bounds a build's memory whatever the size of the archive.
@@ -50,11 +49,6 @@ def update_per_run(draft: Draft, models: Sequence[Model], targets: Collection[st
         batches = _cut_batches(draft.engine, f"runs {changed}")
     for batch in batches:
         _run_batch(draft, models, targets, batch, _INSERT)
-
-
-def require_run_id(model: Model, engine: DuckDBPyConnection) -> None:
-    if "run_id" not in map(str.lower, engine.sql(f"from {model.relation}").columns):
-        raise ModelError(f"{model.path}: a per_run model needs a run_id column.")
 
 
 def _run_batch(
@@ -113,4 +107,4 @@ def _check_and_compute(model: Model, engine: DuckDBPyConnection) -> None:
         run_model(model, f"create view {model.relation} as", engine)
         engine.execute(f"drop view {model.relation}")
     _compute(model, engine)
-    require_run_id(model, engine)
+    require_columns(model, engine)

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,15 +11,26 @@ from warehouse.engine import Scalar, identifier, literal
 from warehouse.errors import ModelError, did_you_mean, unknown
 from warehouse.header import mapping, read_header, sentence
 from warehouse.models.checks import declared_tests
-from warehouse.models.model import DIRECTION_SETTINGS, PROVIDED, STAGING, Model, label_of
+from warehouse.models.findings import REPORTED, Rule, read_rule, union_of
+from warehouse.models.model import PROVIDED, STAGING, Model, label_of
+from warehouse.models.order import in_build_order
 from warehouse.models.variables import Variable, declare, resolve
 from warehouse.settings import SETTINGS, Settings, bundled, read_text, sql_files
-from warehouse.tables import RUN_TABLES
 
 if TYPE_CHECKING:
     from warehouse.models.parsing import Parsed
 
-_KEYS = ("description", "materialized", "per_run", "unique_key", "vars", "columns", "asserts")
+_KEYS = (
+    "description",
+    "materialized",
+    "per_run",
+    "unique_key",
+    "vars",
+    "columns",
+    "asserts",
+    "finding",
+)
+_RULES_FOLDER = "findings"
 _CATALOG_SCHEMAS = ("information_schema", "pg_catalog")
 
 
@@ -34,7 +44,9 @@ class SqlFile:
 
     @property
     def name(self) -> str:
-        return self.path.stem.lower()
+        # The prefix leaves names such as `overfit` free for the user's own models.
+        is_bundled_rule = self.is_bundled and self.path.parent.name == _RULES_FOLDER
+        return f"finding_{self.path.stem}" if is_bundled_rule else self.path.stem.lower()
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,7 @@ class Project:
     #: For each data test in a file of its own, its path and its SQL.
     tests: dict[str, str]
     variables: dict[str, Variable]
+    rules: list[Rule]
 
 
 def find_files(settings: Settings) -> list[SqlFile]:
@@ -53,15 +66,17 @@ def find_files(settings: Settings) -> list[SqlFile]:
         for path in sql_files(folder):
             folders = (folder.name, *path.relative_to(folder).parts[:-1])
             is_test = folder in settings.test_paths or "tests" in folders[1:]
-            schema = STAGING if STAGING in folders else "main"
+            is_staged = STAGING in folders or (folder is ours and _RULES_FOLDER in folders)
+            schema = STAGING if is_staged else "main"
             files[path] = SqlFile(path, read_text(path), schema, folder is ours, is_test)
     return list(files.values())
 
 
 def fingerprint(files: list[SqlFile], settings: Settings, overrides: Mapping[str, Scalar]) -> str:
     """Equal while compiling would give the same project, and far cheaper to work out."""
-    inputs = [[(str(f.path), f.text, f.is_test) for f in files], settings.vars, settings.directions]
-    return hashlib.sha256(json.dumps([inputs, dict(overrides)]).encode()).hexdigest()
+    texts = [(str(file.path), file.text, file.is_test) for file in files]
+    inputs = [texts, settings.vars, settings.directions, settings.findings, dict(overrides)]
+    return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
 
 
 def compile_project(
@@ -69,12 +84,22 @@ def compile_project(
 ) -> Project:
     from warehouse.models.parsing import parse_select
 
-    schemas = _schemas([file for file in files if not file.is_test])
     headers = {file: read_header(file.path, file.text, _KEYS) for file in files}
+    rules = {
+        file: read_rule(file.path, identifier(file.schema, file.name), header["finding"])
+        for file, header in headers.items()
+        if "finding" in header and not file.is_test
+    }
+    union_text = union_of(list(rules.values()), settings.findings)
+    union = SqlFile(Path(f"{REPORTED}.sql"), union_text, STAGING, is_bundled=True)
+    headers[union] = read_header(union.path, union.text, _KEYS)
+    files = [union, *files]
+
+    schemas = _schemas([file for file in files if not file.is_test])
     parsed = {file: parse_select(file.path, file.text) for file in files}
     variables: dict[str, Variable] = {}
     for file in files:
-        declare(variables, file.path, headers[file])
+        declare(variables, file.path, headers[file], is_bundled=file.is_bundled)
     used = {mention.name for found in parsed.values() for mention in found.variables}
     values = resolve(variables, used, settings.vars, overrides)
 
@@ -84,8 +109,11 @@ def compile_project(
         if file.is_test:
             tests[str(file.path)] = sql
         else:
-            models[file.name] = _model(file, headers[file], parsed[file], sql, schemas)
-    return Project(_in_order(models), tests, variables)
+            model = _model(file, headers[file], parsed[file], sql, schemas)
+            if rule := rules.get(file):
+                model = replace(model, finding_columns=rule.columns)
+            models[file.name] = model
+    return Project(in_build_order(models), tests, variables, list(rules.values()))
 
 
 def _schemas(files: list[SqlFile]) -> dict[str, str]:
@@ -166,26 +194,3 @@ def _model(
             file.path, identifier(file.schema, file.name), header, columns, locate
         ),
     )
-
-
-def _in_order(models: dict[str, Model]) -> list[Model]:
-    """Sort the models, and keep `per_run` and `is_constant` only where all upstream allows them."""
-    try:
-        names = list(TopologicalSorter({n: m.depends_on for n, m in models.items()}).static_order())
-    except CycleError as error:
-        route = error.args[1][::-1]
-        raise ModelError(
-            f"{models[route[0]].path}: these models select from each other: {' -> '.join(route)}."
-        ) from None
-    constant = {DIRECTION_SETTINGS.name}
-    by_run = {table.name for table in RUN_TABLES}
-    ordered = []
-    for model in (models[name] for name in names if name in models):
-        if model.is_constant and constant.issuperset(model.depends_on):
-            constant.add(model.name)
-        elif model.per_run and (constant | by_run).issuperset(model.depends_on):
-            by_run.add(model.name)
-        ordered.append(
-            replace(model, per_run=model.name in by_run, is_constant=model.name in constant)
-        )
-    return ordered

@@ -19,9 +19,13 @@ class Variable:
     default: Scalar
     description: str
     path: Path
+    #: Every bundled variable is a margin, a count or a limit, so none can be negative.
+    is_bundled: bool
 
 
-def declare(declared: dict[str, Variable], path: Path, header: Mapping[str, Any]) -> None:
+def declare(
+    declared: dict[str, Variable], path: Path, header: Mapping[str, Any], *, is_bundled: bool
+) -> None:
     """Add the variables in a model's header to `declared`."""
     for name, spec in mapping(path, "vars", header.get("vars")).items():
         spec = spec if isinstance(spec, dict) else {"default": spec}
@@ -32,7 +36,8 @@ def declare(declared: dict[str, Variable], path: Path, header: Mapping[str, Any]
             raise ModelError(f"{path}: the default of {name} must be a number, text or a boolean.")
         # YAML reads 1e-3 as text.
         default = typed(default) if isinstance(default, str) else default
-        declared[name.lower()] = Variable(default, sentence(spec.get("description")), path)
+        description = sentence(spec.get("description"))
+        declared[name.lower()] = Variable(default, description, path, is_bundled)
 
 
 def resolve(
@@ -49,7 +54,10 @@ def resolve(
                 raise ModelError(f"{origin}: {unknown('variable', name, {*declared, *used})}")
             if isinstance(value, str) and given is overrides and name not in values:
                 value = typed(value)
-            values[name] = _like(values.get(name), value, f"{origin}: {name}")
+            values[name] = value = _like(values.get(name), value, f"{origin}: {name}")
+            is_negative = isinstance(value, int | float) and value < 0
+            if is_negative and name in declared and declared[name].is_bundled:
+                raise ModelError(f"{origin}: {name} must be 0 or more, not {value}.")
     return values
 
 

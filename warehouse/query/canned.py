@@ -13,6 +13,7 @@ import duckdb
 from warehouse.engine import identifier, literal
 from warehouse.errors import ModelError, UsageError, WarehouseError, unknown
 from warehouse.header import mapping, read_header, sentence
+from warehouse.query.metrics import warn_of_undirected_evals, why_unanswered
 from warehouse.query.reader import explain, run_sql
 from warehouse.query.runs import find_run
 from warehouse.settings import Settings, bundled, read_text, sql_files
@@ -34,6 +35,7 @@ def _boolean(text: str) -> bool:
 
 _TYPES: dict[str, tuple[Callable[[str], Any], str]] = {
     "text": (str, "text"),
+    "metric": (str, "a metric"),
     "run": (str, "a run"),
     "pattern": (str, "a glob"),
     "integer": (int, "a whole number"),
@@ -131,6 +133,8 @@ def _run(
         if parameter.is_required and given.get(name) is None:
             raise UsageError(f"{query.name} needs -p {name}=VALUE. {parameter.help}".strip())
         values[name] = _value(engine, parameter, given.get(name, parameter.default), values)
+    if any(p.type == "metric" and values[p.name] is None for p in query.parameters.values()):
+        warn_of_undirected_evals(engine, values.get("pattern") or "*")
     if "getvariable" in query.sql:  # A PIVOT whose columns come from the data can bind nothing.
         for name, value in values.items():
             engine.sql(f"set variable {identifier(name)} = {literal(value)}")
@@ -159,7 +163,8 @@ def _value(
             choices = [row[0] for row in rows]
         allowed = {str(choice) for choice in choices if choice is not None}
         if allowed.isdisjoint((str(value), str(given))):
-            raise WarehouseError(unknown(parameter.name, str(given), allowed))
+            cause = why_unanswered(engine, value) if parameter.type == "metric" else None
+            raise WarehouseError(cause or unknown(parameter.name, str(given), allowed))
     return value
 
 

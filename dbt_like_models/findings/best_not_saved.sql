@@ -1,0 +1,40 @@
+/*
+description: >-
+  The best value of the tracked metric has no checkpoint, and what was kept is clearly worse.
+finding: {name: best_not_saved, severity: warning, priority: 42}
+per_run: true
+vars:
+  unsaved_margin:
+    default: 0.01
+    description: The share by which the model that was kept must be worse than an unsaved best.
+*/
+with tracked as (
+    select
+        bests.*,
+        facts.best_checkpoint_step,
+        case
+            when best_saved_cost = best_cost then false
+            when kept_cost is not null then kept_cost > best_cost
+            when best_checkpoint_step is not null then best_checkpoint_step != best_step
+            -- No best checkpoint was recorded. Some releases record none under this strategy.
+            else best_step < facts.global_step and coalesce(facts.save_strategy != 'best', true)
+        end as is_unsaved,
+        -- With no best checkpoint to load, a run is left with its final weights.
+        least(coalesce(kept_cost, final_cost), best_saved_cost) - best_cost
+        > $unsaved_margin * abs(best_cost) as difference_matters
+    from staging.tracked_bests as bests
+    inner join staging.run_facts as facts using (run_id)
+)
+
+select
+    run_id,
+    best_step as first_step,
+    best_step as last_step,
+    format(
+        'The best {}, {:.5g} at step {}, has no checkpoint; the Trainer kept {}.',
+        log_key, sign * best_cost, best_step,
+        coalesce('step ' || best_checkpoint_step, 'none as best')
+        || coalesce(format(' ({:.5g})', sign * kept_cost), '')
+    ) as evidence
+from tracked
+where is_unsaved and difference_matters

@@ -1,0 +1,42 @@
+/*
+description: The task's score never leaves its floor, or never changes.
+finding: {name: stuck_score, severity: warning, priority: 28}
+per_run: true
+vars:
+  stuck_min_evals:
+    default: 3
+    description: Evals that a score must stay put for to be called stuck.
+  small_eval_set:
+    default: 30
+    description: An eval set of fewer examples is too coarse for its score to be called stuck.
+*/
+with scores as (
+    select
+        shapes.*,
+        eval_series.is_constant,
+        case kind
+            when 'rate' then sign = -1 and best_cost > -0.001
+            -- An empty transcript has an error rate of 1, or 100.
+            when 'error_rate' then best_cost / ceiling >= 0.99 and last_cost / ceiling < 1.01
+            else false
+        end as is_on_its_floor,
+        coalesce(best_cost = if(sign = 1, 0, -ceiling), false) as is_perfect,
+        -- A score over a handful of examples can stay put while the model improves.
+        coalesce(eval_series.examples < $small_eval_set, false) as is_coarse
+    from staging.series_shapes as shapes
+    inner join staging.eval_series using (run_id, log_key)
+    inner join staging.run_metrics using (run_id)
+    where log_key = run_metrics.score_key and shapes.points >= $stuck_min_evals
+)
+
+select
+    run_id,
+    0 as first_step,
+    last_step,
+    format(
+        '{} is {}{:.4g} at all {} evals{}.',
+        log_key, if(is_constant, '', 'no better than '), sign * best_cost + 0, points,
+        if(is_on_its_floor, ', which is its floor', ', as when a model always gives one answer')
+    ) as evidence
+from scores
+where is_on_its_floor or (is_constant and not is_perfect and not is_coarse)

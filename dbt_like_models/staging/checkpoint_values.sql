@@ -1,0 +1,95 @@
+/*
+description: >-
+  The checkpoints of a run that are on disk, valued by its primary metric and, where that was a
+  guess, by its eval loss too. One row per run, checkpoint folder and log_key.
+materialized: view
+per_run: true
+unique_key: [run_id, checkpoint_dir, log_key]
+columns:
+  step: The step that the checkpoint was saved at.
+  is_primary: log_key is the run's primary metric.
+  value: The metric at that step, or else at the nearest step measured; NaN once the run has died.
+  is_measured: The value is an eval at exactly this step.
+  cost: The value as a cost; NULL from the step at which the run failed or its loss broke.
+*/
+with saved as (
+    select
+        run_id,
+        checkpoint_dir,
+        max(global_step) as step,
+        max(checkpoint_bytes) as checkpoint_bytes
+    from state_files
+    where is_checkpoint and is_present
+    group by run_id, checkpoint_dir
+),
+
+judged as (
+    select
+        saved.*,
+        unnest(list_distinct([
+            coalesce(metrics.primary_key, ''), if(metrics.primary_is_guess, 'eval_loss', null)
+        ])) as log_key,
+        coalesce(metrics.primary_key, '') as primary_key
+    from saved
+    left join staging.run_metrics as metrics using (run_id)
+),
+
+points as (
+    select
+        run_id,
+        log_key,
+        step,
+        source,
+        arg_max_null(value, log_index) as value,
+        arg_max_null(cost, log_index) as cost
+    from staging.directed_points
+    semi join judged using (run_id, log_key)
+    group by run_id, log_key, step, source
+),
+
+nearest as (
+    select
+        judged.*,
+        -- A train block ends after the steps that it covers; of two evals, the nearer speaks.
+        earlier.step is null or (
+            later.step is not null
+            and (later.source = 'train' or later.step - judged.step < judged.step - earlier.step)
+        ) as takes_later,
+        if(takes_later, later.source, earlier.source) as source,
+        if(takes_later, later.value, earlier.value) as value,
+        if(takes_later, later.cost, earlier.cost) as cost,
+        coalesce(earlier.step = judged.step and earlier.source = 'eval', false) as is_measured
+    from judged
+    asof left join points as earlier
+        on
+            judged.run_id = earlier.run_id
+            and judged.log_key = earlier.log_key
+            and judged.step >= earlier.step
+    asof left join points as later
+        on
+            judged.run_id = later.run_id
+            and judged.log_key = later.log_key
+            and judged.step <= later.step
+)
+
+select
+    run_id,
+    nearest.checkpoint_dir,
+    nearest.step,
+    nearest.checkpoint_bytes,
+    nearest.log_key,
+    nearest.log_key = nearest.primary_key as is_primary,
+    case
+        when nearest.step >= logs.death_step then 'nan'::double
+        when nearest.step >= logs.unsound_step and not nearest.is_measured then null
+        else nearest.value
+    end as value,
+    nearest.is_measured,
+    case
+        when nearest.step >= least(logs.death_step, nullif(failures.step, 0)) then null
+        when nearest.step >= logs.unsound_step and not nearest.is_measured then null
+        else nearest.cost
+    end as cost
+from nearest
+left join staging.non_finite_logs as logs using (run_id)
+left join staging.failures using (run_id)

@@ -1,0 +1,134 @@
+"""Each bundled variable changes the answer that it is documented to change."""
+
+import shutil
+
+import pytest
+from models.given import NAN, build, evals, line, noisy, rows, run, summary, train
+
+from warehouse import ModelError, Warehouse
+from warehouse.models.project import compile_project, find_files
+from warehouse.settings import Settings
+
+GOOD = noisy(line(3, 1, 20) + [1] * 10, 0.02)
+FLAT = run(train(noisy([2] * 40, 0.01)), evals(loss=[2, 2.01, 1.99, 2]))
+SPIKE = run(train([*GOOD, 6, 1, 1, 1]))
+STUCK = run(evals(accuracy=[0.75] * 3, runtime=[5] * 3, samples_per_second=[10] * 3))
+FINDING = "main_finding", "run_summary"
+STATE = "convergence_state", "run_summary"
+CONVERGED = "converged_step", "run_summary"
+
+
+def rewarded(**series):
+    return run(train([0] * 40, reward=line(0, 1, 40), **series))
+
+
+#: For each variable: a value, a run, what is looked at, and that by default and with the value.
+MOVES = {
+    "above_start_margin": (
+        0.5,
+        run(train(noisy(line(1, 1.35, 8), 0.001), 50), evals(loss=[1, 1.2, 1.3, 1.4])),
+        FINDING,
+        ("ended_above_start", "far_from_best"),
+    ),
+    "absurd_loss": (10, run(summary(9, 1, train_loss=50)), FINDING, (None, "absurd_loss")),
+    "chance_preference": (
+        0.5,
+        run(train(GOOD, **{"rewards/accuracies": [0.55] * 30, "rewards/margins": [0] * 30})),
+        FINDING,
+        ("flat_reward", None),
+    ),
+    "collapse_margin": (
+        0.9,
+        run(evals(f1=[0.5, 0.8, 0.9, 0.5, 0.5])),
+        FINDING,
+        ("collapsed", "far_from_best"),
+    ),
+    "convergence_margin": (0.1, run(evals(wer=[9, 1.05, 1, 1])), CONVERGED, (300, 200)),
+    "early_stopping_threshold": (
+        0.5,
+        run(evals(loss=[3, 2.9, 2.8])),
+        ("min(stop_step)", "early_stopping"),
+        (None, 200),
+    ),
+    "far_from_best_margin": (1, run(evals(wer=[20, 30, 30])), FINDING, ("far_from_best", None)),
+    "flat_margin": (0.5, run(evals(wer=[10, 9, 9, 9])), STATE, ("plateaued", "flat")),
+    "improving_pace": (2, run(evals(wer=line(3, 2.7, 60))), STATE, ("improving", "plateaued")),
+    "kl_completion_factor": (
+        5,
+        rewarded(**{"objective/kl": [0.5] * 30 + [10] * 10}),
+        FINDING,
+        (None, "kl_explosion"),
+    ),
+    "kl_limit": (9, rewarded(kl=[0.01] * 30 + [5] * 10), FINDING, ("kl_explosion", None)),
+    "long_run_steps": (
+        9000,
+        run(train([0.695, 0.694, 0.695, 0.693, 0.694, 0.693], every=500)),
+        FINDING,
+        ("not_learning", "little_progress"),
+    ),
+    "loss_rise_ratio": (9, SPIKE, FINDING, ("loss_spike", None)),
+    "margin_floor": (0.05, run(evals(wer=[9, 1.2, 1, 1])), CONVERGED, (300, 200)),
+    "min_loss_rise": (9, SPIKE, FINDING, ("loss_spike", None)),
+    "no_spread_share": (
+        0.5,
+        rewarded(frac_reward_zero_std=[0.6] * 40),
+        ("findings", "run_health"),
+        (None, "no_reward_spread"),
+    ),
+    "not_learning_min_points": (99, FLAT, FINDING, ("not_learning", "little_progress")),
+    "not_learning_min_steps": (999, FLAT, FINDING, ("not_learning", "little_progress")),
+    "overfit_margin": (
+        0.9,
+        run(train(line(2, 0.2, 40)), evals(loss=[1.5, 1, 1.1, 1.15])),
+        FINDING,
+        ("overfit", None),
+    ),
+    "regression_floor": (0.2, run(evals(wer=[3, 1, 1.2])), STATE, ("regressed", "plateaued")),
+    "regression_margin": (0.5, run(evals(wer=[3, 1, 1.2])), STATE, ("regressed", "plateaued")),
+    "small_eval_set": (99, STUCK, FINDING, ("stuck_score", None)),
+    "spike_prominence": (999, SPIKE, FINDING, ("loss_spike", None)),
+    "stalled_min_steps": (
+        999,
+        run(train(GOOD, grad_norm=[1] * 20 + [NAN] * 10)),
+        FINDING,
+        ("diverged", None),
+    ),
+    "stuck_min_evals": (4, STUCK, FINDING, ("stuck_score", None)),
+    "trend_clarity": (
+        999,
+        run(evals(wer=noisy(line(3, 2.7, 60), 0.002))),
+        STATE,
+        ("improving", "plateaued"),
+    ),
+    "unsaved_margin": (
+        0.5,
+        run(evals(wer=[50, 20, 22]), best_metric=22, best_model_checkpoint="checkpoint-300"),
+        FINDING,
+        ("best_not_saved", None),
+    ),
+    "verdict_min_points": (2, run(train([2, 1])), ("verdict", "run_health"), ("unknown", "ok")),
+    "zero_drop_level": (2, run(train(GOOD + [0] * 5)), FINDING, ("zero_loss", None)),
+}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("variables"), {n: move[1] for n, move in MOVES.items()})
+
+
+def test_every_variable_has_a_case():
+    assert set(compile_project(find_files(Settings()), Settings(), {}).variables) == set(MOVES)
+
+
+@pytest.mark.parametrize("name", MOVES)
+def test_a_variable_moves_its_answer(built, tmp_path, name):
+    value, _, looked_at, (by_default, with_value) = MOVES[name]
+    warehouse = Warehouse(shutil.copytree(built.path, tmp_path / "runs.warehouse"))
+    assert rows(warehouse, *looked_at, name) == [(by_default,)]
+    warehouse.build(variables={name: value})
+    assert rows(warehouse, *looked_at, name) == [(with_value,)]
+
+
+def test_a_negative_margin_is_refused(built):
+    with pytest.raises(ModelError, match=r"flat_margin must be 0 or more, not -0\.1"):
+        built.build(variables={"flat_margin": -0.1})
