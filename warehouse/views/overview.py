@@ -79,7 +79,7 @@ _RUNS = """
 """
 _BANDS = {
     "gap_band": ["none", "under 1%", "1 to 5%", "5 to 20%", "20% or more"],
-    "convergence_state": ["improving", "plateaued", "regressed", "too_short", "failed"],
+    "convergence_state": ["improving", "plateaued", "flat", "regressed", "too_short", "failed"],
     "converged_band": ["first quarter", "second quarter", "third quarter", "last quarter"],
 }
 

@@ -91,7 +91,15 @@ def _details(engine: DuckDBPyConnection, runs: list[Row], room: int) -> Iterator
 def _detail(story: Story) -> Row:
     """The page may be mailed, so it gets no folder's path."""
     told = {
-        "summary": _only(story.summary, "max_steps epoch est_hours wasted_share duplicate_name"),
+        "summary": _only(
+            story.summary,
+            "max_steps epoch est_hours hours_unknown_because wasted_share duplicate_name "
+            "objective primary_is_guess steps_after_final",
+        ),
+        "signals": [_only(row, "signal early_value late_value") for row in story.signals],
+        "after_training": [
+            (row["log_key"], row["final_value"]) for row in story.after_training[:_MAX_CURVES]
+        ],
         "findings": [_only(row, "finding severity first_step evidence") for row in story.findings],
         "metrics": [
             _only(

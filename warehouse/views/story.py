@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from duckdb import DuckDBPyConnection
@@ -37,6 +37,13 @@ _STANDS_IN_FOR = {
     "train_batch_size": "per_device_train_batch_size",
 }
 _SWITCHED_OFF = {"warmup_steps", "warmup_ratio", "weight_decay", "bf16", "fp16"}
+_HEADLINE_FIRST = """
+    (
+        select headline_rank from staging.metric_names as names
+        where names.run_id = found.run_id and names.log_key = found.log_key
+    ) nulls last,
+    log_key
+"""
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,6 +61,12 @@ class Story:
     #: Its rows of `checkpoints`, by step, those that it shares with a fork included.
     checkpoints: list[Row]
     curves: list[Curve]
+    #: Its rows of `leaderboard` for the metrics that were measured only after training.
+    after_training: list[Row] = field(default_factory=list)
+    #: For a preference or reinforcement run: `signal`, `log_key`, `early_value` and `late_value`.
+    signals: list[Row] = field(default_factory=list)
+    #: The eval keys that have no direction, and so no best.
+    undirected: list[str] = field(default_factory=list)
 
     def text(self, width: int = 80, height: int = 24, *, color: bool = False) -> str:
         """The story as `warehouse show` prints it. The curves shrink to fit the height."""
@@ -85,7 +98,7 @@ def load_stories(
 
     def by_run(sql: str, order: str) -> dict[str, list[Row]]:
         grouped = defaultdict(list)
-        for row in rows(engine, f"from ({sql}) where {chosen} order by {order}"):
+        for row in rows(engine, f"from ({sql}) as found where {chosen} order by {order}"):
             grouped[row["run_id"]].append(row)
         return grouped
 
@@ -104,7 +117,17 @@ def load_stories(
         select convergence.*, gaps.gap, gaps.gap_pct
         from convergence left join best_vs_final_gap as gaps using (run_id, log_key)
         """,
-        "not is_primary, log_key != 'eval_loss', log_key != 'loss', log_key",
+        f"not is_primary, log_key != 'eval_loss', log_key != 'loss', source, {_HEADLINE_FIRST}",
+    )
+    after_training = by_run("from leaderboard where source = 'after_training'", _HEADLINE_FIRST)
+    signals = by_run("from staging.run_signals", "position")
+    undirected = by_run(
+        """
+        select run_id, log_key from staging.eval_series
+        inner join staging.metric_names as names using (run_id, log_key)
+        where eval_series.higher_is_better is null and names.kind is null
+        """,
+        "length(log_key), log_key",
     )
     settings = by_run(
         f"from run_settings where source = 'trial_params' or name in {_KEY_SETTINGS}", "name"
@@ -130,6 +153,9 @@ def load_stories(
             _key_settings(settings[run_id]),
             checkpoints[run_id],
             curves[run_id],
+            after_training[run_id],
+            signals[run_id],
+            [row["log_key"] for row in undirected[run_id]],
         )
         for run_id in keys
     ]

@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from warehouse.query.metrics import how_to_direct
 from warehouse.views.panels import arrange
 from warehouse.views.story import Row, Story
 from warehouse.views.terminal_plot import BEST, NON_FINITE, draw, key, render
@@ -15,6 +16,7 @@ from warehouse.views.text import brief, counted, plain, size
 _STYLES = {"failed": "red", "warning": "yellow", "ok": "green", "regressed": "yellow"}
 _MAX_METRICS = 5
 _MAX_CHECKPOINTS = 4
+_MAX_AFTER_TRAINING = 6
 _LABEL_WIDTH = 8
 _LOWEST_PLOT, _TALLEST_PLOT = 8, 14
 
@@ -28,7 +30,9 @@ def tell_story(story: Story, width: int, height: int, *, color: bool) -> str:
             facts.add_row(label, Text("\n").join(lines))
     parts: list[RenderableType] = [Text(plain(story.summary["run_name"]), "bold"), facts]
     if story.metrics:
-        parts += [Text(), *_metrics(story)]
+        parts += [Text(), _metrics(story)]
+    if notes := " ".join(_notes(story)):
+        parts.append(Text(notes, "dim"))
     told = render(Group(*parts), width, color=color)
     if not story.curves:
         return told
@@ -57,6 +61,15 @@ def _facts(story: Story, width: int) -> Iterator[tuple[str, list[Text]]]:
         yield "Copy of", [Text(plain(run["duplicate_name"]))]
     if run["base_model"]:
         yield "Model", [Text(plain(run["base_model"]))]
+    if run["objective"] not in (None, "supervised"):
+        yield "Trainer", _flowed([run["objective"], *map(_signal, story.signals)], width)
+    measured = [
+        f"{plain(row['log_key'])}={brief(row['final_value'])}" for row in story.after_training
+    ]
+    if more := measured[_MAX_AFTER_TRAINING:]:
+        measured[_MAX_AFTER_TRAINING:] = [f"and {len(more):,} more"]
+    if measured:
+        yield "Results", _flowed([*measured, "(after training)"], width)
     settings = [plain(f"{name}={value}") for name, value in story.settings.items()]
     yield "Settings", _flowed(settings, width)
     yield "Keep", _checkpoints(story.checkpoints)
@@ -72,7 +85,16 @@ def _status(run: Row) -> str:
     if hours := run["est_hours"]:
         span = f"{brief(hours, 2)} h" if hours >= 1 else f"{brief(hours * 60, 2)} min"
         text += f", about {span}"
+    elif run["hours_unknown_because"]:
+        text += f"; hours unknown, as {run['hours_unknown_because']}"
     return text
+
+
+def _signal(row: Row) -> str:
+    """A signal's level in the first and the last fifth of the run."""
+    if row["signal"] == "groups with no spread":
+        return f"{row['signal']} {row['early_value']:.0%} → {row['late_value']:.0%}"
+    return f"{row['signal']} {brief(row['early_value'], 3)} → {brief(row['late_value'], 3)}"
 
 
 def _flowed(items: list[str], width: int) -> list[Text]:
@@ -104,14 +126,13 @@ def _checkpoints(checkpoints: list[Row]) -> list[Text]:
     return lines
 
 
-def _metrics(story: Story) -> Iterator[RenderableType]:
+def _metrics(story: Story) -> Table:
     table = Table(box=None, pad_edge=False, header_style="dim", padding=(0, 1))
     table.add_column("metric", overflow="fold")
     for heading in ("best @ step", "final @ step", "gap", "converged"):
         table.add_column(heading, justify="right", overflow="fold")
     table.add_column("state", overflow="fold")
-    shown = story.metrics[:_MAX_METRICS]
-    for row in shown:
+    for row in story.metrics[:_MAX_METRICS]:
         name = f"{plain(row['log_key'])} {'↑' if row['higher_is_better'] else '↓'}"
         gap = "" if row["gap"] is None else brief(row["gap"])
         table.add_row(
@@ -122,19 +143,26 @@ def _metrics(story: Story) -> Iterator[RenderableType]:
             "" if row["converged_step"] is None else str(row["converged_step"]),
             Text(row["state"].replace("_", " "), _STYLES.get(row["state"], "")),
         )
-    yield table
-    notes = [f"Judged by {plain(row['log_key'])}." for row in shown if row["is_primary"]]
-    if story.summary["status"] == "unfinished":
-        notes.append("Final is the latest so far.")
+    return table
+
+
+def _notes(story: Story) -> Iterator[str]:
+    run, shown = story.summary, story.metrics[:_MAX_METRICS]
+    if run["primary_metric"]:
+        guess = ", which is a guess" if run["primary_is_guess"] else ""
+        yield f"Judged by {plain(run['primary_metric'])}{guess}."
+    if shown and run["status"] == "unfinished":
+        yield "Final is the latest so far."
+    elif steps := run["steps_after_final"]:
+        yield f"{counted(steps, 'step')} came after the last eval."
     if any(row["source"] == "train" for row in shown):
-        notes.append("~ means smoothed.")
-    if story.summary["convergence_state"] in ("plateaued", "regressed") and (
-        share := story.summary["wasted_share"]
-    ):
-        notes.append(f"{brief(share * 100, 3)}% of the steps came after it converged.")
+        yield "~ means smoothed."
+    if run["convergence_state"] in ("plateaued", "regressed") and (share := run["wasted_share"]):
+        yield f"{brief(share * 100, 3)}% of the steps came after it converged."
     if more := len(story.metrics) - len(shown):
-        notes.append(f"{more:,} more in `warehouse query convergence -p metric=all`.")
-    yield Text(" ".join(notes), "dim")
+        yield f"{more:,} more in `warehouse query convergence -p metric=all`."
+    if story.undirected:
+        yield plain(how_to_direct(story.undirected[0]))
 
 
 def _at(value: float | None, step: int | None) -> str:

@@ -75,6 +75,7 @@ const TONES = {
   "not finite": "failed",
   regressed: "warning",
   failed: "failed",
+  flat: "unknown",
   too_short: "unknown",
 };
 

@@ -26,6 +26,9 @@ function aboutRun(run, summary = {}) {
     `${words(run.status)} at step ${whole(run.global_step)}${planned}`,
     summary.epoch != null && `epoch ${brief(summary.epoch, 3)}`,
     hours > 0 && `about ${hours < 1 ? `${brief(hours * 60, 2)} min` : `${brief(hours, 2)} h`}`,
+    summary.hours_unknown_because && `hours unknown, as ${summary.hours_unknown_because}`,
+    !run.is_censored && summary.steps_after_final > 0 && `${counted(summary.steps_after_final, "step")} after its last eval`,
+    summary.objective !== "supervised" && summary.objective,
     run.is_censored && "its final values may yet change",
     run.base_model,
     summary.duplicate_name && `a copy of ${summary.duplicate_name}`,
@@ -80,7 +83,7 @@ function detailSections(detail) {
   const metrics = detail.metrics.map((row) => [
     [
       h(row.is_primary ? "b" : "span", `${row.log_key}\u00a0${row.higher_is_better ? "↑" : "↓"}`),
-      row.is_primary && h("span.muted", " primary"),
+      row.is_primary && h("span.muted", detail.summary.primary_is_guess ? " primary (a guess)" : " primary"),
       row.source === "train" && h("span.muted", " smoothed"),
     ],
     valueAt(row.best_value, row.best_step),
@@ -95,7 +98,10 @@ function detailSections(detail) {
     row.reason,
     bytes(row.bytes),
   ]);
-  const settings = detail.settings.map(([name, value]) => h("div", h("dt", name), h("dd", value)));
+  const term = (name, value) => h("div", h("dt", name), h("dd", value));
+  const settings = detail.settings.map(([name, value]) => term(name, value));
+  const signals = detail.signals.map((row) => term(row.signal, `${brief(row.early_value, 3)} → ${brief(row.late_value, 3)}`));
+  const results = detail.after_training.map(([name, value]) => term(name, brief(value)));
   const section = (title, rows, body) => rows.length > 0 && h("section", h("h3", title), body);
   return [
     ...findings,
@@ -105,6 +111,8 @@ function detailSections(detail) {
       metrics,
       plainTable(["Metric", ">Best", ">Final", ">Gap", ">Converged at", "State"], metrics),
     ),
+    section("Measured after training", results, h("dl", results)),
+    section("Signals, from the first fifth of the run to the last", signals, h("dl", signals)),
     section("Settings", settings, h("dl", settings)),
     section("Checkpoints", checkpoints, plainTable(["Folder", "Advice", "Why", ">Size"], checkpoints)),
   ];
