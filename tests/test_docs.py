@@ -28,9 +28,10 @@ def test_the_generated_pages_are_current():
     assert stale == [], "run `make docs`"
 
 
-def test_the_guide_to_models_works_as_written(in_a_checkout, tmp_path, cli):
+@pytest.mark.parametrize("page", ["docs/models.md", "docs/findings.md"])
+def test_a_guide_works_as_written(in_a_checkout, tmp_path, cli, page):
     shown, printed = [], None
-    for language, name, text in blocks("docs/models.md"):
+    for language, name, text in blocks(page):
         if name:
             write_file(tmp_path / name, text)
         elif language == "sh":
