@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
+from warehouse.errors import WarehouseError
 from warehouse.ingest import executors
 from warehouse.ingest.batch import Batch, Outcome, is_remote
 from warehouse.ingest.result import IngestResult, add, load_tally
@@ -95,7 +96,13 @@ def _executor(
     root: Path, options: Options, batches: int
 ) -> AbstractContextManager[executors.Executor]:
     if options.scheduler:
-        return executors.dask_cluster(options.scheduler)
+        try:
+            from warehouse.ingest.cluster import connected
+        except ImportError:
+            raise WarehouseError(
+                "--scheduler needs Dask. Run `pip install 'dask[distributed]'`."
+            ) from None
+        return connected(options.scheduler)
     if batches > (1 if options.jobs else _BATCHES_IN_PROCESS):
         jobs = options.jobs or executors.available_cores()
         if jobs > 1:

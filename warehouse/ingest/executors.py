@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -85,13 +85,3 @@ def _serve(coordinator: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
-
-
-def dask_cluster(address: str) -> AbstractContextManager[Executor]:
-    try:
-        from warehouse.ingest.cluster import connected
-    except ImportError:
-        raise WarehouseError(
-            "--scheduler needs Dask. Run `pip install 'dask[distributed]'`."
-        ) from None
-    return connected(address)

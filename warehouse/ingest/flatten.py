@@ -1,26 +1,29 @@
 """Packed logs to the rows of the five log tables, many runs at a time."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from warehouse.ingest.meanings import Kind, Meaning, Slot, meaning_of
 from warehouse.parse.log import Log, end_to_end
-from warehouse.parse.shapes import Kind, Slot, shape_of
 from warehouse.store.frames import frame_of
 from warehouse.tables import EVALS, LOG_NOTES, SUMMARIES, TRAIN_LOGS, TRAIN_METRICS, Table
 
 
 def last_summary(log: Log) -> dict[str, float]:
-    shapes, end = _settled(log).shapes, len(log.values)
-    if any(shape.kind == Kind.SUMMARY for shape in shapes):
-        for shape_id in log.shape_ids[::-1]:
-            keys = shapes[shape_id].keys.numbers
-            if shapes[shape_id].kind == Kind.SUMMARY:
-                return dict(zip(keys, log.values[end - len(keys) : end].tolist(), strict=True))
-            end -= len(keys)
+    is_summary = [meaning_of(shape.keys).kind == Kind.SUMMARY for shape in log.shapes]
+    if (bare := _bare_summary(log)) is not None:
+        is_summary[log.shape_ids[bare]] = True
+    end = len(log.values)
+    for shape_id in log.shape_ids[::-1] if any(is_summary) else ():
+        keys = log.shapes[shape_id].keys.numbers
+        if is_summary[shape_id]:
+            return dict(zip(keys, log.values[end - len(keys) : end].tolist(), strict=True))
+        end -= len(keys)
     return {}
 
 
@@ -43,13 +46,36 @@ class _Entries:
     """Many logs, end to end."""
 
     def __init__(self, logs: dict[str, Log]) -> None:
-        log = end_to_end(list(map(_settled, logs.values())))
-        self._steps = log.steps()
-        self._log = _with_odd_steps_as_values(log, self._steps)
+        self._log = end_to_end(list(logs.values()))
+        self._steps = self._log.steps()
         self._run_ids = pl.Series(list(logs))
         lengths = np.array([len(log) for log in logs.values()])
         self._firsts = lengths.cumsum() - lengths
         self._runs = np.arange(len(logs), dtype=np.uint32).repeat(lengths)
+        self._meanings = [meaning_of(shape.keys) for shape in self._log.shapes]
+        #: For each entry, its index into `_meanings`.
+        self._meaning_ids = self._log.shape_ids.copy()
+        self._mark_exceptions(logs.values())
+
+    def _mark_exceptions(self, logs: Iterable[Log]) -> None:
+        """Give their own meaning to the entries whose keys alone do not tell it."""
+        bare_summaries = {
+            first + entry
+            for first, log in zip(self._firsts.tolist(), logs, strict=True)
+            if (entry := _bare_summary(log)) is not None
+        }
+        # A step that is no whole number fits no column, and is kept as a value like any other.
+        has_step = self._log.by_entry(["step" in s.positions for s in self._log.shapes], bool)
+        odd_steps = set((has_step & np.isnan(self._steps)).nonzero()[0].tolist())
+        added: dict[Meaning, int] = {}
+        for entry in bare_summaries | odd_steps:
+            meaning = meaning_of(
+                self._log.shapes[self._log.shape_ids[entry]].keys,
+                as_summary=entry in bare_summaries,
+                step_is_whole=entry not in odd_steps,
+            )
+            self._meaning_ids[entry] = added.setdefault(meaning, len(self._meanings) + len(added))
+        self._meanings += added
 
     def train_logs(self) -> pl.DataFrame:
         entries = self._of_kind(Kind.TRAIN)
@@ -57,16 +83,16 @@ class _Entries:
 
     def one_row_a_value(self, table: Table) -> pl.DataFrame:
         log = self._log
-        of_shape = [shape.slots.get(table.name, []) for shape in log.shapes]
-        slots = [slot for slots in of_shape for slot in slots]
+        of_meaning = [meaning.slots.get(table.name, []) for meaning in self._meanings]
+        slots = [slot for slots in of_meaning for slot in slots]
         if not slots:
             return frame_of(table, [])
-        counts = np.array([len(slots) for slots in of_shape])
-        entries = log.by_entry(counts > 0, bool).nonzero()[0]
-        shape_ids = log.shape_ids.take(entries)
-        rows = counts.take(shape_ids)
-        # A row's slot is the first slot of its entry's shape, plus its rank within the entry.
-        shift = (counts.cumsum() - counts).take(shape_ids) - (rows.cumsum() - rows)
+        counts = np.array([len(slots) for slots in of_meaning])
+        entries = (counts > 0).take(self._meaning_ids).nonzero()[0]
+        meaning_ids = self._meaning_ids.take(entries)
+        rows = counts.take(meaning_ids)
+        # A row's slot is the first slot of its entry's meaning, plus its rank within the entry.
+        shift = (counts.cumsum() - counts).take(meaning_ids) - (rows.cumsum() - rows)
         slot = np.arange(rows.sum()) + shift.repeat(rows)
         position = np.array([slot.position for slot in slots]).take(slot)
 
@@ -80,8 +106,8 @@ class _Entries:
         return pl.DataFrame({name: columns[name] for name in table.columns})
 
     def _of_kind(self, kind: Kind) -> NDArray[np.intp]:
-        is_wanted = [shape.kind == kind for shape in self._log.shapes]
-        return self._log.by_entry(is_wanted, bool).nonzero()[0]
+        is_wanted = np.array([meaning.kind == kind for meaning in self._meanings], bool)
+        return is_wanted.take(self._meaning_ids).nonzero()[0]
 
     def _column(self, name: str, entries: NDArray[np.intp]) -> pl.Series:
         """A column that belongs to an entry as a whole."""
@@ -104,29 +130,16 @@ class _Entries:
         return pl.Series(numbers).set(pl.Series(~logged), None)
 
 
-def _settled(log: Log) -> Log:
-    """The log, with a summary that lacks `total_flos` recognised as one."""
-    timed = [index for index, shape in enumerate(log.shapes) if shape.times_training]
-    if all(log.shapes[index].kind == Kind.SUMMARY for index in timed):
-        return log
-    entries = log.shape_ids[np.isin(log.shape_ids, timed)]
-    if len(entries) != 1 or not log.shapes[entries[0]].could_be_summary:
-        return log
-    shapes = list(log.shapes)
-    shapes[entries[0]] = shape_of(shapes[entries[0]].keys, as_summary=True)
-    return Log(shapes, log.shape_ids, log.values, log.notes)
-
-
-def _with_odd_steps_as_values(log: Log, steps: NDArray[np.float64]) -> Log:
-    """A step that is no whole number fits no column, and is kept as a value like any other."""
-    is_odd = np.isnan(steps) & log.by_entry(["step" in s.columns for s in log.shapes], bool)
-    if not is_odd.any():
-        return log
-    twins = [
-        shape_of(shape.keys, as_summary=shape.kind == Kind.SUMMARY, step_is_whole=False)
-        for shape in log.shapes
-    ]
-    return Log(log.shapes + twins, log.shape_ids + is_odd * len(twins), log.values, [])
+def _bare_summary(log: Log) -> int | None:
+    """The entry that is the log's summary, although it lacks `total_flos`."""
+    meanings = [meaning_of(shape.keys) for shape in log.shapes]
+    timed = [index for index, meaning in enumerate(meanings) if meaning.times_training]
+    if all(meanings[index].kind == Kind.SUMMARY for index in timed):
+        return None
+    entries = np.isin(log.shape_ids, timed).nonzero()[0]
+    if len(entries) == 1 and meanings[log.shape_ids[entries[0]]].could_be_summary:
+        return int(entries[0])
+    return None
 
 
 def _notes(logs: dict[str, Log]) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from warehouse.errors import WarehouseError
+from warehouse.highlight import Highlight
 
 
 class Reject(NamedTuple):
@@ -13,14 +14,6 @@ class Reject(NamedTuple):
     path: str
     reason: str
     detail: str
-
-
-class Highlight(NamedTuple):
-    """Something worth knowing about the warehouse's runs, such as that some failed."""
-
-    sentence: str
-    #: The canned query that tells more.
-    query: str
 
 
 @dataclass

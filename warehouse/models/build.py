@@ -10,7 +10,7 @@ import duckdb
 from warehouse.database import DATABASE, swap_in
 from warehouse.engine import Scalar
 from warehouse.errors import WarehouseError
-from warehouse.ingest.result import Highlight
+from warehouse.highlight import Highlight
 from warehouse.models.base_tables import BaseTables
 from warehouse.models.directions import set_directions, unused_directions
 from warehouse.models.draft import Draft

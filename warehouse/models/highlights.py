@@ -2,7 +2,7 @@
 
 from duckdb import DuckDBPyConnection
 
-from warehouse.ingest.result import Highlight
+from warehouse.highlight import Highlight
 
 _HIGHLIGHTS = """
     with runs as (from run_summary where duplicate_of is null),

@@ -63,8 +63,8 @@ class Log:
     def column(
         self, name: str, entries: NDArray[np.intp] | slice = _ALL
     ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """The entries' values for a column, and which of them logged one. The rest are junk."""
-        by_shape = np.array([shape.columns.get(name, -1) for shape in self.shapes], np.intp)
+        """The entries' values for a key, and which of them logged one. The rest are junk."""
+        by_shape = np.array([shape.positions.get(name, -1) for shape in self.shapes], np.intp)
         positions = by_shape.take(self.shape_ids[entries])
         if not len(self.values):
             return np.zeros(len(positions)), positions >= 0

@@ -11,8 +11,9 @@ from typing import IO, NamedTuple
 from warehouse.parse.document import refuse_placeholder
 from warehouse.parse.limits import MAX_SIDECAR_BYTES, MAX_STATE_BYTES, Refused, too_large
 from warehouse.sources import paths
+from warehouse.sources.compression import zstd
 from warehouse.sources.files import File, Packed, first_line, unreadable
-from warehouse.sources.spool import Spool, zstd
+from warehouse.sources.spool import Spool
 
 if sys.version_info >= (3, 14):
     import tarfile

@@ -9,6 +9,7 @@ import zlib
 from typing import IO, Any, NamedTuple
 
 from warehouse.parse.limits import Refused, too_large
+from warehouse.sources.compression import zstd
 from warehouse.sources.paths import storable
 
 #: A remote read is nearly all waiting.
@@ -100,8 +101,6 @@ class File(NamedTuple):
                 # With no size known, only a stream keeps the read within its limit.
                 return filesystem.open(key, "rb", block_size=0)  # type: ignore[no-any-return]
             case Packed(data):
-                from warehouse.sources.spool import zstd
-
                 return io.BytesIO(zstd.decompress(data))
             case Refused() as refusal:
                 raise refusal

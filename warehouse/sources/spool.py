@@ -1,19 +1,12 @@
 """A temporary file for content that can be read only once, or only in this process."""
 
 import hashlib
-import sys
 import tempfile
 from typing import IO
 
 from warehouse.parse.limits import MAX_STATE_BYTES, too_large
+from warehouse.sources.compression import zstd
 from warehouse.sources.files import File, Spooled
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-__all__ = ["Spool", "zstd"]
 
 
 class Spool:

@@ -1,0 +1,119 @@
+"""What the Trainer means by the keys of a log entry: its kind, and where each number goes."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from warehouse.parse.shapes import Keys
+
+_SPLITS = ("eval_", "test_", "predict_")
+_LONGEST_PREFIX = 300
+_SUMMARY_KEYS = ("train_loss", "train_runtime")
+
+
+class Kind(IntEnum):
+    TRAIN = 0
+    SUMMARY = 1
+    EVAL = 2
+    NOT_AN_ENTRY = 3
+
+
+_COLUMNS_OF_KIND = {
+    Kind.TRAIN: ("step", "epoch", "loss", "learning_rate", "grad_norm"),
+    Kind.SUMMARY: ("step",),
+    Kind.EVAL: ("step", "epoch"),
+    Kind.NOT_AN_ENTRY: (),
+}
+_TABLE_OF_KIND = {Kind.TRAIN: "train_metrics", Kind.SUMMARY: "summaries", Kind.EVAL: "evals"}
+
+
+class Slot(NamedTuple):
+    """A number that becomes a row of its own."""
+
+    position: int
+    log_key: str
+    split: str | None = None
+    dataset: str | None = None
+    metric: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Meaning:
+    kind: Kind
+    #: The numbers that fill no column of their own, by the table that they go to.
+    slots: dict[str, list[Slot]]
+    #: A non-train entry with `train_runtime`.
+    times_training: bool
+    #: A summary without `total_flos`, provided that no other entry `times_training`.
+    could_be_summary: bool
+
+
+@lru_cache(maxsize=4096)
+def meaning_of(keys: Keys, *, as_summary: bool = False, step_is_whole: bool = True) -> Meaning:
+    names = {*keys.numbers, *(keys.others or ())}
+    kind = Kind.NOT_AN_ENTRY if keys.others is None else _kind(names)
+    times_training = kind != Kind.TRAIN and "train_runtime" in names
+    kind = Kind.SUMMARY if as_summary else kind
+
+    columns = [name for name in _COLUMNS_OF_KIND[kind] if name != "step" or step_is_whole]
+    slots: dict[str, list[Slot]] = {}
+    prefixes = _prefixes(names)
+    entry_split = min(prefixes).partition("_")[0] if prefixes else None
+    for position, key in enumerate(keys.numbers):
+        if key in columns:
+            continue
+        table = _TABLE_OF_KIND[
+            Kind.EVAL if kind == Kind.TRAIN and key.startswith("eval_") else kind
+        ]
+        parts = _split_key(key, prefixes, entry_split) if table == "evals" else ()
+        slots.setdefault(table, []).append(Slot(position, key, *parts))
+
+    could_be_summary = times_training and all(map(_fits_a_summary, names))
+    return Meaning(kind, slots, times_training, could_be_summary)
+
+
+def _kind(names: set[str]) -> Kind:
+    if names & {"loss", "learning_rate", "lr"}:
+        return Kind.TRAIN
+    if names >= {"train_runtime", "total_flos"}:
+        return Kind.SUMMARY
+    if any(name.startswith(_SPLITS) or name.endswith("_runtime") for name in names):
+        return Kind.EVAL
+    return Kind.TRAIN
+
+
+def _fits_a_summary(name: str) -> bool:
+    return not name.startswith("train_") or name in _SUMMARY_KEYS or name.endswith("_per_second")
+
+
+def _prefixes(names: set[str]) -> frozenset[str]:
+    """The entry's metric prefixes. Only a runtime key shows where one ends."""
+    timed = {name.removesuffix("runtime") for name in names if name.endswith("_runtime")}
+    # Beside eval_runtime, a bare eval_inference_runtime is a metric, not a second eval set.
+    return frozenset(
+        prefix
+        for prefix in timed
+        if f"{prefix}loss" in names
+        or f"{prefix}samples_per_second" in names
+        or timed.isdisjoint(_starts(prefix[:-1]))
+    )
+
+
+def _starts(key: str) -> tuple[str, ...]:
+    """The starts of a key that could be its prefix, longest first."""
+    head = key[:_LONGEST_PREFIX]
+    return tuple(head[:end] for end in range(len(head), 0, -1) if head[end - 1] == "_")
+
+
+@lru_cache(maxsize=4096)
+def _split_key(
+    key: str, prefixes: frozenset[str], entry_split: str | None
+) -> tuple[str | None, str | None, str]:
+    """A key's split, dataset and metric."""
+    for prefix in _starts(key):
+        if prefix in prefixes or prefix in _SPLITS:
+            split, _, dataset = prefix[:-1].partition("_")
+            return split, dataset or None, key[len(prefix) :]
+    # A key without a prefix, such as a token count, takes the split of its entry.
+    return entry_split, None, key
