@@ -157,7 +157,7 @@ def store(state: State | str) -> None:
         return
     snapshot = Snapshot("/run/trainer_state.json", 0, *histories_of([state]))
     run = Run("id", snapshot, [snapshot])
-    row = run_row(run, "/run", state)
+    row = run_row(run, state)
     frame_of(RUNS, [[row.get(name) for name in RUNS.columns]])
     frame_of(STATE_FILES, state_file_rows(run))
     for frame in flatten({"id": state.log}).values():

@@ -17,12 +17,12 @@ from random import Random
 import polars as pl
 
 from warehouse import Warehouse
-from warehouse.store.manifest import INTENT
+from warehouse.layout import INTENT
 
 RUNS = 20
 # The child says when its imports are done, so that the kills fall on the work.
 CHILD = """
-import sys, duckdb, warehouse, warehouse.ingest.folder
+import sys, duckdb, warehouse, warehouse.ingest.update
 print(flush=True)
 warehouse.Warehouse(sys.argv[1]).ingest(sys.argv[2], build=sys.argv[3] == "True")
 print("done", flush=True)

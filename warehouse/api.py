@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.ingest.result import IngestError, IngestResult
-from warehouse.store.manifest import Manifest, require_manifest
+from warehouse.layout import DATABASE, LOCK
+from warehouse.store.manifest import Manifest, read_unlocked, require_manifest
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,12 +24,15 @@ if TYPE_CHECKING:
     from warehouse.models.build import Built
     from warehouse.models.draft import Draft
     from warehouse.models.testing import TestResult
-    from warehouse.store.verify import Verification
+    from warehouse.upkeep.choosing import FoundRun
+    from warehouse.upkeep.labelling import LabelResult
+    from warehouse.upkeep.verify import Verification
     from warehouse.views.plot import Plot
     from warehouse.views.report import Report
     from warehouse.views.story import Story
 
 DEFAULT_DIR = "runs.warehouse"
+T = TypeVar("T")
 
 
 class Warehouse:
@@ -165,9 +169,9 @@ class Warehouse:
         """
         with self._writing() as manifest, self._draft() as draft:
             if manifest is None:
-                from warehouse.ingest.staging import Staging
+                from warehouse.store.transaction import Transaction
 
-                manifest = Staging(self.path, None).publish()
+                manifest = Transaction.begin(self.path, None).publish()
             return self._build(draft, manifest, _listed(select), variables, full_refresh).models
 
     def test(self, select: str | Sequence[str] = ()) -> list[TestResult]:
@@ -181,51 +185,129 @@ class Warehouse:
         with self._reading(allow_files=True) as engine:
             return run_tests(engine, _listed(select))
 
+    def label(
+        self,
+        *runs: str | Sequence[str],
+        set: Mapping[str, str | int | float | bool] | None = None,
+        unset: str | Sequence[str] = (),
+        from_file: str | os.PathLike[str] | None = None,
+    ) -> LabelResult:
+        """Set or remove labels of runs, or take them from a CSV file. With no change, list them.
+
+        A run is an id, a name, an unambiguous part of a name, or a glob. A file has a `run_name`
+        or `run_id` column, and a column for each label.
+        """
+        from warehouse.upkeep import labelling
+        from warehouse.upkeep.choosing import Chooser
+
+        chosen = _flat(runs)
+        if from_file is not None and (chosen or set or unset):
+            raise UsageError("A file of labels names its own runs and values. Give it alone.")
+        if (set or unset) and not chosen:
+            raise UsageError("Name the runs to label, or give '*' for all of them.")
+        if from_file is None and not (set or unset):
+            return self._from_store(lambda found: labelling.listed(self.path, found, chosen))
+        with self._changing() as manifest:
+            chooser = Chooser(self.path, manifest)
+            if from_file is None:
+                edit = labelling.edit_of_runs(chooser, chosen, set or {}, _listed(unset))
+            else:
+                edit = labelling.edit_of_file(chooser, Path(from_file).expanduser())
+            manifest, result = labelling.apply_edit(self.path, manifest, edit)
+            self._build_after("The labels are stored", manifest)
+        return result
+
+    def relocate(self, old: str | os.PathLike[str], new: str | os.PathLike[str]) -> list[str]:
+        """Say that all that was under the path or URL `old` is now under `new`.
+
+        The runs keep their ids, names and labels. Gives their names.
+        """
+        from warehouse.upkeep.relocate import relocate
+
+        with self._changing() as manifest:
+            manifest, names = relocate(self.path, manifest, os.fspath(old), os.fspath(new))
+            self._build_after("The runs are relocated", manifest)
+        return names
+
     def forget(self, *runs: str | Sequence[str]) -> list[str]:
         """Remove runs, given by exact id or name, and keep them out of later ingests.
 
         Gives their names. `ingest(restore=True)` brings back those whose files still exist.
         """
-        from warehouse.ingest.forget import find_stored, forget
+        from warehouse.upkeep.forget import forget
 
-        require_manifest(self.path)
-        with self._writing() as before, self._draft() as draft:
-            manifest = before or require_manifest(self.path)
-            found = find_stored(self.path, manifest, _flat(runs))
+        with self._changing() as manifest:
+            found = self._find_exactly(_flat(runs))
             manifest = forget(self.path, manifest, found)
-            try:
-                # An updated file would keep the removed rows in its free blocks.
-                self._build(draft, manifest, full_refresh=True)
-            except WarehouseError as error:
-                message = f"The runs are forgotten, but the models were not built. {error}"
-                raise WarehouseError(message) from None
+            # An updated file would keep the removed rows in its free blocks.
+            self._build_after("The runs are forgotten", manifest, full_refresh=True)
         return [run.name for run in found]
 
-    def verify(self) -> Verification:
-        """Check every Parquet part against the manifest's checksums."""
-        from warehouse.store.verify import verify
+    def verify(self, *, repair: bool = False) -> Verification:
+        """Check every stored file against the manifest's checksums, and read the whole database.
 
-        require_manifest(self.path)
-        if not os.access(self.path, os.W_OK):
-            return verify(self.path, require_manifest(self.path))
-        with self._writing() as manifest:
-            return verify(self.path, manifest or require_manifest(self.path))
+        `repair` mends what it can. The `problems` are then what could not be brought back.
+        """
+        from warehouse.store.commit import writing
+        from warehouse.upkeep.verify import verify
+
+        with self._explaining():
+            if repair:
+                return self._repair()
+            require_manifest(self.path)
+            # With no lock file there has been no writer, and checking must not make one.
+            if not (os.access(self.path, os.W_OK) and (self.path / LOCK).exists()):
+                return verify(self.path, require_manifest(self.path))
+            with writing(self.path) as manifest:
+                return verify(self.path, manifest or require_manifest(self.path))
+
+    def _repair(self) -> Verification:
+        from warehouse.upkeep.repair import repairing
+        from warehouse.upkeep.verify import Verification, count_parts
+
+        with repairing(self.path) as (repair, manifest):
+            if repair.needs_new_database:
+                try:
+                    self._build_after("The store is repaired", manifest, full_refresh=True)
+                except WarehouseError as error:
+                    repair.lost.append(str(error))
+        return Verification(count_parts(manifest), tuple(repair.lost), tuple(repair.done))
+
+    def _find_exactly(self, runs: Sequence[str]) -> list[FoundRun]:
+        """The runs that `forget` would remove, for the CLI to ask about first."""
+        from warehouse.upkeep.choosing import Chooser
+
+        return self._from_store(lambda manifest: Chooser(self.path, manifest).exactly(runs))
+
+    def _from_store(self, read: Callable[[Manifest], T]) -> T:
+        with self._explaining():
+            return read_unlocked(self.path, read)
 
     def _database(self) -> Path:
         """The database's path, once it is up to date, for another program to open."""
-        from warehouse.database import DATABASE, Held
+        from warehouse.database import Held
+        from warehouse.query.current import current_database
 
         # A client that holds it read-write is the very one that needs the right settings.
-        with suppress(Held), self._reading():
-            pass
+        with self._explaining(), suppress(Held):
+            current_database(self.path, in_place=True).close()
         return self.path / DATABASE
 
     @contextmanager
     def _writing(self) -> Iterator[Manifest | None]:
+        """Become the writer. A warehouse that an earlier version made is first upgraded."""
         from warehouse.store.commit import writing
+        from warehouse.upkeep.upgrade import upgraded
 
         with self._explaining(), writing(self.path) as manifest:
-            yield manifest
+            yield manifest and upgraded(self.path, manifest)
+
+    @contextmanager
+    def _changing(self) -> Iterator[Manifest]:
+        """Become the writer of a warehouse that must exist already."""
+        require_manifest(self.path)
+        with self._writing() as manifest:
+            yield manifest or require_manifest(self.path)
 
     @contextmanager
     def _reading(self, *, allow_files: bool = False) -> Iterator[DuckDBPyConnection]:
@@ -279,6 +361,14 @@ class Warehouse:
         from warehouse.models.build import Request, build
 
         return build(draft, manifest, Request(select, variables, full_refresh))
+
+    def _build_after(self, done: str, manifest: Manifest, *, full_refresh: bool = False) -> None:
+        """Build after a commit. If that fails, the error says what was done all the same."""
+        try:
+            with self._draft() as draft:
+                self._build(draft, manifest, full_refresh=full_refresh)
+        except (WarehouseError, OSError) as error:
+            raise WarehouseError(f"{done}, but the models were not built. {error}") from None
 
 
 def _listed(select: str | Sequence[str]) -> Sequence[str]:

@@ -7,14 +7,18 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from warehouse.engine import connect, literal
+from warehouse.engine import connect, identifier, literal
 from warehouse.errors import WarehouseError
+from warehouse.layout import DATABASE
+from warehouse.tables import BASE_TABLES
+from warehouse.version import __version__
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-DATABASE = "warehouse.duckdb"
 _WAL = f"{DATABASE}.wal"
+#: What a build records as its "layout". One with another lacks tables that queries may need.
+LAYOUT = [__version__, {name: list(table.columns) for name, table in BASE_TABLES.items()}]
 
 
 class Held(WarehouseError):
@@ -53,6 +57,33 @@ def build_info(engine: "DuckDBPyConnection", *names: str) -> dict[str, Any]:
     except duckdb.Error:
         return {}
     return {name: json.loads(value) for name, value in rows}
+
+
+def row_digest(engine: "DuckDBPyConnection", query: str) -> tuple[Any, ...]:
+    """Equal for two queries with the same rows, in whatever order."""
+    return engine.sql(f"select count(*), sum(hash(*columns(*))) from ({query})").fetchall()[0]
+
+
+def is_readable(engine: "DuckDBPyConnection") -> bool:
+    """Read every value. DuckDB tests a checksum on each block that it reads, and only then."""
+    import duckdb
+
+    listed = "select schema_name, table_name from duckdb_tables() where database_name = 'warehouse'"
+    try:
+        for schema, name in engine.sql(listed).fetchall():
+            row_digest(engine, f"from {identifier(schema, name)}")
+    except duckdb.Error:
+        return False
+    return True
+
+
+def is_damaged(root: Path) -> bool:
+    """Tells, after a failure, whether the database file is its cause."""
+    engine = open_database(root)
+    if engine is None:
+        return (root / DATABASE).exists()
+    with engine:
+        return not is_readable(engine)
 
 
 def is_as_built(root: Path) -> bool:

@@ -1,8 +1,6 @@
 """Opening DuckDB, and writing names and values into its SQL."""
 
-import glob
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -38,12 +36,6 @@ def literal(value: Scalar) -> str:
             return f"('{value!r}'::double)"
         case str():
             return "'" + value.replace("'", "''") + "'"
-
-
-def parquet_source(parts: Iterable[Path]) -> str:
-    """Exactly these files, even under a folder with `[`, `*` or `=` in its name."""
-    files = ", ".join(literal(glob.escape(str(part))) for part in parts)
-    return f"read_parquet([{files}], hive_partitioning = false)"
 
 
 def unique_names(columns: Iterable[str]) -> list[str]:

@@ -15,6 +15,11 @@ class Table:
     #: Each column's type and description, in order.
     columns: dict[str, tuple[SqlType, str]]
 
+    @property
+    def owner(self) -> str | None:
+        """The column that says which run or folder a row belongs to, if there is one."""
+        return next((name for name in self.replaced_by[:1] if name in ("run_id", "run_dir")), None)
+
 
 _RUN_ID: dict[str, tuple[SqlType, str]] = {"run_id": ("VARCHAR", "The run; see runs.")}
 _ENTRY: dict[str, tuple[SqlType, str]] = {
@@ -69,6 +74,11 @@ RUNS = Table(
         "train_steps_per_second": ("DOUBLE", "Speed in steps, from the last summary."),
         "log_entries": ("BIGINT", "Length of log_history."),
         "extra": ("VARCHAR", "Every other top-level field, as a JSON object."),
+        "top_folder": (
+            "VARCHAR",
+            "The top folder under the source that the run was first found in; the source's own "
+            "name if the run lay directly in it. It stays when the run moves.",
+        ),
     },
 )
 TRAIN_LOGS = Table(
@@ -146,6 +156,17 @@ STATE_FILES = Table(
         "is_present": ("BOOLEAN", "At the last scan, the path still held this run's state."),
     },
 )
+LABELS = Table(
+    "labels",
+    "One row per run and label that a person gave it.",
+    ("run_id",),
+    {
+        **_RUN_ID,
+        "name": ("VARCHAR", "The label. project, note, metric and exclude have a meaning."),
+        "value_text": ("VARCHAR", "The value as text, whatever its type."),
+        "value_number": ("DOUBLE", "The value where it is a number; booleans are 0 and 1."),
+    },
+)
 REJECTS = Table(
     "rejects",
     "One row per file that was refused, until it is mended or gone.",
@@ -162,5 +183,7 @@ REJECTS = Table(
 )
 
 LOG_TABLES = (TRAIN_LOGS, TRAIN_METRICS, EVALS, SUMMARIES, LOG_NOTES)
-RUN_TABLES = (RUNS, *LOG_TABLES, PARAMS, STATE_FILES)
+#: The tables that hold what was read of a run's files.
+INGESTED_TABLES = (RUNS, *LOG_TABLES, PARAMS, STATE_FILES)
+RUN_TABLES = (*INGESTED_TABLES, LABELS)
 BASE_TABLES = {table.name: table for table in (*RUN_TABLES, REJECTS)}

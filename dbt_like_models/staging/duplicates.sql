@@ -72,7 +72,8 @@ prefixes as (
     group by run_id, log_index
 ),
 
--- Of the runs that share a prefix, the longest is the original; of equals, the first by name.
+-- Of the runs that share a prefix, the longest is the original. Of equals it is the one that was
+-- stored first, and then the first by name.
 originals as (
     select
         run_id,
@@ -84,7 +85,11 @@ originals as (
     inner join runs using (run_id)
     window holders as (
         partition by prefixes.log_index, prefixes.prefix
-        order by prefixes.last_index desc, runs.global_step desc, runs.run_name asc
+        order by
+            prefixes.last_index desc,
+            runs.global_step desc,
+            runs.first_ingested_at asc,
+            runs.run_name asc
     )
 )
 

@@ -34,7 +34,9 @@ def content():
     """All that was logged, run by run, without ids, names, paths or times."""
 
     def read(warehouse, tables=LOG_TABLES):
-        runs = stored(warehouse, "runs").select(pl.exclude("run_name", "run_dir", "^.*_at$"))
+        runs = stored(warehouse, "runs").select(
+            pl.exclude("run_name", "run_dir", "top_folder", "^.*_at$")
+        )
         found = {}
         for frame in (runs, *(stored(warehouse, table) for table in tables)):
             for run_id, *row in frame.iter_rows():

@@ -56,7 +56,8 @@ class Trainer:
         self.save(self.folder)
 
     def any_file(self):
-        return self.random.choice(sorted(self.folder.rglob("*.json")) or [None])
+        own = (*self.folder.glob("*.json"), *self.folder.glob("checkpoint-*/*.json"))
+        return self.random.choice(sorted(own) or [None])
 
     def rotate(self):
         if file := self.any_file():

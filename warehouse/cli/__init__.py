@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from warehouse.cli import ask, load, model, view
+from warehouse.cli import ask, keep, load, model, view
 from warehouse.cli.terminal import tell
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.version import __version__
@@ -34,8 +34,10 @@ for command in (
     view.shell,
     model.build,
     model.test,
-    load.forget,
-    load.verify,
+    keep.label,
+    keep.relocate,
+    keep.forget,
+    keep.verify,
 ):
     app.command()(command)
 

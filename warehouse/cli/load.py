@@ -1,4 +1,4 @@
-"""The commands that change or check what is stored."""
+"""The command that loads runs, and its account of what it found."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -7,11 +7,9 @@ from typing import Annotated
 
 import typer
 
-from warehouse.api import Warehouse
+from warehouse import IngestError, IngestResult, Warehouse
 from warehouse.cli.options import WarehouseDir, command_line
 from warehouse.cli.terminal import counted, plain, say, tell
-from warehouse.errors import WarehouseError
-from warehouse.ingest.result import IngestError, IngestResult
 
 _FEW = 3
 
@@ -101,12 +99,13 @@ def _account(result: IngestResult) -> None:
             tell(f"warning: {plain(warning)}")
         for path, reason, detail in result.rejects:
             tell(plain(f"rejected {path}: {reason}: {detail}"))
-    if result.files or result.rejects:
+    if result.files or result.rejects or result.moved_runs:
+        moved = f", {result.moved_runs:,} moved" if result.moved_runs else ""
         skipped = f", {result.skipped_runs:,} skipped (forgotten)" if result.skipped_runs else ""
         print(
             f"{counted(result.files, 'state file')}, {len(result.rejects):,} rejected. "
             f"Runs: {result.new_runs:,} new, {result.grown_runs:,} grown, "
-            f"{result.unchanged_runs:,} unchanged{skipped}."
+            f"{result.unchanged_runs:,} unchanged{moved}{skipped}."
         )
 
 
@@ -128,43 +127,3 @@ def _tell_briefly(result: IngestResult) -> None:
             tell(plain(f"  {path}" if shared else f"  {path}: {detail}"))
         if len(rejects) > _FEW:
             tell(f"  and {len(rejects) - _FEW:,} more; `warehouse query rejects` lists them.")
-
-
-def forget(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Exact ids or names.")],
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
-    warehouse: WarehouseDir = None,
-) -> None:
-    """Remove runs, and keep them out of later ingests.
-
-    \b
-    warehouse forget sweep/run-3
-    """
-    from warehouse.ingest.forget import find_stored
-    from warehouse.store.manifest import require_manifest
-
-    store = Warehouse(warehouse)
-    if not yes:
-        found = find_stored(store.path, require_manifest(store.path), runs)
-        for run in found:
-            tell(plain(f"  {run.name}  ({run.run_dir})"))
-        tell("A run whose files are gone cannot be restored. Add --yes to skip this question.")
-        if not typer.confirm(f"Forget {counted(len(found), 'run')}?", err=True):
-            raise WarehouseError("Nothing was forgotten.")
-        runs = [run.run_id for run in found]
-    names = store.forget(*runs)
-    print(f"Forgot {counted(len(names), 'run')}. To undo, ingest the files again with --restore.")
-
-
-def verify(warehouse: WarehouseDir = None) -> None:
-    """Check every Parquet part against the manifest's checksums.
-
-    \b
-    warehouse verify -w /backup/runs.warehouse
-    """
-    verification = Warehouse(warehouse).verify()
-    for problem in verification.problems:
-        print(plain(problem))
-    if verification.problems:
-        raise WarehouseError(f"Found {counted(len(verification.problems), 'problem')}.")
-    print(f"All {verification.parts:,} parts match the manifest.")

@@ -13,6 +13,7 @@ from warehouse.errors import UsageError
 from warehouse.views.files import replacing
 
 if TYPE_CHECKING:
+    import polars as pl
     from duckdb import DuckDBPyRelation
 
 _BY_EXTENSION = {
@@ -41,18 +42,29 @@ def choose_format(format: Format | None, output: Path | None) -> str:
 
 
 def emit(rows: "DuckDBPyRelation", format: str, output: Path | None) -> None:
+    if format == "parquet":
+        from warehouse.query.frames import to_frame
+
+        emit_frame(to_frame(rows), format, output)
+    else:
+        _emit_text(rows.columns, _fetch(rows), format, output)
+
+
+def emit_frame(frame: "pl.DataFrame", format: str, output: Path | None) -> None:
+    if format == "parquet" and output:
+        with replacing(output) as draft:
+            frame.write_parquet(draft)
+    else:
+        _emit_text(frame.columns, frame.iter_rows(), format, output)
+
+
+def _emit_text(columns: Sequence[str], rows: Rows, format: str, output: Path | None) -> None:
     if output is None:
-        print_rows(rows.columns, _fetch(rows), format, sys.stdout)
+        print_rows(columns, rows, format, sys.stdout)
         sys.stdout.flush()
         return
-    with replacing(output) as draft:
-        if format == "parquet":
-            from warehouse.query.frames import to_frame
-
-            to_frame(rows).write_parquet(draft)
-        else:
-            with open(draft, "w", encoding="utf-8", newline="") as file:
-                print_rows(rows.columns, _fetch(rows), format, file)
+    with replacing(output) as draft, open(draft, "w", encoding="utf-8", newline="") as file:
+        print_rows(columns, rows, format, file)
 
 
 def print_rows(columns: Sequence[str], rows: Rows, format: str, out: TextIO) -> None:

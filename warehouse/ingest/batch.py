@@ -8,43 +8,45 @@ import gc
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from warehouse.ingest.news import FolderNews
 from warehouse.ingest.result import IngestResult, add
-from warehouse.sources.files import REMOTE_THREADS, Remote
-from warehouse.sources.folder import Folder
+from warehouse.sources.files import REMOTE_THREADS
+from warehouse.sources.listing import Listing
 from warehouse.store.commit import stage
-from warehouse.store.manifest import Part
+from warehouse.store.parts import Part
 
 
 @dataclass
 class Batch:
-    folders: list[Folder]
+    listings: list[Listing]
     #: The ledger's record and histories, for the folders that are stored.
     records: dict[str, tuple[str, bytes]]
+    #: The ids of all stored runs, which no new run may get.
+    taken_ids: frozenset[str]
     restore: bool
 
 
 @dataclass
 class Outcome:
     result: IngestResult = field(default_factory=IngestResult)
+    folders: list[FolderNews] = field(default_factory=list)
     #: For each table, a number of rows and the Parquet file that holds them.
     encoded: dict[str, tuple[int, bytes]] = field(default_factory=dict)
     #: Those files, once they are written into the warehouse's pending folder.
     parts: dict[str, Part] = field(default_factory=dict)
-    #: As in `Change`.
-    runs: list[tuple[dict[str, Any], int, str]] = field(default_factory=list)
+    #: For each of those files, the runs or folders that have rows in it.
+    owners: dict[str, list[str]] = field(default_factory=dict)
+    #: For each table, the keys of the stored rows that these replace.
     retired: dict[str, set[tuple[str, ...]]] = field(default_factory=lambda: defaultdict(set))
 
     def stage(self, root: Path) -> "Outcome":
         for table in list(self.encoded):
             self.parts[table] = stage(root, table, *self.encoded.pop(table))
         return self
-
-
-def is_remote(folder: Folder) -> bool:
-    return any(isinstance(file.location, Remote) for file in folder.states.values())
 
 
 def run_batch(batch: Batch) -> Outcome:
@@ -64,31 +66,37 @@ def run_batch(batch: Batch) -> Outcome:
 def _run(batch: Batch) -> Outcome:
     # Imported here, so that a coordinator with nothing to do never loads numpy or polars.
     from warehouse.ingest.flatten import flatten
-    from warehouse.ingest.folder import update_folder
-    from warehouse.ingest.reading import Reading, read_folder, snapshots_of
+    from warehouse.ingest.reading import Reading, new_snapshots, read_changes
+    from warehouse.ingest.record import Record
+    from warehouse.ingest.update import update
     from warehouse.store.frames import encode, frame_of
-    from warehouse.store.ledger import STORED_TABLES
+    from warehouse.store.schema import STORED_TABLES
+    from warehouse.store.transaction import Rows
 
-    def read(folder: Folder) -> Reading:
-        return read_folder(folder, batch.records.get(folder.run_dir), restore=batch.restore)
+    def read(listing: Listing) -> Reading:
+        stored = batch.records.get(listing.run_dir)
+        before = Record.load(*stored) if stored else Record()
+        is_restoring = batch.restore and any(run.is_forgotten for run in before.runs)
+        return read_changes(listing, before, read_all=is_restoring)
 
     # Each stage empties the processor's caches, so it is done for every folder before the next.
     with ThreadPoolExecutor(REMOTE_THREADS) as threads:
-        each: Any = threads.map if any(map(is_remote, batch.folders)) else map
-        readings = list(each(read, batch.folders))
-        snapshots = list(snapshots_of(readings))
-        changes = list(each(update_folder, readings, snapshots))
+        each: Any = threads.map if any(map(Listing.is_remote, batch.listings)) else map
+        readings = list(each(read, batch.listings))
+        snapshots = list(new_snapshots(readings))
+        update_one = partial(update, taken_ids=batch.taken_ids, restore=batch.restore)
+        updates = list(each(update_one, readings, snapshots))
 
-    outcome = Outcome()
-    rows: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
-    for change in changes:
+    outcome, rows = Outcome(), Rows()
+    for change, news in updates:
         add(outcome.result, change.result)
-        outcome.runs += change.runs
-        for table, more in change.rows.items():
-            rows[table] += more
-        for table, keys in change.retired.items():
-            outcome.retired[table] |= keys
-    frames = flatten({run_id: log for change in changes for run_id, log in change.logs.items()})
-    frames |= {table: frame_of(STORED_TABLES[table], more) for table, more in rows.items()}
-    outcome.encoded = {table: encode(frame) for table, frame in frames.items() if frame.height}
+        outcome.folders.append(news)
+        rows.extend(change.rows)
+    frames = flatten({run_id: log for change, _ in updates for run_id, log in change.logs.items()})
+    frames |= {table: frame_of(STORED_TABLES[table], added) for table, added in rows.added.items()}
+    for table, frame in frames.items():
+        if frame.height:
+            outcome.encoded[table] = encode(frame)
+            outcome.owners[table] = frame.to_series().rle().struct.field("value").to_list()
+    outcome.retired = rows.retired
     return outcome

@@ -1,22 +1,29 @@
 """One ingest: scan the sources, hand out the folders that changed, and commit once."""
 
+import json
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 
 from warehouse.errors import WarehouseError
 from warehouse.ingest import executors
-from warehouse.ingest.batch import Batch, Outcome, is_remote
+from warehouse.ingest.batch import Batch, Outcome
+from warehouse.ingest.changes import is_archive_unchanged, signature_of
+from warehouse.ingest.ledger import dumped_records
+from warehouse.ingest.moves import Moves
+from warehouse.ingest.ray import unite_ray_checkpoints
 from warehouse.ingest.result import IngestResult, add, load_tally
 from warehouse.ingest.staging import Staging
-from warehouse.sources.folder import Folder
+from warehouse.ingest.vanished import Search
+from warehouse.sources.listing import Listing
 from warehouse.sources.scan import Scan
 from warehouse.sources.spool import Spool
-from warehouse.store.ledger import LedgerIndex
 from warehouse.store.manifest import Manifest
+from warehouse.store.transaction import Transaction
 
 #: About how much JSON a batch parses: enough to make a good part, and little enough to share out.
 BATCH_BYTES = 16 * 2**20
@@ -41,50 +48,105 @@ def ingest(
     root: Path, manifest: Manifest | None, sources: Sequence[str], options: Options
 ) -> tuple[Manifest | None, IngestResult, list[str]]:
     """Gives the manifest as it now stands, what was found, and the sources that failed."""
-    ledger = LedgerIndex.read(root, manifest)
-    result = IngestResult()
-    staging = Staging(root, manifest)
-    unchanged: Counter[str] = Counter()
+    transaction = Transaction.begin(root, manifest)
+    unite_ray_checkpoints(transaction)
+    with closing(Spool()) as spool:
+        intake = _Intake(transaction, spool, options)
+        scan, result = intake.scan, intake.result
+        intake.take(scan.listings(sources))
 
-    def changed(folders: Iterable[Folder]) -> Iterator[Folder]:
-        for folder in folders:
-            stored = ledger.signatures.get(folder.run_dir)
-            if stored and stored == folder.signature() and not options.restore:
-                unchanged[ledger.tallies[folder.run_dir]] += 1
-            elif stored is not None or folder.states or folder.failures:
-                folder.is_retry = stored is not None and stored == folder.retry_signature()
-                yield folder
-
-    with ExitStack() as stack:
-        spool = stack.enter_context(closing(Spool()))
-        signatures = dict.fromkeys(ledger.signatures, "") if options.restore else ledger.signatures
-        scan = Scan(str(root.resolve()), spool, signatures, ledger.named)
-        batches = _batched(changed(scan.folders(sources)))
-        first = list(islice(batches, _BATCHES_IN_PROCESS + 1))
-        if options.on_small_change and 0 < len(first) <= _BATCHES_IN_PROCESS:
-            options.on_small_change()
-        executor = stack.enter_context(_executor(root, options, len(first)))
-        for outcome in _run(executor, chain(first, batches), ledger, options):
-            add(result, outcome.result)
-            staging.add(outcome)
-    for tally, folders in unchanged.items():
-        add(result, load_tally(tally, folders))
+        search = Search(transaction, scan.lookout)
+        for source, pattern in scan.missing.items():
+            scan.problems[source] += search.explain_missing(source, pattern)
+        if manifest:
+            moves = Moves(transaction, result, intake.staging.earlier, dict(intake.listed))
+            moves.look_for_originals(search)
+            intake.take(search.listings())
+            moves.follow(restore=options.restore)
     result.rejects.sort()
+    problems = list(scan.problems.values())
     # A folder of other JSON files is no reason to make a warehouse.
     if manifest is None and not (result.files or result.rejects):
-        return None, result, scan.problems
-    return staging.publish(), result, scan.problems
+        return None, result, problems
+    return transaction.publish(), result, problems
 
 
-def _batched(folders: Iterable[Folder]) -> Iterator[list[Folder]]:
-    batch: list[Folder] = []
+def read_again(transaction: Transaction, sources: Sequence[str], run_dirs: Collection[str]) -> None:
+    """Bring only these folders up to date, from those of the sources that can still be read."""
+    with closing(Spool()) as spool:
+        intake = _Intake(transaction, spool, Options())
+        intake.take(found for found in intake.scan.listings(sources) if found.run_dir in run_dirs)
+
+
+class _Intake:
+    """Takes listings into a transaction, and counts what they hold."""
+
+    def __init__(self, transaction: Transaction, spool: Spool, options: Options) -> None:
+        self._transaction, self._options = transaction, options
+        self._folders = folders = transaction.catalog.folders
+        named = (json.loads(folder.named) for folder in folders.values() if folder.named != "[]")
+        self.scan = Scan(
+            str(transaction.root.resolve()),
+            spool,
+            list(folders),
+            set(chain.from_iterable(named)),
+            partial(is_archive_unchanged, {} if options.restore else dict(folders)),
+        )
+        self.staging = Staging(transaction, self.scan.lookout.mount_of)
+        self.result = IngestResult()
+        #: The folders that were listed, and for each whether all of it was.
+        self.listed: dict[str, bool] = {}
+
+    def take(self, listings: Iterable[Listing]) -> None:
+        """Read those that have changed, as one step of the transaction."""
+        options = self._options
+        unchanged: Counter[str] = Counter()
+        batches = _batched(self._changed(listings, unchanged))
+        if first := list(islice(batches, _BATCHES_IN_PROCESS + 1)):
+            if options.on_small_change and len(first) <= _BATCHES_IN_PROCESS:
+                options.on_small_change()
+            with _executor(self._transaction.root, options, len(first)) as executor:
+                for outcome in _run(executor, chain(first, batches), self._batch, options.progress):
+                    add(self.result, outcome.result)
+                    self.staging.add(outcome)
+        for tally, folders in unchanged.items():
+            add(self.result, load_tally(tally, folders))
+        self.staging.end_step()
+
+    def _changed(self, listings: Iterable[Listing], unchanged: Counter[str]) -> Iterator[Listing]:
+        """The listings that must be read. The tallies of the others are counted in `unchanged`."""
+        for listing in listings:
+            stored = self._folders.get(listing.run_dir)
+            shows_files = bool(listing.states() or listing.coverage.failures)
+            if not shows_files and (not stored or self.scan.lookout.is_unmounted(stored.mount)):
+                continue
+            self.listed[listing.run_dir] = listing.run_dir in listing.coverage.paths
+            if stored and stored.signature == signature_of(listing) and not self._options.restore:
+                unchanged[stored.tally] += 1
+            else:
+                yield listing
+
+    def _batch(self, listings: list[Listing]) -> Batch:
+        for listing in listings:
+            listing.load_spooled()
+        records = dumped_records(self._transaction, (listing.run_dir for listing in listings))
+        return Batch(listings, records, self._taken_ids, self._options.restore)
+
+    @cached_property
+    def _taken_ids(self) -> frozenset[str]:
+        return self._transaction.catalog.run_ids()
+
+
+def _batched(listings: Iterable[Listing]) -> Iterator[list[Listing]]:
+    batch: list[Listing] = []
     weight = 0
-    for folder in folders:
-        sizes = [file.size for path, file in folder.states.items() if path not in folder.unsure]
+    for listing in listings:
+        states = listing.states()
+        sizes = [file.size for path, file in states.items() if listing.is_sure(path)]
         # Earlier checkpoints are compared, not parsed, and cost a fraction of their size.
-        weight += max(sizes, default=0) + sum(sizes) // 16 + 2048 * len(folder.states)
-        weight += 2**16 if is_remote(folder) else 2**12
-        batch.append(folder)
+        weight += max(sizes, default=0) + sum(sizes) // 16 + 2048 * len(states)
+        weight += 2**16 if listing.is_remote() else 2**12
+        batch.append(listing)
         if weight >= BATCH_BYTES:
             yield batch
             batch, weight = [], 0
@@ -112,21 +174,18 @@ def _executor(
 
 def _run(
     executor: executors.Executor,
-    batches: Iterator[list[Folder]],
-    ledger: LedgerIndex,
-    options: Options,
+    batches: Iterator[list[Listing]],
+    prepare: Callable[[list[Listing]], Batch],
+    progress: Progress | None,
 ) -> Iterator[Outcome]:
     """Outcomes in the order of their batches. The scan runs ahead while the workers are busy."""
-    waiting: deque[list[Folder]] = deque()
+    waiting: deque[list[Listing]] = deque()
     started: deque[tuple[executors.Pending, int]] = deque()
     found = handled = 0
 
     def start(submit: Callable[[Batch], executors.Pending]) -> None:
-        folders = waiting.popleft()
-        for folder in folders:
-            folder.load_spooled()
-        records = ledger.records(folder.run_dir for folder in folders)
-        started.append((submit(Batch(folders, records, options.restore)), _count_files(folders)))
+        listings = waiting.popleft()
+        started.append((submit(prepare(listings)), _count_files(listings)))
 
     def has_room() -> bool:
         busy = sum(not pending.done() for pending, _ in started)
@@ -146,9 +205,9 @@ def _run(
             handled += files
         elif not listed:
             start(executors.run_here)
-        if options.progress:
-            options.progress(handled, found)
+        if progress:
+            progress(handled, found)
 
 
-def _count_files(folders: list[Folder]) -> int:
-    return sum(len(folder.states) for folder in folders)
+def _count_files(listings: list[Listing]) -> int:
+    return sum(len(listing.states()) for listing in listings)

@@ -2,18 +2,28 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from warehouse.ingest.record import History, Run, Snapshot
 from warehouse.sources import paths
 
 
-def group(run_dir: str, stored: list[Run], snapshots: list[Snapshot]) -> list[Run]:
+class Grouping(NamedTuple):
+    runs: list[Run]
+    #: For each stored run that proved to be an earlier snapshot of another, the other's id.
+    heirs: dict[str, str]
+
+
+def group(
+    run_dir: str, stored: Sequence[Run], snapshots: list[Snapshot], taken_ids: Container[str]
+) -> Grouping:
     """The runs that `snapshots` make up. One that continues a stored run has its id."""
     stored_leaders = {run.leader for run in stored}
     leaders = _Leaders()
     # Longest first, so a snapshot meets every possible successor before its own turn.
-    ordered = sorted(snapshots, key=_precedence)
+    ordered = sorted(snapshots, key=precedence)
     homes: dict[Snapshot, list[Snapshot]] = {}
     for snapshot in ordered:
         homes[snapshot] = leaders.after(snapshot.history)
@@ -31,15 +41,22 @@ def group(run_dir: str, stored: list[Run], snapshots: list[Snapshot]) -> list[Ru
             homes[snapshot] = homes[snapshot] or homes[old.leader]
 
     runs: dict[Snapshot, Run] = {}
-    for old in sorted(stored, key=lambda run: (run.is_forgotten, _precedence(run.leader))):
+    for old in sorted(stored, key=lambda run: (run.is_forgotten, precedence(run.leader))):
         # Of two forks, the one that went on in the same file keeps the id.
         heirs = sorted(homes[old.leader], key=lambda leader: leader.path != old.leader.path)
         if heir := next((leader for leader in heirs if leader not in runs), None):
-            runs[heir] = Run(old.run_id, heir, [], dict(old.sidecars), old.is_forgotten)
-    taken = {run.run_id for run in stored}
+            runs[heir] = replace(old, leader=heir)
+    own_ids = {run.run_id for run in stored}
     for leader in sorted(leaders.all, key=_plainest_path):
         if leader not in runs:
-            runs[leader] = Run(_new_id(run_dir, leader.history, taken), leader)
+            # A run that moved away took along the id that its history would get here.
+            run_id = next(
+                run_id
+                for run_id in _possible_ids(run_dir, leader.history)
+                if run_id not in own_ids and run_id not in taken_ids
+            )
+            own_ids.add(run_id)
+            runs[leader] = Run(run_id, leader)
 
     by_path: dict[Snapshot, dict[str, Snapshot]] = defaultdict(dict)
     for snapshot in ordered:
@@ -48,9 +65,11 @@ def group(run_dir: str, stored: list[Run], snapshots: list[Snapshot]) -> list[Ru
             if listed is None or (snapshot.is_present and not listed.is_present):
                 by_path[leader].pop(snapshot.path, None)  # Keeps them in order, furthest first.
                 by_path[leader][snapshot.path] = snapshot
-    for leader, run in runs.items():
-        run.snapshots = list(by_path[leader].values())
-    return list(runs.values())
+    kept = {run.run_id for run in runs.values()}
+    return Grouping(
+        [replace(run, snapshots=list(by_path[leader].values())) for leader, run in runs.items()],
+        {old.run_id: runs[homes[old.leader][0]].run_id for old in stored if old.run_id not in kept},
+    )
 
 
 class _Leaders:
@@ -62,16 +81,14 @@ class _Leaders:
 
     def add(self, leader: Snapshot) -> None:
         self.all.append(leader)
-        self._by_start[leader.history.digests[:8]].append(leader)
+        self._by_start[leader.history.start].append(leader)
 
     def after(self, history: History) -> list[Snapshot]:
-        alike: Iterable[Snapshot] = (
-            self._by_start[history.digests[:8]] if history.entries else self.all
-        )
+        alike: Iterable[Snapshot] = self._by_start[history.start] if history.entries else self.all
         return [leader for leader in alike if history.leads_to(leader.history)]
 
 
-def _precedence(snapshot: Snapshot) -> tuple[object, ...]:
+def precedence(snapshot: Snapshot) -> tuple[object, ...]:
     """Among equals the path decides, so the order of arrival never changes who leads."""
     history = snapshot.history
     return (
@@ -86,11 +103,10 @@ def _plainest_path(snapshot: Snapshot) -> tuple[bool, bool, str]:
     return snapshot.checkpoint_dir is not None, snapshot.name != paths.STOCK_NAME, snapshot.path
 
 
-def _new_id(run_dir: str, history: History, taken: set[str]) -> str:
+def _possible_ids(run_dir: str, history: History) -> Iterator[str]:
     digest = hashlib.blake2b(digest_size=8)
     digest.update(f"{run_dir}\0{history.global_step}\0{history.max_steps}\0".encode())
     digest.update(history.digests)
-    while digest.hexdigest() in taken:
+    while True:
+        yield digest.hexdigest()
         digest.update(b"\0")
-    taken.add(digest.hexdigest())
-    return digest.hexdigest()

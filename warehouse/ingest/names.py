@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from warehouse.sources import paths
+from warehouse.store.catalog import Catalog
 
-_SCHEME = re.compile(r"^(\w+):")
 _EXTENSION = re.compile(r"\.(json|txt|md)(\.gz)?$", re.IGNORECASE)
 # The Trainer's own name for the file, and what browsers and file managers make of it.
 _STOCK_STEM = re.compile(r"trainer_state([-_ ]*(copy|\(\d+\)|\.json))*", re.IGNORECASE)
@@ -20,10 +20,7 @@ class Names:
 
     def choose(self, run_dir: str, depth: int, leading_file: str) -> str:
         """The path below the source; with more of it, if a run elsewhere has that name."""
-        archive, inside, inner = run_dir.partition(paths.INSIDE)
-        is_inside = inside and paths.is_archive(archive)
-        path = f"{paths.without_archive_suffix(archive)}/{inner}" if is_inside else run_dir
-        parts = [part for part in _SCHEME.sub(r"\1", path).split("/") if part]
+        parts = paths.readable_parts(run_dir)
         folder, file_name = paths.split(leading_file)
         stem = _EXTENSION.sub("", file_name)
         if stem and folder == run_dir and not _STOCK_STEM.fullmatch(stem):
@@ -40,3 +37,19 @@ class Names:
             unique = f"{name}@{self._repeats[name] + 1}"
         self.taken[unique] = run_dir
         return unique
+
+    def reclaim(self, name: str, run_dir: str) -> str | None:
+        """The name that a run had before it was forgotten, unless another has taken it since."""
+        if not name or name in self.taken:
+            return None
+        self.taken[name] = run_dir
+        return name
+
+
+def names_in_use(catalog: Catalog) -> Names:
+    return Names({run.name: run.run_dir for run in catalog.runs() if not run.forgotten_at})
+
+
+def top_folder(run_dir: str, depth: int) -> str:
+    """The first folder below the source; the source itself, for a run that lies directly in it."""
+    return next(iter(paths.readable_parts(run_dir)[-max(depth, 1) :]), "run")

@@ -1,8 +1,8 @@
 """What is remembered of a run folder between ingests, and how the ledger stores it."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -28,6 +28,18 @@ class History(NamedTuple):
     @property
     def entries(self) -> int:
         return len(self.digests) // _ENTRY_BYTES
+
+    @property
+    def start(self) -> bytes:
+        """The digest of the first entry, which every snapshot of a run shares."""
+        return self.digests[:_ENTRY_BYTES]
+
+    def head(self, entries: int) -> bytes:
+        return self.digests[: entries * _ENTRY_BYTES]
+
+    def shows_training(self) -> bool:
+        """False for an empty log, and for one of step 0 alone, which many runs can share."""
+        return not (np.frombuffer(self.steps, "<f8") <= 0).all()
 
     def leads_to(self, later: "History") -> bool:
         """This is an earlier snapshot of `later`, or its equal."""
@@ -58,7 +70,7 @@ def histories_of(states: Sequence[State]) -> Iterator[History]:
         )
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Snapshot:
     """A state file as it once was."""
 
@@ -69,13 +81,19 @@ class Snapshot:
     is_present: bool = True
     #: Only of a file that was read just now.
     state: State | None = None
-    folder: str = field(init=False)
-    name: str = field(init=False)
-    checkpoint_dir: str | None = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.folder, self.name = paths.split(self.path)
-        self.checkpoint_dir = self.folder if paths.run_dir_of(self.folder) != self.folder else None
+    @property
+    def folder(self) -> str:
+        return paths.split(self.path)[0]
+
+    @property
+    def name(self) -> str:
+        return paths.split(self.path)[1]
+
+    @property
+    def checkpoint_dir(self) -> str | None:
+        folder = self.folder
+        return folder if paths.run_dir_of(folder) != folder else None
 
 
 class Sidecar(NamedTuple):
@@ -87,24 +105,44 @@ class Sidecar(NamedTuple):
     step: int
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Run:
     run_id: str
     leader: Snapshot
-    snapshots: list[Snapshot] = field(default_factory=list)
+    #: Furthest first.
+    snapshots: Sequence[Snapshot] = ()
     sidecars: dict[str, Sidecar] = field(default_factory=dict)
     #: Its rows were removed, and it is remembered only so that it stays out.
     is_forgotten: bool = False
+    #: Some of it was lost to damage, so its rows are all written anew when its state is next read.
+    is_incomplete: bool = False
 
 
-@dataclass
+def with_snapshots(runs: Sequence[Run], change: Callable[[Snapshot], Snapshot]) -> list[Run]:
+    """The runs with each snapshot changed. Those that forks share are still shared."""
+    new = {old: change(old) for old in Record(runs).snapshots()}
+    return [
+        replace(run, leader=new[run.leader], snapshots=[new[old] for old in run.snapshots])
+        for run in runs
+    ]
+
+
+@dataclass(frozen=True)
 class Record:
-    runs: list[Run] = field(default_factory=list)
+    runs: Sequence[Run] = ()
     #: The stamp of each file that was tried as a state, until it is gone.
-    stamps: dict[str, str] = field(default_factory=dict)
+    stamps: Mapping[str, str] = field(default_factory=dict)
     #: The reason and detail of those that were refused.
-    rejects: dict[str, tuple[str, str]] = field(default_factory=dict)
-    named: set[str] = field(default_factory=set)
+    rejects: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    named: frozenset[str] = frozenset()
+
+    def is_empty(self) -> bool:
+        return not (self.runs or self.stamps or self.rejects)
+
+    def paths(self) -> set[str]:
+        """Every file that was there when the folder was last seen."""
+        present = (snapshot.path for snapshot in self.snapshots() if snapshot.is_present)
+        return {*self.stamps, *self.rejects, *self.named, *present}
 
     def snapshots(self) -> list[Snapshot]:
         """Each snapshot once, however many runs share it."""
@@ -128,6 +166,7 @@ class Record:
                     "snapshots": [number[snapshot] for snapshot in run.snapshots],
                     "sidecars": run.sidecars,
                     "is_forgotten": run.is_forgotten,
+                    "is_incomplete": run.is_incomplete,
                 }
                 for run in self.runs
             ],
@@ -163,7 +202,8 @@ class Record:
                     [snapshots[index] for index in run["snapshots"]],
                     {source: Sidecar(*sidecar) for source, sidecar in run["sidecars"].items()},
                     run["is_forgotten"],
+                    run.get("is_incomplete", False),
                 )
             )
         rejects = {path: (reason, detail) for path, (reason, detail) in fields["rejects"].items()}
-        return cls(runs, fields["stamps"], rejects, set(fields["named"]))
+        return cls(runs, fields["stamps"], rejects, frozenset(fields["named"]))

@@ -32,6 +32,8 @@ class IngestResult:
     warnings: list[str] = field(default_factory=list)
     #: Of all stored runs, not only those in the sources; none where the models were not built.
     highlights: list[Highlight] = field(default_factory=list, compare=False)
+    #: Stored runs that were recognised at a new path. They count as neither new nor unchanged.
+    moved_runs: int = 0
 
 
 class IngestError(WarehouseError):
@@ -57,6 +59,12 @@ def dump_tally(result: IngestResult) -> str:
     """What ingesting the same files again would find."""
     runs = result.new_runs + result.grown_runs + result.unchanged_runs
     return json.dumps([result.files, runs, result.skipped_runs, result.rejects])
+
+
+def with_more_skipped(tally: str, more: int) -> str:
+    """The tally once this many of the folder's runs have turned out to be forgotten."""
+    files, runs, skipped, rejects = json.loads(tally)
+    return json.dumps([files, max(runs - more, 0), max(skipped + more, 0), rejects])
 
 
 def load_tally(text: str, folders: int) -> IngestResult:

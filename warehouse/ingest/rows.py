@@ -1,4 +1,4 @@
-"""The rows of `runs` and `state_files`."""
+"""The rows that follow from a state's top-level fields, and from a folder's record."""
 
 import json
 from collections.abc import Callable
@@ -6,10 +6,14 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from warehouse.ingest.flatten import last_summary
-from warehouse.ingest.record import Run
+from warehouse.ingest.record import Record, Run
 from warehouse.parse.log import as_number
 from warehouse.parse.state import State, as_whole_number
-from warehouse.tables import RUNS
+from warehouse.sources import paths
+from warehouse.store.catalog import Outline, Presence
+from warehouse.store.schema import LEDGER
+from warehouse.store.transaction import Rows
+from warehouse.tables import REJECTS, RUNS, STATE_FILES
 
 #: What the Trainer writes for the epochs of a dataset with no length, as a double.
 _ENDLESS = float(2**63 - 1)
@@ -42,8 +46,8 @@ _FROM_SUMMARY = (
 )
 
 
-def run_row(run: Run, run_dir: str, state: State) -> dict[str, Any]:
-    """Every column but `run_name` and `first_ingested_at`, which only the coordinator knows."""
+def run_row(run: Run, state: State) -> dict[str, Any]:
+    """Every column but those that say which run it is, which come from the catalog."""
     extra = dict(state.fields)
     row: dict[str, Any] = {}
     for name in _FROM_FIELDS:
@@ -57,13 +61,56 @@ def run_row(run: Run, run_dir: str, state: State) -> dict[str, Any]:
     return {
         **row,
         **{name: summary.get(name) for name in _FROM_SUMMARY},
-        "run_id": run.run_id,
-        "run_dir": run_dir,
         "last_modified_at": _utc(run.leader.modified_at),
         "should_training_stop": _stop_flag(state.fields),
         "log_entries": state.entries,
         "extra": _strict_json(extra),
     }
+
+
+def record_rows(run_dir: str, before: Record, after: Record) -> Rows:
+    """How the ledger, `state_files` and `rejects` change when a folder's record does."""
+    rows = Rows()
+    old_dump, new_dump = (
+        None if record.is_empty() else record.dump() for record in (before, after)
+    )
+    if old_dump == new_dump:
+        return rows
+    if old_dump:
+        rows.retired[LEDGER.name].add((run_dir,))
+    if new_dump:
+        rows.added[LEDGER.name].append((run_dir, *new_dump))
+    old_files, new_files = (
+        {run.run_id: state_file_rows(run) for run in record.runs if not run.is_forgotten}
+        for record in (before, after)
+    )
+    for run_id in old_files | new_files:
+        if old_files.get(run_id) != new_files.get(run_id):
+            rows.retired[STATE_FILES.name].update([(run_id,)] if run_id in old_files else [])
+            rows.added[STATE_FILES.name] += new_files.get(run_id, [])
+    if before.rejects != after.rejects:
+        rows.retired[REJECTS.name].update((path,) for path in before.rejects)
+        rows.added[REJECTS.name] += reject_rows(after)
+    return rows
+
+
+def outline_of(run: Run, record: Record, run_dir: str) -> Outline:
+    history = run.leader.history
+    furthest = next((snapshot for snapshot in run.snapshots if snapshot.is_present), None)
+    # A file that was refused may be this run's state, caught half-written.
+    presence: Presence = "present" if furthest else "unsure" if record.rejects else "gone"
+    file = furthest or run.leader
+    return Outline(
+        history.start.hex() or "-",
+        history.entries,
+        presence,
+        paths.below(run_dir, file.path),
+        file.history.entries,
+    )
+
+
+def reject_rows(record: Record) -> list[tuple[Any, ...]]:
+    return [(path, *why) for path, why in sorted(record.rejects.items())]
 
 
 def state_file_rows(run: Run) -> list[tuple[Any, ...]]:

@@ -1,28 +1,36 @@
 """Which of a folder's sidecars belong to which of its runs."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from warehouse.ingest.record import Run, Sidecar, Snapshot
 from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused
 from warehouse.parse.settings import Setting, read_settings
 from warehouse.sources import paths
 from warehouse.sources.files import File
-from warehouse.sources.folder import Folder
+from warehouse.sources.listing import Listing, Role
 
 
-def read_sidecars(
-    folder: Folder, runs: list[Run], warnings: list[str], unread: list[str]
-) -> Iterator[tuple[Run, str, list[Setting]]]:
-    """The settings that are new or changed, by run and source. Updates each run's `sidecars`.
+@dataclass(frozen=True)
+class NewSettings:
+    """The settings that are new or changed. They are only replaced, and so outlive their files."""
 
-    Settings are only ever replaced, so they outlive the files that they came from. The paths of
-    files that could not be opened or fetched go to `unread`.
-    """
-    if not folder.sidecars:
-        return
+    #: A run's id, a source, and the settings from that source.
+    found: list[tuple[str, str, list[Setting]]] = field(default_factory=list)
+    #: Where those were read, by run id and source.
+    sidecars: dict[str, dict[str, Sidecar]] = field(default_factory=lambda: defaultdict(dict))
+    warnings: list[str] = field(default_factory=list)
+    #: The files that could not be opened or fetched.
+    unread: list[str] = field(default_factory=list)
+
+
+def read_sidecars(listing: Listing, runs: Sequence[Run]) -> NewSettings:
+    new = NewSettings()
+    if not listing.files[Role.SIDECAR]:
+        return new
     beside: dict[str, dict[str, File]] = defaultdict(dict)
-    for path, file in folder.sidecars.items():
+    for path, file in listing.files[Role.SIDECAR].items():
         directory, name = paths.split(path)
         beside[directory][name] = file
 
@@ -33,7 +41,7 @@ def read_sidecars(
         for source, sidecar in run.sidecars.items()
         if source.endswith("_results.json")
     }
-    for run, places in _places(folder.run_dir, runs).items():
+    for run, places in _places(listing.run_dir, runs).items():
         settled: set[str] = set()
         for directory, step, is_fresh in places:
             for source, file in sorted(beside[directory].items()):
@@ -52,12 +60,13 @@ def read_sidecars(
                     settings = read_settings(data)
                 except Refused as refusal:
                     if data is None and refusal.reason == "unreadable":
-                        unread.append(file.path)
-                    warnings.append(f"{file.path}: settings not read. {refusal.detail}")
+                        new.unread.append(file.path)
+                    new.warnings.append(f"{file.path}: settings not read. {refusal.detail}")
                     continue
-                run.sidecars[source] = found
                 settled.add(source)
-                yield run, source, settings
+                new.sidecars[run.run_id][source] = found
+                new.found.append((run.run_id, source, settings))
+    return new
 
 
 def _replaces(found: Sidecar, stored: Sidecar, is_trusted: bool) -> bool:
@@ -67,7 +76,7 @@ def _replaces(found: Sidecar, stored: Sidecar, is_trusted: bool) -> bool:
     return found.step >= stored.step
 
 
-def _places(run_dir: str, runs: list[Run]) -> dict[Run, list[tuple[str, int, bool]]]:
+def _places(run_dir: str, runs: Sequence[Run]) -> dict[Run, list[tuple[str, int, bool]]]:
     """Each run's own directories, latest first, with their step and whether their state is new."""
     holders: dict[str, dict[Snapshot, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:

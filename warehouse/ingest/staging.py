@@ -1,70 +1,110 @@
-"""Gathering what the batches of one ingest return into one commit."""
+"""Taking what the batches of an ingest return into its transaction."""
 
-from collections import defaultdict
-from datetime import UTC, datetime
-from pathlib import Path
+import json
+from collections.abc import Callable
+from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from warehouse.ingest.batch import Outcome
-from warehouse.ingest.names import Names
-from warehouse.store.commit import Commit
-from warehouse.store.manifest import Manifest
+from warehouse.ingest.labels import refile_labels
+from warehouse.ingest.names import Names, names_in_use, top_folder
+from warehouse.ingest.news import FolderNews, RunNews
+from warehouse.store.catalog import StoredRun, now
+from warehouse.store.schema import STORED_TABLES
+from warehouse.store.transaction import Rows, Transaction
 from warehouse.tables import RUNS
 
 _RUNS_A_PART = 2_000
 
 
 class Staging:
-    def __init__(self, root: Path, before: Manifest | None) -> None:
-        self._commit = Commit(root, before)
-        self._retired: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-        self._runs: list[list[Any]] = []
-        self._is_changed = False
-        self._now = datetime.now(UTC).replace(tzinfo=None)
-        self._names: Names | None = None
-        self._stored: dict[str, tuple[str, datetime]] = {}
+    def __init__(self, transaction: Transaction, mount_of: Callable[[str], str | None]) -> None:
+        self._transaction, self._catalog = transaction, transaction.catalog
+        self._mount_of = mount_of
+        self._run_rows: list[tuple[Any, ...]] = []
+        #: For each run whose labels must follow it, the id of the run that takes them.
+        self._label_heirs: dict[str, StoredRun] = {}
+        self._now = now()
+        #: Each run of a changed folder as it was before this ingest; None for a new one.
+        self.earlier: dict[str, StoredRun | None] = {}
+
+    @cached_property
+    def _names(self) -> Names:
+        return names_in_use(self._catalog)
 
     def add(self, outcome: Outcome) -> None:
-        for table, part in outcome.stage(self._commit.root).parts.items():
-            self._commit.add_staged(table, part)
-        for table, keys in outcome.retired.items():
-            self._retired[table] |= keys
-        self._is_changed |= bool(outcome.parts or any(outcome.retired.values()))
-        for row, depth, leading_file in outcome.runs:
-            names = self._load_names()
-            row["run_name"], row["first_ingested_at"] = self._stored.get(row["run_id"]) or (
-                names.choose(row["run_dir"], depth, leading_file),
-                self._now,
-            )
-            self._runs.append([row[name] for name in RUNS.columns])
-        if len(self._runs) >= _RUNS_A_PART:
+        for news in outcome.folders:
+            self._add_folder(news)
+        for table, part in outcome.stage(self._transaction.root).parts.items():
+            self._transaction.add_part(STORED_TABLES[table], part, outcome.owners[table])
+        self._transaction.apply(Rows(retired=outcome.retired))
+        if len(self._run_rows) >= _RUNS_A_PART:
             self._flush_runs()
 
-    def publish(self) -> Manifest:
-        """Commit, unless there is a manifest and nothing would change."""
-        if self._commit.before and not self._is_changed:
-            return self._commit.before
-        from warehouse.store.rewrite import compact, retire
-
+    def end_step(self) -> None:
         self._flush_runs()
-        retire(self._commit, self._retired)
-        compact(self._commit)
-        return self._commit.publish()
+        if self._label_heirs:
+            refile_labels(self._transaction, self._label_heirs)
+            self._label_heirs = {}
+        self._transaction.end_step()
 
-    def _load_names(self) -> Names:
-        if self._names is None:
-            from warehouse.store.frames import read_rows
+    def _add_folder(self, news: FolderNews) -> None:
+        before = {run.run_id: run for run in self._catalog.runs_in(news.run_dir)}
+        if news.is_empty:
+            self._catalog.drop(news.run_dir)
+            return
+        after = {run.run_id: self._stored(run, before.get(run.run_id), news) for run in news.runs}
+        self._label_heirs |= {old: after[heir] for old, heir in news.heirs.items()}
+        for run in news.runs:
+            self.earlier.setdefault(run.run_id, before.get(run.run_id))
+            if run.row is not None:
+                row = run.row | identity_columns(after[run.run_id])
+                self._run_rows.append(tuple(row[name] for name in RUNS.columns))
+        # A folder that is gone keeps the mount that it was last seen on.
+        mount = self._mount_of(news.run_dir)
+        self._catalog.put(
+            news.run_dir,
+            list(after.values()),
+            revise=news.is_revised,
+            signature=news.signature,
+            tally=news.tally,
+            named=json.dumps(news.named),
+            **({"mount": mount} if mount else {}),
+        )
 
-            root, before = self._commit.root, self._commit.before
-            columns = ["run_id", "run_name", "run_dir", "first_ingested_at"]
-            rows = read_rows(root, before.tables[RUNS.name] if before else [], columns)
-            self._stored = {run_id: (name, since) for run_id, name, _, since in rows}
-            self._names = Names({name: run_dir for _, name, run_dir, _ in rows})
-        return self._names
+    def _stored(self, run: RunNews, old: StoredRun | None, folder: FolderNews) -> StoredRun:
+        place = (folder.run_dir, folder.depth, run.leading_file)
+        if old is None:
+            return StoredRun(
+                run.run_id,
+                self._catalog.new_run_number(),
+                self._names.choose(*place),
+                top_folder(folder.run_dir, folder.depth),
+                self._now,
+                None,
+                run.outline,
+                folder.run_dir,
+            )
+        stored = old._replace(outline=run.outline.following(old.outline))
+        if old.forgotten_at and not run.is_forgotten:
+            name = self._names.reclaim(old.name, folder.run_dir) or self._names.choose(*place)
+            top = old.top_folder or top_folder(folder.run_dir, folder.depth)
+            stored = stored._replace(name=name, top_folder=top, forgotten_at=None)
+            self._label_heirs[run.run_id] = stored
+        return stored
 
     def _flush_runs(self) -> None:
-        from warehouse.store.frames import encode, frame_of
+        self._transaction.apply(Rows({RUNS.name: self._run_rows}))
+        self._run_rows = []
 
-        if self._runs:
-            self._commit.add(RUNS.name, *encode(frame_of(RUNS, self._runs)))
-            self._runs = []
+
+def identity_columns(run: StoredRun) -> dict[str, Any]:
+    """The columns of `runs` that come from the catalog, and not from a state file."""
+    return {
+        "run_id": run.run_id,
+        "run_name": run.name,
+        "run_dir": run.run_dir,
+        "first_ingested_at": datetime.fromisoformat(run.first_ingested_at),
+        "top_folder": run.top_folder,
+    }

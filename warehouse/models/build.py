@@ -2,16 +2,18 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import duckdb
 
-from warehouse.database import DATABASE, swap_in
+from warehouse.database import LAYOUT, is_damaged, swap_in
 from warehouse.engine import Scalar
-from warehouse.errors import WarehouseError
+from warehouse.errors import ModelError, WarehouseError
 from warehouse.highlight import Highlight
-from warehouse.models.base_tables import BaseTables
+from warehouse.layout import DATABASE
+from warehouse.models.base_tables import BaseTables, unrevised_parts
 from warehouse.models.directions import set_directions, unused_directions
 from warehouse.models.draft import Draft
 from warehouse.models.graph import selected
@@ -22,6 +24,7 @@ from warehouse.models.plan import digest, make_plan
 from warehouse.models.project import SqlFile, compile_project, find_files, fingerprint
 from warehouse.settings import Settings, load_settings
 from warehouse.store.manifest import Manifest
+from warehouse.store.parts import Damaged
 from warehouse.tables import BASE_TABLES, RUNS
 from warehouse.version import __version__
 
@@ -43,26 +46,50 @@ class Built(NamedTuple):
 
 
 def build(draft: Draft, manifest: Manifest, request: Request) -> Built:
-    """Bring the database up to date, under the writer lock."""
+    """Bring the database up to date, under the writer lock. A damaged one is made anew."""
+    try:
+        return _update(draft, manifest, request)
+    except (ModelError, Damaged):
+        raise
+    except WarehouseError:
+        if request.full_refresh or not is_damaged(draft.home):
+            raise
+    draft.close()
+    with closing(Draft(draft.root, draft.home)) as fresh:
+        return _update(fresh, manifest, replace(request, full_refresh=True))
+
+
+def _update(draft: Draft, manifest: Manifest, request: Request) -> Built:
     settings, overrides = load_settings(draft.root), dict(request.variables or {})
     files = find_files(settings)
     layout = (BASE_TABLES, RUNNER_TABLES, list(Model.__annotations__))
     info: dict[str, Any] = {
         "engine": digest([__version__, duckdb.__version__, repr(layout)]),
+        "layout": LAYOUT,
         "commit": manifest.commit,
+        "parts": unrevised_parts(manifest),
         "project": fingerprint(files, settings, overrides),
         "overrides": overrides,
     }
     try:
         last = draft.last_build
-        if request.full_refresh or last.get("engine") != info["engine"]:
+        # Format 1 has no catalog to tell which runs have changed.
+        is_untraceable = manifest.format_version == 1 and last.get("commit") != manifest.commit
+        if request.full_refresh or last.get("engine") != info["engine"] or is_untraceable:
             last = {}
         if not request.select and all(last.get(k) == info[k] for k in ("commit", "project")):
             return Built([], [Highlight(*highlight) for highlight in last["highlights"]])
-        built = _build(BaseTables(draft, manifest), last, info, files, settings, request.select)
+        built = _build(
+            BaseTables(draft, manifest, last.get("parts", {})),
+            last,
+            info,
+            files,
+            settings,
+            request.select,
+        )
     except duckdb.Error as error:
         raise WarehouseError(f"Could not write {DATABASE}: {error}") from None
-    swap_in(draft.root, draft.path)
+    swap_in(draft.home, draft.path)
     return built
 
 

@@ -13,11 +13,11 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from warehouse.database import DATABASE, build_info, is_as_built, open_database
+from warehouse.database import build_info, is_as_built, open_database
 from warehouse.engine import connect, literal
+from warehouse.layout import DATABASE, PENDING
 from warehouse.models.model import BUILD_INFO, STAGING
 from warehouse.store.commit import sync
-from warehouse.store.manifest import PENDING
 
 # Per thread, for up to eight. What does not fit is spilled to disk.
 _MEMORY_MB = 600
@@ -27,8 +27,10 @@ _SPARE_BYTES = 2**31
 class Draft:
     """Until `start`, the engine shows the last build, read-only. Hold `writing` throughout."""
 
-    def __init__(self, root: Path) -> None:
-        self.root, self.path = root, root / PENDING / DATABASE
+    def __init__(self, root: Path, home: Path | None = None) -> None:
+        """`home` is the folder of the database, where that is not the warehouse's own."""
+        self.root, self.home = root, home or root
+        self.path = self.home / PENDING / DATABASE
         self._background = ThreadPoolExecutor(1)
         self._opened = self._background.submit(self._open)
         self._copied: Future[Path] | None = None
@@ -46,8 +48,8 @@ class Draft:
     def copy_ahead(self) -> None:
         """Begin to copy the last build's file, unless a commit might need the room."""
         with suppress(FileNotFoundError):
-            size = (self.root / DATABASE).stat().st_size
-            if shutil.disk_usage(self.root).free > 3 * size + _SPARE_BYTES:
+            size = (self.home / DATABASE).stat().st_size
+            if shutil.disk_usage(self.home).free > 3 * size + _SPARE_BYTES:
                 self._copying()
 
     def start(self, *, is_empty: bool) -> None:
@@ -55,8 +57,8 @@ class Draft:
         self.path.parent.mkdir(exist_ok=True)
         if not is_empty:
             self._copying().result()
-        elif self._copied:
-            wait([self._copied])
+        else:
+            wait([self._copied] if self._copied else [])
             self.path.unlink(missing_ok=True)
         [(threads,)] = self.engine.sql("select current_setting('threads')").fetchall()
         # BI drivers bundle DuckDB 1.x, which cannot open the default format of 2.x.
@@ -98,17 +100,17 @@ class Draft:
             self.engine.close()
 
     def _open(self) -> tuple[DuckDBPyConnection, dict[str, Any]]:
-        engine = open_database(self.root) or connect()
+        engine = open_database(self.home) or connect()
         engine.execute(f"""
             set temp_directory = {literal(str(self.path.parent / "spill"))};
             attach ':memory:' as scratch;
         """)
         info = build_info(engine)
-        return engine, info if info and is_as_built(self.root) else {}
+        return engine, info if info and is_as_built(self.home) else {}
 
     def _copying(self) -> Future[Path]:
         if not self._copied:
             self.path.parent.mkdir(exist_ok=True)
-            self._copied = self._background.submit(shutil.copyfile, self.root / DATABASE, self.path)
+            self._copied = self._background.submit(shutil.copyfile, self.home / DATABASE, self.path)
             self.flush_ahead()
         return self._copied

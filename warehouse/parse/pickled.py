@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from warehouse.parse.enums import value_of_member
 from warehouse.parse.limits import MAX_DEPTH, MAX_SIDECAR_BYTES, Refused, too_large
 
 # Real argument objects take about a thousand opcodes, and hold a few hundred values.
@@ -26,6 +27,8 @@ _NO_EFFECT = {"PROTO", "FRAME", "READONLY_BUFFER"}
 class _Object:
     """A class, or what calling one would have made."""
 
+    #: A class's own name.
+    name: str = ""
     arguments: Any = None
     #: What BUILD would have set.
     state: Any = None
@@ -110,6 +113,10 @@ def _result(name: str, argument: Any, operands: list[Any]) -> Any:
         return _pairs(operands)
     if name.endswith(("LIST", "SET")) or "TUPLE" in name:
         return operands
+    if name.endswith("GLOBAL"):
+        # The module and the name come in the opcode itself, or else from the stack.
+        written = argument or operands[1]
+        return _Object(written.rpartition(" ")[2] if isinstance(written, str) else "")
     if name in ("REDUCE", "NEWOBJ", "NEWOBJ_EX"):
         return _Object(arguments=operands[1])
     if name == "BUILD":
@@ -161,7 +168,10 @@ def _content(made: _Object) -> Any:
             return items
         case (_, dict() as fields, _) | (_, [dict() as fields, _], _):
             return fields
-        # An enum is a call with its value, or getattr(Class, name); a set, a call with a list.
-        case (_, _, [value]) | (_, _, [_Object(arguments=None), str() as value]):
+        # An enum is a call with its value, and a set is a call with a list.
+        case (_, _, [value]):
             return value
+        # Some versions of Python write an enum as getattr(Class, name).
+        case (_, _, [_Object(name=enum, arguments=None), str() as member]):
+            return value_of_member(enum, member)
     return None

@@ -4,6 +4,7 @@ import os
 import re
 from bisect import bisect_right
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -54,12 +55,16 @@ class StateReader:
     def __init__(self) -> None:
         self._parsed: deque[_Parsed] = deque(maxlen=3)
 
-    def read(self, data: bytes) -> State:
+    def read(self, data: bytes, read_log: Callable[[], bytes] | None = None) -> State:
+        """`read_log` gives the file beside the state in which transformers 3 kept the log."""
         data = to_json_bytes(data)
         for parsed in self._parsed:
             if state := parsed.as_prefix(data):
                 return state
         fields = parse_json(data)
+        if read_log and isinstance(fields, dict) and "log_history" not in fields:
+            log = pack_log(_entries_apart(read_log))
+            return State(fields, len(log), log)
         if not isinstance(fields, dict) or not isinstance(fields.get("log_history"), list):
             raise Refused(
                 "not_a_trainer_state",
@@ -69,6 +74,17 @@ class StateReader:
         log = pack_log(fields.pop("log_history"))
         self._parsed.appendleft(_Parsed(data, log))
         return State(fields, len(log), log)
+
+
+def _entries_apart(read_log: Callable[[], bytes]) -> list[Any]:
+    try:
+        entries = parse_json(to_json_bytes(read_log()))
+        if not isinstance(entries, list):
+            raise Refused("not_a_trainer_state", "It is no list. Restore it from a copy.")
+    except Refused as refusal:
+        detail = f"Its log is in the log_history.json beside it. {refusal.detail}"
+        raise Refused(refusal.reason, detail) from None
+    return entries
 
 
 @dataclass

@@ -1,62 +1,33 @@
 """A read-only connection to one whole state of the warehouse."""
 
-import logging
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from warehouse.database import DATABASE, build_info, open_database
 from warehouse.errors import UsageError, WarehouseError, did_you_mean
-from warehouse.store.manifest import require_manifest
-
-log = logging.getLogger(__name__)
+from warehouse.query.current import current_database, rebuild_if_damaged
 
 
 @contextmanager
 def reading(root: Path, *, allow_files: bool = False) -> Iterator[DuckDBPyConnection]:
     """DuckDB's errors within the block come out as ours."""
-    with _current(root) as engine:
+    with current_database(root) as engine:
         # A large sort spills to this folder, by default .tmp in the current one.
         engine.sql("set temp_directory = ''")
         if not allow_files:
             engine.sql("set enable_external_access = false; set lock_configuration = true")
         try:
             yield engine
-        except duckdb.Error as error:
+        except (duckdb.Error, WarehouseError) as error:
+            rebuild_if_damaged(root, error)
+            if isinstance(error, WarehouseError):
+                raise
             raise WarehouseError(explain(engine, error)) from None
-
-
-def _current(root: Path) -> DuckDBPyConnection:
-    """The database, rebuilt first if it is missing or behind the manifest."""
-    commit = require_manifest(root).commit
-    old = open_database(root)
-    built = build_info(old, "commit").get("commit") if old else None
-    # A whole ingest can pass between reading the manifest and opening the file.
-    if old and built in (commit, require_manifest(root).commit):
-        return old
-
-    from warehouse.models.build import Request, build
-    from warehouse.models.draft import Draft
-    from warehouse.store.commit import writing
-
-    try:
-        with writing(root, wait=built is None) as manifest, closing(Draft(root)) as draft:
-            build(draft, manifest or require_manifest(root), Request())
-    except (WarehouseError, OSError) as error:
-        if old is None or built is None:
-            raise
-        log.warning("Answering from the last build, which lacks the latest ingest. %s", error)
-        return old
-    if old:
-        old.close()
-    if engine := open_database(root):
-        return engine
-    raise WarehouseError(f"Cannot open {root / DATABASE}. Run `warehouse build --full-refresh`.")
 
 
 def run_sql(

@@ -22,6 +22,8 @@ else:
     from backports.zstd import tarfile, zipfile
 
 _MAX_LINK_HOPS = 8
+# Where the first header of a tar that is not compressed says "ustar".
+_TAR_MARK_AT = 257
 
 
 class _Member(NamedTuple):
@@ -31,12 +33,19 @@ class _Member(NamedTuple):
     open: Callable[[], IO[bytes] | None]
 
 
+class _Unconfirmed(EOFError):
+    """The members of a compressed tar came to an end, but its checksum was never reached."""
+
+
 def read_archive(path: str, stream: IO[bytes], spool: Spool) -> tuple[list[File], Refused | None]:
-    """The members that could be read, and what stopped the reading short, if anything did."""
+    """The members that could be read, and what stopped the reading short, if anything did.
+
+    A compressed tar that is cut gives the members before the cut. One that is damaged gives none.
+    """
     is_zip = path.lower().endswith(".zip")
     files, start = [], b""
     try:
-        start = stream.read(64)
+        start = stream.read(tarfile.BLOCKSIZE)
         refuse_placeholder(start.replace(b"\0", b"."))
         stream.seek(0)
         for member in _zip_members(stream) if is_zip else _tar_members(stream):
@@ -55,6 +64,9 @@ def read_archive(path: str, stream: IO[bytes], spool: Spool) -> tuple[list[File]
         is_cut = isinstance(error, EOFError) or "end of data" in str(error)
         # A zip's directory comes last.
         is_cut |= start.startswith(b"PK") and "not a zip file" in str(error)
+        is_compressed_tar = not is_zip and not start.startswith(b"ustar", _TAR_MARK_AT)
+        if is_compressed_tar and (not is_cut or isinstance(error, _Unconfirmed)):
+            files = []
         cause = "ends early" if is_cut else "cannot be read to its end"
         detail = f"The archive {cause} ({first_line(error)}). Copy or download it again."
         return files, Refused("truncated" if is_cut else "unreadable", detail)
@@ -64,7 +76,7 @@ def read_archive(path: str, stream: IO[bytes], spool: Spool) -> tuple[list[File]
 def _take(path: str, member: _Member, spool: Spool) -> File:
     name = paths.split(path)[1]
     limit = MAX_SIDECAR_BYTES if paths.is_sidecar(name) else MAX_STATE_BYTES
-    is_wanted = paths.is_state(name) or paths.is_sidecar(name)
+    is_wanted = paths.is_state(name) or paths.is_sidecar(name) or name == paths.STATE_LOG_NAME
     listed = File(path, member.size, member.modified_at, str(member.size), too_large(limit))
     if (is_wanted and member.size > limit) or not (is_wanted or paths.could_be_state(name)):
         return listed
@@ -97,13 +109,22 @@ def _tar_members(stream: IO[bytes]) -> Iterator[_Member]:
                 yield _Member(info.name, info.size, info.mtime, partial(archive.extractfile, info))
             elif info.issym() or info.islnk():
                 links.append(info)
-        # tarfile stops quietly at a cut or damaged header. A whole tar ends in zero blocks.
-        tail: IO[bytes] = archive.fileobj  # type: ignore[assignment]
-        if tail.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-            raise EOFError("no end-of-archive mark")
-        while tail.read(2**20):  # The decompressor checks its checksum at the very end.
-            pass
+        _check_end(archive.fileobj, is_compressed=archive.fileobj is not stream)  # type: ignore[arg-type]
         yield from _link_targets(archive, links)
+
+
+def _check_end(tail: IO[bytes], *, is_compressed: bool) -> None:
+    """tarfile stops quietly at a cut or damaged header. A whole tar ends in zero blocks."""
+    try:
+        has_end_mark = tail.read(tarfile.BLOCKSIZE) == bytes(tarfile.BLOCKSIZE)
+        # The decompressor checks its checksum at the very end.
+        while is_compressed and tail.read(2**20):
+            pass
+    except EOFError as error:
+        # Damage can make a decompressor run past its checksum, which then looks like a cut.
+        raise _Unconfirmed(str(error)) from None
+    if not has_end_mark:
+        raise EOFError("no end-of-archive mark")
 
 
 def _link_targets(archive: tarfile.TarFile, links: list[tarfile.TarInfo]) -> Iterator[_Member]:

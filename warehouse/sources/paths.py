@@ -5,20 +5,21 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 STOCK_NAME = "trainer_state.json"
+#: Where transformers 3 kept the log, beside a state that had none.
+STATE_LOG_NAME = "log_history.json"
 STDIN = "stdin:"
 #: Separates an archive from a path inside it.
 INSIDE = "::"
 
 _CHECKPOINT = re.compile(r"(tmp-)?checkpoint-\d+|last-checkpoint")
+# Ray numbers its own checkpoint folders, or dates them, and puts the Trainer's inside.
+_RAY_CHECKPOINT = re.compile(r"checkpoint_(0\d{5}|\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d\.\d+)")
+_SCHEME = re.compile(r"^(\w+):")
 _STATE = re.compile(r".*trainer_state.*\.(json|txt|md)(\.gz)?", re.IGNORECASE | re.DOTALL)
 _ARCHIVE = re.compile(r"\.(zip|tar|tar\.(gz|bz2|xz|zstd?)|tgz|tbz2?|txz|tzst)$", re.IGNORECASE)
 _SIDECARS = frozenset(
     ("training_args.bin", "training_args.json", "args.json", "config.json", "adapter_config.json")
 )
-
-
-def is_checkpoint(folder_name: str) -> bool:
-    return _CHECKPOINT.fullmatch(folder_name) is not None
 
 
 @lru_cache(maxsize=1024)
@@ -44,8 +45,12 @@ def is_archive(name: str) -> bool:
     return _ARCHIVE.search(name) is not None
 
 
-def without_archive_suffix(name: str) -> str:
-    return _ARCHIVE.sub("", name)
+def readable_parts(path: str) -> list[str]:
+    """The folders on a path as a run's name has them: an archive counts as a folder."""
+    archive, inside, inner = path.partition(INSIDE)
+    if inside and is_archive(archive):
+        path = f"{_ARCHIVE.sub('', archive)}/{inner}"
+    return [part for part in _SCHEME.sub(r"\1", path).split("/") if part]
 
 
 def join(folder: str, name: str) -> str:
@@ -76,7 +81,55 @@ def lineage(path: str) -> Iterator[str]:
 def run_dir_of(folder: str) -> str:
     """The run folder of the files in `folder`."""
     above, name = split(folder)
-    return above if is_checkpoint(name) else folder
+    holder = above if _CHECKPOINT.fullmatch(name) else folder
+    return ray_trial_of(holder) or holder
+
+
+def ray_trial_of(folder: str) -> str | None:
+    """The trial's folder, if this is one of Ray's checkpoints or the `checkpoint` inside one."""
+    above, name = split(folder)
+    if _RAY_CHECKPOINT.fullmatch(name):
+        return ray_trial_of(above) or above
+    return ray_trial_of(above) if name == "checkpoint" else None
+
+
+def checkpoint_step(folder: str) -> int | None:
+    """The number in a name such as checkpoint-500."""
+    name = split(folder)[1]
+    number = name.rpartition("-")[2]
+    return int(number) if _CHECKPOINT.fullmatch(name) and number.isdecimal() else None
+
+
+def is_local(path: str) -> bool:
+    return "://" not in outside_archive(path) and not path.startswith(STDIN)
+
+
+def outside_archive(path: str) -> str:
+    """The archive that holds `path`; `path` itself if none does."""
+    if INSIDE in path:
+        *_, root = lineage(path)
+        if root.endswith(INSIDE):
+            return root.removesuffix(INSIDE)
+    return path
+
+
+def is_within(path: str, top: str) -> bool:
+    """`path` is `top`, or lies in that folder or archive."""
+    return path == top or path.startswith((join(top, ""), top + INSIDE))
+
+
+def below(top: str, path: str) -> str:
+    """The rest of a path that is within `top`."""
+    return path[len(top) :].lstrip("/")
+
+
+def depth_below(top: str, path: str) -> int:
+    return len([part for part in below(top, path).split("/") if part])
+
+
+def rebased(path: str, old: str, new: str) -> str:
+    """Where a path that is within the folder `old` lies once that folder is at `new`."""
+    return join(new, rest) if (rest := below(old, path)) else new
 
 
 def storable(path: str) -> str:

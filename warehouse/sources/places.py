@@ -35,6 +35,9 @@ class Place(Protocol):
 
     def glob(self, pattern: str) -> list[str]: ...
 
+    def names(self, folder: str) -> list[str]:
+        """Every name that a folder lists."""
+
     def file(self, path: str) -> File: ...
 
     def open(self, path: str) -> IO[bytes]: ...
@@ -43,12 +46,26 @@ class Place(Protocol):
 
 
 def place_of(source: str, warehouse_dir: str, spool: Spool) -> Place:
+    return Url(source, spool) if _is_url(source) else _on_disk(source, warehouse_dir)
+
+
+def _is_url(source: str) -> bool:
+    is_file_url = source.startswith("file://")
+    return not is_file_url and _URL.match(source.rpartition(paths.INSIDE)[2]) is not None
+
+
+def _on_disk(source: str, warehouse_dir: str) -> "Disk":
     if source.startswith("file://"):
         source = source.removeprefix("file://").removeprefix("localhost")
-        return Disk(source if os.path.exists(source) else unquote(source), warehouse_dir)
-    if _URL.match(source.rpartition(paths.INSIDE)[2]):
-        return Url(source, spool)
+        source = source if os.path.exists(source) else unquote(source)
     return Disk(source, warehouse_dir)
+
+
+def as_stored(source: str) -> str:
+    """A path or URL that the user typed, as an ingest of it would record it."""
+    outer = paths.outside_archive(source)
+    stored = shown(outer).rstrip("/") if _is_url(outer) else _on_disk(outer, "").path
+    return paths.storable(stored + source[len(outer) :].rstrip("/"))
 
 
 def shown(source: str) -> str:
@@ -91,6 +108,9 @@ class Disk:
             os.path.relpath(pattern, root), root_dir=root, recursive=True, include_hidden=True
         )
         return sorted({self._resolve(os.path.join(root, path)) for path in found})
+
+    def names(self, folder: str) -> list[str]:
+        return os.listdir(folder)
 
     def file(self, path: str) -> File:
         return self._tree.file(path)
@@ -141,6 +161,10 @@ class Url:
 
     def glob(self, pattern: str) -> list[str]:
         return sorted(map(self._path, self._filesystem.glob(self._key(pattern))))
+
+    def names(self, folder: str) -> list[str]:
+        listed = (shown(info["name"]) for info in self._list(self._key(folder)))
+        return [name.rstrip("/").rpartition("/")[2] for name in listed]
 
     def file(self, path: str) -> File:
         return self._describe(path, self._filesystem.info(self._key(path)))

@@ -3,13 +3,14 @@
 import glob
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import IO
 
 from warehouse.sources import paths
+from warehouse.sources.absence import Lookout
 from warehouse.sources.files import File, first_line
-from warehouse.sources.folder import Folder
+from warehouse.sources.listing import Coverage, Listing, Role
 from warehouse.sources.places import Kind, Place, place_of, shown
 from warehouse.sources.spool import Spool
 from warehouse.sources.trees import ListedTree, Tree
@@ -20,11 +21,16 @@ from warehouse.sources.walk import Walk
 class Scan:
     warehouse_dir: str
     spool: Spool
-    #: The signature of each run folder that is already stored.
-    stored: Mapping[str, str]
+    #: The run folders that are already stored.
+    stored: Collection[str]
     named_before: set[str]
-    #: One sentence for each source that is missing or could not be listed.
-    problems: list[str] = field(default_factory=list)
+    #: Tells, from an archive's root and stamp, that it need not be opened again.
+    is_archive_known: Callable[[str, str], bool]
+    #: For each source that is missing or could not be listed, a sentence that says so.
+    problems: dict[str, str] = field(default_factory=dict)
+    #: For each source that is missing, a regular expression for the paths that it named.
+    missing: dict[str, str] = field(default_factory=dict)
+    lookout: Lookout = field(init=False)
     #: The folders that were scanned whole, with the stamp of those that are archives.
     _roots: dict[str, str | None] = field(default_factory=dict)
     _patterns: dict[str, set[str]] = field(default_factory=dict)
@@ -32,58 +38,65 @@ class Scan:
     _beside: dict[str, Tree] = field(default_factory=dict)
     _streams: int = 0
 
-    def folders(self, sources: Sequence[str]) -> Iterator[Folder]:
-        """Each run folder once. One plain source is streamed, so work starts while we walk."""
-        found = (folder for source in dict.fromkeys(sources) for folder in self._guarded(source))
-        seen = set()
-        for folder in found if len(sources) == 1 else _merged(found):
-            seen.add(folder.run_dir)
-            # One source may name a file in a folder that another walked and found no state in.
-            if folder.run_dir not in folder.scanned and self._root_over(folder.run_dir):
-                folder.scanned.add(folder.run_dir)
-            if self._patterns:
-                folder.patterns = self._patterns_over(list(paths.lineage(folder.run_dir)))
-            yield folder
-        yield from self._unseen(sorted(self.stored.keys() - seen))
+    def __post_init__(self) -> None:
+        self.lookout = Lookout(self._place_of)
 
-    def _guarded(self, source: str) -> Iterator[Folder]:
+    def listings(self, sources: Sequence[str]) -> Iterator[Listing]:
+        """Each run folder once. One plain source is streamed, so work starts while we walk."""
+        found = (listing for source in dict.fromkeys(sources) for listing in self._guarded(source))
+        unseen = set(self.stored)
+        for listing in found if len(sources) == 1 else _merged(found):
+            run_dir, coverage = listing.run_dir, listing.coverage
+            unseen.discard(run_dir)
+            # One source may name a file in a folder that another walked and found no state in.
+            if run_dir not in coverage.paths and self._root_over(run_dir):
+                coverage.paths.add(run_dir)
+            if self._patterns:
+                coverage.patterns = self._patterns_over(run_dir)
+            yield listing
+        yield from self._unseen(sorted(unseen))
+
+    def _place_of(self, source: str) -> Place:
+        return place_of(source, self.warehouse_dir, self.spool)
+
+    def _guarded(self, source: str) -> Iterator[Listing]:
         try:
             yield from self._source(source)
         except Exception as error:  # Each remote driver raises errors of its own.
-            self.problems.append(f"Cannot read {shown(source)}: {first_line(error).rstrip('.')}.")
+            self.problems[source] = f"Cannot read {shown(source)}: {first_line(error).rstrip('.')}."
 
-    def _source(self, source: str) -> Iterator[Folder]:
+    def _source(self, source: str) -> Iterator[Listing]:
         if source == "-":
             yield self._stream(sys.stdin.buffer)
             return
         if not source:  # An unset shell variable must not mean the current folder.
             raise FileNotFoundError("the source is an empty string")
-        place = place_of(source, self.warehouse_dir, self.spool)
+        place = self._place_of(source)
         if kind := place.kind(place.path):
             yield from self._path(place, place.path, kind, depth=0)
         elif glob.has_magic(source):
-            yield from _merged(self._glob(place))
+            yield from _merged(self._glob(source, place))
         else:
+            self.missing[source] = re.escape(paths.storable(place.path))
             raise FileNotFoundError("no such file or folder")
 
-    def _glob(self, place: Place) -> Iterator[Folder]:
+    def _glob(self, source: str, place: Place) -> Iterator[Listing]:
         from fsspec.utils import glob_translate
 
         above = paths.lineage(paths.split(place.path)[0])
         root = next(path for path in above if not glob.has_magic(path) or place.kind(path))
+        rest = glob_translate(re.sub(r"\*\*+(?!/|$)|(?<=[^/*])\*\*+", "*", place.path[len(root) :]))
+        pattern = paths.storable(re.escape(root) + rest)
         matches = place.glob(place.path)
         if not matches:
+            self.missing[source] = pattern
             raise FileNotFoundError("the pattern matches nothing")
         for path in matches:
             if kind := place.kind(path):
-                depth = path[len(root) :].strip("/").count("/") + 1
-                yield from self._path(place, path, kind, depth)
-        rest = glob_translate(re.sub(r"\*\*+(?!/|$)|(?<=[^/*])\*\*+", "*", place.path[len(root) :]))
-        self._patterns.setdefault(paths.storable(root), set()).add(
-            paths.storable(re.escape(root) + rest)
-        )
+                yield from self._path(place, path, kind, max(paths.depth_below(root, path), 1))
+        self._patterns.setdefault(paths.storable(root), set()).add(pattern)
 
-    def _path(self, place: Place, path: str, kind: Kind, depth: int) -> Iterator[Folder]:
+    def _path(self, place: Place, path: str, kind: Kind, depth: int) -> Iterator[Listing]:
         if kind == "folder":
             walk = Walk(place.tree(path, deep=True), self.named_before, self._unlisted)
             yield from walk.below(path, depth)
@@ -97,12 +110,12 @@ class Scan:
             tree = self._tree_beside(place, paths.split(path)[0])
             yield Walk(tree, self.named_before).single(path, place.file(path), depth)
 
-    def _stream(self, stream: IO[bytes]) -> Folder:
+    def _stream(self, stream: IO[bytes]) -> Listing:
         self._streams += 1
         path = paths.STDIN if self._streams == 1 else paths.join(paths.STDIN, str(self._streams))
-        return Folder(
-            paths.STDIN, states={path: self.spool.add(path, None, stream)}, scanned={path}
-        )
+        listing = Listing(paths.STDIN, coverage=Coverage({path}))
+        listing.add(Role.STATE, self.spool.add(path, None, stream))
+        return listing
 
     def _tree_beside(self, place: Place, folder: str) -> Tree:
         if folder not in self._beside:
@@ -113,31 +126,32 @@ class Scan:
                 self._beside[folder] = ListedTree([])
         return self._beside[folder]
 
-    def _archive(self, place: Place, path: str, file: File, depth: int) -> Iterator[Folder]:
+    def _archive(self, place: Place, path: str, file: File, depth: int) -> Iterator[Listing]:
         from warehouse.sources.archive import read_archive
 
-        root, stamp = file.path + paths.INSIDE, f"archive:{file.stamp}"
-        holder = Folder(paths.run_dir_of(paths.split(file.path)[0]), scanned={file.path})
-        if {sign for name, sign in self.stored.items() if name.startswith(root)} == {stamp}:
-            self._roots[root] = stamp
+        root = file.path + paths.INSIDE
+        holder = Listing(paths.run_dir_of(paths.split(file.path)[0]), 0, Coverage({file.path}))
+        if self.is_archive_known(root, file.stamp):
+            self._roots[root] = file.stamp
             yield holder
             return
         with place.open(path) as stream:
             members, failure = read_archive(file.path, stream, self.spool)
         if failure:
-            holder.failures[file.path] = failure
+            holder.coverage.failures[file.path] = failure
             self._unlisted.add(root)
         else:
-            self._roots[root] = stamp
+            self._roots[root] = file.stamp
         yield holder
-        for folder in Walk(ListedTree(members), self.named_before).below(root, depth):
+        for listing in Walk(ListedTree(members), self.named_before).below(root, depth):
             if failure:
-                folder.scanned, folder.checkpoint_bytes = set(), {}
+                listing.coverage.paths, listing.checkpoint_bytes = set(), {}
             else:
-                folder.archive_stamp = stamp
-            yield folder
+                listing.archive_stamp = file.stamp
+            yield listing
 
-    def _patterns_over(self, lineage: list[str]) -> set[str]:
+    def _patterns_over(self, path: str) -> set[str]:
+        lineage = paths.lineage(path)
         return {pattern for above in lineage for pattern in self._patterns.get(above, ())}
 
     def _root_over(self, run_dir: str) -> str | None:
@@ -149,21 +163,32 @@ class Scan:
                 return above
         return None
 
-    def _unseen(self, run_dirs: list[str]) -> Iterator[Folder]:
+    def _unseen(self, run_dirs: list[str]) -> Iterator[Listing]:
         """Stored folders in the sources that showed no state, or lie in an unchanged archive."""
         for run_dir in run_dirs:
-            lineage = list(paths.lineage(run_dir))
-            if self._unlisted.intersection(lineage):
+            if self._unlisted.intersection(paths.lineage(run_dir)):
                 continue
             if root := self._root_over(run_dir):
-                yield Folder(run_dir, scanned={run_dir}, archive_stamp=self._roots[root])
-            elif patterns := self._patterns_over(lineage):
-                yield Folder(run_dir, patterns=patterns)
+                yield Listing(run_dir, 0, Coverage({run_dir}), archive_stamp=self._roots[root])
+            elif patterns := self._patterns_over(run_dir):
+                yield Listing(run_dir, 0, Coverage(patterns=patterns))
+            elif self._is_in_a_vanished_archive(run_dir):
+                yield Listing.empty(run_dir)
+
+    def _is_in_a_vanished_archive(self, run_dir: str) -> bool:
+        """A scan opens no archive that it passes, but it does see that one is gone."""
+        archive = paths.outside_archive(run_dir)
+        if archive == run_dir:
+            return False
+        was_in_view = self._root_over(archive) or any(
+            re.fullmatch(pattern, archive) for pattern in self._patterns_over(archive)
+        )
+        return bool(was_in_view and self.lookout.look(archive, None).gone)
 
 
-def _merged(folders: Iterator[Folder]) -> Iterator[Folder]:
-    merged: dict[str, Folder] = {}
-    for folder in folders:
-        if (first := merged.setdefault(folder.run_dir, folder)) is not folder:
-            first.absorb(folder)
+def _merged(listings: Iterator[Listing]) -> Iterator[Listing]:
+    merged: dict[str, Listing] = {}
+    for listing in listings:
+        if (first := merged.setdefault(listing.run_dir, listing)) is not listing:
+            first.absorb(listing)
     yield from merged.values()

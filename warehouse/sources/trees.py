@@ -6,18 +6,18 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
+from warehouse.layout import OWN_NAMES
 from warehouse.sources import paths
 from warehouse.sources.files import File, unreadable
-from warehouse.store.manifest import MANIFEST
 
 
-class Listing(NamedTuple):
+class Contents(NamedTuple):
     files: list[str]
     folders: list[str]
 
 
 class Tree(Protocol):
-    def list(self, folder: str) -> Listing:
+    def list(self, folder: str) -> Contents:
         """What the folder holds, clutter aside."""
 
     def file(self, path: str) -> File: ...
@@ -31,7 +31,7 @@ class DiskTree:
     def __init__(self, leave_out: str) -> None:
         self._leave_out = leave_out
 
-    def list(self, folder: str) -> Listing:
+    def list(self, folder: str) -> Contents:
         files, folders = [], []
         with os.scandir(folder) as entries:
             for entry in entries:
@@ -42,9 +42,10 @@ class DiskTree:
                         folders.append(entry.name)
                 elif entry.is_file(follow_symlinks=False) or _links_to_a_file(entry):
                     files.append(entry.name)
-        if folder == self._leave_out:  # As after `ingest *`. Each commit changes the manifest.
-            files = [name for name in files if name != MANIFEST]
-        return Listing(files, folders)
+        if folder == self._leave_out:  # As after `ingest *`. Each commit changes these.
+            files = [name for name in files if name not in OWN_NAMES]
+            folders = [name for name in folders if name not in OWN_NAMES]
+        return Contents(files, folders)
 
     def file(self, path: str) -> File:
         try:
@@ -71,20 +72,20 @@ class ListedTree:
 
     def __init__(self, files: Iterable[File]) -> None:
         self._files = {file.path: file for file in files}
-        self._listings: defaultdict[str, Listing] = defaultdict(lambda: Listing([], []))
+        self._contents: defaultdict[str, Contents] = defaultdict(lambda: Contents([], []))
         for path in self._files:
             folder, name = paths.split(path)
-            is_new = folder not in self._listings
-            self._listings[folder].files.append(name)
+            is_new = folder not in self._contents
+            self._contents[folder].files.append(name)
             for below, above in pairwise(paths.lineage(folder)):
                 if not is_new:
                     break
-                is_new = above not in self._listings
-                self._listings[above].folders.append(paths.split(below)[1])
+                is_new = above not in self._contents
+                self._contents[above].folders.append(paths.split(below)[1])
 
-    def list(self, folder: str) -> Listing:
-        files, folders = self._listings[folder]
-        return Listing(
+    def list(self, folder: str) -> Contents:
+        files, folders = self._contents[folder]
+        return Contents(
             [name for name in files if not paths.is_clutter(name)],
             [name for name in folders if not paths.is_clutter(name)],
         )

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from warehouse.sources import paths
 from warehouse.sources.files import File, unreadable
-from warehouse.sources.folder import Folder
-from warehouse.sources.trees import Listing, Tree
+from warehouse.sources.listing import Coverage, Listing, Role
+from warehouse.sources.trees import Contents, Tree
 
 
 @dataclass
@@ -18,90 +18,102 @@ class Walk:
     #: The folders that could not be listed.
     unlisted: set[str] = field(default_factory=set)
 
-    def below(self, root: str, depth: int = 0) -> Iterator[Folder]:
+    def below(self, root: str, depth: int = 0) -> Iterator[Listing]:
         """Every run folder at or below `root`, in order. Raises if `root` cannot be listed."""
-        listing = self.tree.list(root)
+        contents = self.tree.list(root)
         if (run_dir := paths.run_dir_of(root)) != root:
-            folder = Folder(
-                paths.storable(run_dir), max(depth - 1, 0), scanned={paths.storable(root)}
-            )
-            self._collect(folder, root, listing)
-            yield folder
+            listing = _part_of_folder(run_dir, root, depth)
+            self._collect_checkpoint(listing, root, contents)
+            yield listing
         # A checkpoint is collected with its run folder. It waits, listed, for the folders in it.
-        waiting: list[tuple[str, int, Listing | None]] = [(root, depth, listing)]
+        waiting: list[tuple[str, int, Contents | None]] = [(root, depth, contents)]
         while waiting:
             path, depth, known = waiting.pop()
             stored_as = paths.storable(path)
-            folder = Folder(stored_as, depth, scanned={stored_as})
-            listing = known or self._try_list(path, folder)
+            listing = Listing(stored_as, depth, Coverage({stored_as}))
+            contents = known or self._try_list(path, listing.coverage)
             if known is None or path == root == run_dir:
-                self._collect(folder, path, listing)
-            for name in sorted(listing.folders, reverse=True):
+                self._collect(listing, path, contents)
+            for name in sorted(contents.folders, reverse=True):
                 child, inside = paths.join(path, name), None
-                if paths.is_checkpoint(name):
-                    inside = self._try_list(child, folder)
-                    self._collect(folder, child, inside)
+                if (owner := paths.run_dir_of(child)) == path:
+                    inside = self._try_list(child, listing.coverage)
+                    self._collect_checkpoint(listing, child, inside)
+                elif owner != child:  # It was collected with the checkpoint that wraps it.
+                    inside = self._try_list(child, Coverage())
                 if inside is None or inside.folders:
                     waiting.append((child, depth + 1, inside))
-            if folder.states or folder.failures or folder.archives:
-                yield folder
+            if listing.states() or listing.coverage.failures or listing.coverage.archives:
+                yield listing
 
-    def single(self, path: str, file: File, depth: int = 0) -> Folder:
+    def single(self, path: str, file: File, depth: int = 0) -> Listing:
         """The run folder of a file that was named as a source, with the sidecars beside it."""
         parent, name = paths.split(path)
-        run_dir = paths.run_dir_of(parent)
-        depth = max(depth - (1 if run_dir == parent else 2), 0)
-        folder = Folder(paths.storable(run_dir), depth, {file.path: file}, scanned={file.path})
-        if not paths.is_state(name):
-            folder.named.add(file.path)
+        listing = _part_of_folder(paths.run_dir_of(parent), path, depth)
+        listing.add(Role.STATE if paths.is_state(name) else Role.NAMED_STATE, file)
         with suppress(OSError):
-            self._collect_beside(folder, parent, self.tree.list(parent))
-        return folder
+            self._collect_beside(listing, parent, self.tree.list(parent))
+        return listing
 
-    def _try_list(self, path: str, folder: Folder) -> Listing:
+    def _try_list(self, path: str, coverage: Coverage) -> Contents:
         try:
             return self.tree.list(path)
         except FileNotFoundError:  # A checkpoint that was rotated out while we walked.
             pass
         except OSError as error:
-            folder.failures[paths.storable(path)] = unreadable(error)
+            coverage.failures[paths.storable(path)] = unreadable(error)
             self.unlisted.add(paths.storable(path))
-        return Listing([], [])
+        return Contents([], [])
 
-    def _collect(self, folder: Folder, path: str, listing: Listing) -> None:
-        states = set(filter(paths.is_state, listing.files))
+    def _collect_checkpoint(self, listing: Listing, path: str, contents: Contents) -> None:
+        """Collect a checkpoint folder and, if it is one of Ray's, the Trainer's own inside it."""
+        self._collect(listing, path, contents)
+        for child in (paths.join(path, name) for name in contents.folders):
+            if paths.run_dir_of(child) == paths.run_dir_of(path):
+                self._collect_checkpoint(listing, child, self._try_list(child, listing.coverage))
+
+    def _collect(self, listing: Listing, path: str, contents: Contents) -> None:
+        states = set(filter(paths.is_state, contents.files))
         found = False
-        for name in listing.files:
+        for name in contents.files:
             child = paths.join(path, name)
-            is_named = paths.storable(child) in self.named_before
-            if name in states or is_named or (not states and paths.could_be_state(name)):
-                file = self.tree.file(child)
-                folder.states[file.path] = file
-                found = True
-                if is_named:
-                    folder.named.add(file.path)
-                elif not states:
-                    folder.unsure.add(file.path)
-            elif paths.is_archive(name):
-                folder.archives.add(paths.storable(child))
-        if found or paths.storable(path) == folder.run_dir:
-            self._collect_beside(folder, path, listing)
+            if name in states:
+                role = Role.STATE
+            elif paths.storable(child) in self.named_before:
+                role = Role.NAMED_STATE
+            elif not states and paths.could_be_state(name):
+                role = Role.MAYBE_STATE
+            else:
+                if paths.is_archive(name):
+                    listing.coverage.archives.add(paths.storable(child))
+                continue
+            listing.add(role, self.tree.file(child))
+            found = True
+        if found or paths.storable(path) == listing.run_dir:
+            self._collect_beside(listing, path, contents)
 
-    def _collect_beside(self, folder: Folder, path: str, listing: Listing) -> None:
-        for name in filter(paths.is_sidecar, listing.files):
-            file = self.tree.file(paths.join(path, name))
-            folder.sidecars[file.path] = file
-        if (stored_as := paths.storable(path)) != folder.run_dir:
+    def _collect_beside(self, listing: Listing, path: str, contents: Contents) -> None:
+        for name in filter(paths.is_sidecar, contents.files):
+            listing.add(Role.SIDECAR, self.tree.file(paths.join(path, name)))
+        if paths.STATE_LOG_NAME in contents.files:
+            listing.add(Role.STATE_LOG, self.tree.file(paths.join(path, paths.STATE_LOG_NAME)))
+        if (stored_as := paths.storable(path)) != listing.run_dir:
             with suppress(OSError):
-                folder.checkpoint_bytes[stored_as] = self._bytes(folder, path, listing)
+                listing.checkpoint_bytes[stored_as] = self._bytes(listing, path, contents)
 
-    def _bytes(self, folder: Folder, path: str, listing: Listing) -> int:
+    def _bytes(self, listing: Listing, path: str, contents: Contents) -> int:
         total = 0
-        for name in listing.files:
+        for name in contents.files:
             child = paths.join(path, name)
-            seen = folder.states.get(child) or folder.sidecars.get(child)
+            seen = listing.files[Role.STATE].get(child) or listing.files[Role.SIDECAR].get(child)
             total += seen.size if seen and seen.has_size else self.tree.size(child)
-        for name in listing.folders:
+        for name in contents.folders:
             child = paths.join(path, name)
-            total += self._bytes(folder, child, self.tree.list(child))
+            total += self._bytes(listing, child, self.tree.list(child))
         return total
+
+
+def _part_of_folder(run_dir: str, path: str, depth: int) -> Listing:
+    """A listing that covers only `path`, which lies in the run folder and has this depth."""
+    own_depth = max(depth - paths.depth_below(run_dir, path), 0)
+    return Listing(paths.storable(run_dir), own_depth, Coverage({paths.storable(path)}))

@@ -7,24 +7,19 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from warehouse.errors import WarehouseError
+from warehouse.layout import INTENT, MANIFEST, PENDING, SPARE, SPARE_MANIFEST
 from warehouse.store.lock import writer_lock
-from warehouse.store.manifest import (
-    INTENT,
-    MANIFEST,
-    PENDING,
-    Manifest,
-    Part,
-    check_inside,
-    find_manifest,
-    parts_on_disk,
-)
+from warehouse.store.manifest import Manifest, check_inside, find_manifest, parts_on_disk
+from warehouse.store.parity import combined
+from warehouse.store.parts import Damaged, Part, read_part
+from warehouse.store.schema import STORED_TABLES, folder_of, types_of
 
 # A part this large will hardly be merged away, so it goes to disk while the ingest goes on.
 _SYNC_EARLY_BYTES = 2**16
@@ -42,20 +37,22 @@ def writing(root: Path, *, wait: bool = True) -> Iterator[Manifest | None]:
     find_manifest(root)  # A newer format is refused before anything is touched.
     root.mkdir(parents=True, exist_ok=True)
     with writer_lock(root, wait=wait):
-        _clear_pending(root)
+        clear_pending(root)
         manifest = find_manifest(root)
         for path in sorted(parts_on_disk(root) - manifest.paths()) if manifest else ():
             log.warning("%s is not in the manifest, and is ignored. Move it away.", root / path)
         try:
             yield manifest
         finally:
-            _clear_pending(root)
+            clear_pending(root)
 
 
 def stage(root: Path, table: str, rows: int, data: bytes) -> Part:
     """Write a part into the pending folder, where it counts for nothing until it is committed."""
-    folder = "ledger" if table == "ledger" else f"parquet/{table}"
-    path = f"{folder}/{uuid.uuid4().hex}.parquet"
+    return _stage_as(root, f"{folder_of(table)}/{uuid.uuid4().hex}.parquet", rows, data)
+
+
+def _stage_as(root: Path, path: str, rows: int, data: bytes) -> Part:
     (root / PENDING).mkdir(exist_ok=True)
     _staged_at(root, path).write_bytes(data)
     return Part(path, rows, len(data), hashlib.sha256(data).hexdigest())
@@ -73,32 +70,37 @@ class Commit:
     before: Manifest | None
     #: The parts of each table, as they will be.
     tables: dict[str, list[Part]] = field(init=False)
-    #: The path of each new part, and its early sync if it has one.
+    #: The path of each new file, and its early sync if it has one.
     _staged: dict[str, Future[None] | None] = field(default_factory=dict)
     _background: Executor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
     def __post_init__(self) -> None:
-        tables = self.before.tables if self.before else {}
-        self.tables = {name: list(parts) for name, parts in tables.items()}
+        self.tables = {name: list(self._stored(name)) for name in STORED_TABLES}
 
-    def add(self, table: str, rows: int, data: bytes) -> None:
-        self.add_staged(table, stage(self.root, table, rows, data))
-
-    def add_staged(self, table: str, part: Part) -> None:
-        self._staged[part.path] = None
-        self.tables.setdefault(table, []).append(part)
-        if part.size >= _SYNC_EARLY_BYTES:
-            self._staged[part.path] = self._background.submit(sync, self.locate(part))
+    def add(self, table: str, part: Part) -> None:
+        """Take in a part that `stage` wrote."""
+        self._track(part)
+        self.tables[table].append(part)
 
     def remove(self, table: str, part: Part) -> None:
         self.tables[table].remove(part)
 
-    def locate(self, part: Part) -> Path:
-        is_staged = part.path in self._staged
-        return _staged_at(self.root, part.path) if is_staged else self.root / part.path
+    def read(self, part: Part) -> bytes:
+        if part.path in self._staged:
+            return _staged_at(self.root, part.path).read_bytes()
+        return read_part(self.root / part.path, part)
+
+    def is_changed(self) -> bool:
+        return any(parts != self._stored(name) for name, parts in self.tables.items())
 
     def publish(self) -> Manifest:
-        after = Manifest(uuid.uuid4().hex, self.tables)
+        after = Manifest(
+            uuid.uuid4().hex,
+            self.tables,
+            {name: types_of(table) for name, table in STORED_TABLES.items()},
+            {name: self._parity(name) for name in STORED_TABLES},
+            (self.before and self.before.warehouse_id) or uuid.uuid4().hex,
+        )
         old = self.before.paths() if self.before else set()
         added, retired = sorted(after.paths() - old), sorted(old - after.paths())
         for path in added:
@@ -109,7 +111,7 @@ class Commit:
         self._background.shutdown()
 
         intent = {"commit": after.commit, "added": added, "retired": retired}
-        _replace_with_text(self.root, INTENT, json.dumps(intent))
+        replace_file(self.root, INTENT, json.dumps(intent).encode())
         sync(self.root)
 
         folders = {(self.root / path).parent for path in added}
@@ -121,9 +123,38 @@ class Commit:
             sync(folder)
 
         # Readers follow the manifest alone, so a crash before this line changes nothing they see.
-        _replace_with_text(self.root, MANIFEST, after.to_json())
+        replace_file(self.root, MANIFEST, after.to_json().encode())
         _settle(self.root)
         return after
+
+    def _stored(self, table: str) -> list[Part]:
+        return self.before.parts(table) if self.before else []
+
+    def _track(self, part: Part) -> None:
+        self._staged[part.path] = None
+        if part.size >= _SYNC_EARLY_BYTES:
+            self._staged[part.path] = self._background.submit(
+                sync, _staged_at(self.root, part.path)
+            )
+
+    def _parity(self, table: str) -> Part:
+        """The table's parity, brought up to date without opening the parts that stay."""
+        old = {part.path: part for part in self._stored(table)}
+        new = {part.path: part for part in self.tables[table]}
+        differing = [(old | new)[path] for path in old.keys() ^ new.keys()]
+        if last := self.before and self.before.parity.get(table):
+            if not differing:
+                return last
+            # If the last parity or a retired part is damaged, the parts that stay will do.
+            with suppress(Damaged):
+                return self._stage_parity(table, [last, *differing])
+        return self._stage_parity(table, new.values())
+
+    def _stage_parity(self, table: str, files: Iterable[Part]) -> Part:
+        data = combined(map(self.read, files), max(part.size for part in self.tables[table]))
+        parity = _stage_as(self.root, f"{SPARE}/{table}-{uuid.uuid4().hex}.parity", 0, data)
+        self._track(parity)
+        return parity
 
 
 def sync(path: Path) -> None:
@@ -134,32 +165,43 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _replace_with_text(root: Path, name: str, text: str) -> None:
-    draft = root / PENDING / "draft"
+def replace_file(root: Path, name: str, data: bytes) -> None:
+    """Put a file in place whole, so that a crash leaves the old one or the new one."""
+    draft, target = root / PENDING / "draft", root / name
     draft.parent.mkdir(exist_ok=True)
-    draft.write_text(text, encoding="utf-8")
+    draft.write_bytes(data)
     sync(draft)
-    os.replace(draft, root / name)
-    sync((root / name).parent)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    os.replace(draft, target)
+    sync(target.parent)
+
+
+def clear_pending(root: Path) -> None:
+    _settle(root)
+    if (root / PENDING).exists():
+        shutil.rmtree(root / PENDING)
 
 
 def _settle(root: Path) -> None:
     """Finish the commit whose intent is recorded if its manifest is in place; else undo it."""
-    if (root / INTENT).exists():
+    if not (root / INTENT).exists():
+        return
+    manifest = find_manifest(root)
+    listed = manifest.paths() if manifest else set()
+    try:
         intent = json.loads((root / INTENT).read_bytes())
-        manifest = find_manifest(root)
-        is_committed = manifest is not None and manifest.commit == intent["commit"]
-        dead = intent["retired" if is_committed else "added"]
+        # Whichever side of the commit the manifest is on, the files that it leaves out are dead.
+        dead = [path for path in (*intent["added"], *intent["retired"]) if path not in listed]
         for path in dead:
             check_inside(path)
-            (root / path).unlink(missing_ok=True)
-        # Once the intent is gone, a part that a power cut brought back could not be explained.
-        for folder in filter(Path.exists, {(root / path).parent for path in dead}):
-            sync(folder)
-        (root / INTENT).unlink()
-
-
-def _clear_pending(root: Path) -> None:
-    _settle(root)
-    if (root / PENDING).exists():
-        shutil.rmtree(root / PENDING)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Damaged(f"{root / INTENT} is damaged ({error}).") from None
+    # The spare manifest must list no file that is about to be deleted.
+    if manifest and manifest.warehouse_id and manifest.commit == intent.get("commit"):
+        replace_file(root, SPARE_MANIFEST, (root / MANIFEST).read_bytes())
+    for path in dead:
+        (root / path).unlink(missing_ok=True)
+    # Once the intent is gone, a part that a power cut brought back could not be explained.
+    for folder in filter(Path.exists, {(root / path).parent for path in dead}):
+        sync(folder)
+    (root / INTENT).unlink()

@@ -1,14 +1,14 @@
 """Tables as polars frames, and frames as the bytes of a Parquet part."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from warehouse.store.manifest import Part
-from warehouse.store.verify import read_part
+from warehouse.store.manifest import Manifest
+from warehouse.store.parts import read_part
 from warehouse.tables import Table
 
 _TYPES: dict[str, pl.DataType] = {
@@ -39,9 +39,23 @@ def frame_of(table: Table, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
     )
 
 
-def read_rows(root: Path, parts: Sequence[Part], columns: list[str]) -> list[tuple[Any, ...]]:
-    frames = (pl.read_parquet(read_part(root, part), columns=columns) for part in parts)
-    return [row for frame in frames for row in frame.select(columns).rows()]
+def conformed(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with exactly the table's columns. One that it lacks is NULL."""
+    schema = schema_of(table)
+    if frame.schema == schema:
+        return frame
+    missing = (pl.lit(None, schema[name]).alias(name) for name in schema if name not in frame)
+    return frame.with_columns(missing).select(list(schema)).cast(schema)
+
+
+def decode(table: Table, files: Iterable[bytes]) -> pl.DataFrame:
+    """The rows of some parts, whichever version wrote them. No parts give no rows."""
+    frames = [conformed(table, pl.read_parquet(data)) for data in files]
+    return pl.concat(frames) if frames else frame_of(table, [])
+
+
+def read_table(root: Path, manifest: Manifest, table: Table) -> pl.DataFrame:
+    return decode(table, (read_part(root / p.path, p) for p in manifest.parts(table.name)))
 
 
 def encode(frame: pl.DataFrame) -> Encoded:

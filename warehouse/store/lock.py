@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from warehouse.errors import WarehouseError
+from warehouse.layout import LOCK
 
 WAIT_SECONDS = 600.0
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ def writer_lock(root: Path, *, wait: bool = True) -> Iterator[None]:
     """The kernel drops the lock when its holder ends, so a killed writer leaves none behind."""
     deadline = time.monotonic() + (WAIT_SECONDS if wait else 0)
     told = False
-    with open(root / ".lock", "a") as file:
+    with open(root / LOCK, "a") as file:
         while True:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,48 +1,84 @@
-"""The manifest: which Parquet parts make up the warehouse."""
+"""The manifest: which tables the warehouse has, and which Parquet parts make them up."""
 
+import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 
 from warehouse.errors import WarehouseError
+from warehouse.layout import (
+    INTENT,
+    INTERNAL,
+    LEDGER_PARTS,
+    MANIFEST,
+    PARQUET,
+    PART_FOLDERS,
+    SPARE,
+    SPARE_MANIFEST,
+)
+from warehouse.store.parts import Damaged, Part
+from warehouse.store.ranges import has_any
 
-FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
-#: Where a commit prepares its parts and records its intent.
-PENDING = ".pending"
-INTENT = f"{PENDING}/intent.json"
-
-
-@dataclass(frozen=True)
-class Part:
-    #: Relative to the warehouse folder, so that the folder can move.
-    path: str
-    rows: int
-    size: int
-    sha256: str
+FORMAT_VERSION = 2
+_PART_PATTERNS = (
+    f"{PARQUET}/*/*.parquet",
+    f"{LEDGER_PARTS}/*.parquet",
+    f"{INTERNAL}/*/*.parquet",
+    f"{SPARE}/*.parity",
+)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Manifest:
     commit: str
     tables: dict[str, list[Part]]
+    #: For each table, the type of each column that its parts have. Format 1 recorded none.
+    columns: dict[str, dict[str, str]] = field(default_factory=dict)
+    #: For each table, the file from which any one of its parts can be made again.
+    parity: dict[str, Part] = field(default_factory=dict)
+    #: Stays the same for the warehouse's whole life, wherever it is moved. Format 1 had none.
+    warehouse_id: str | None = None
+    format_version: int = FORMAT_VERSION
 
-    def files(self, root: Path, table: str) -> list[Path]:
-        return [root / part.path for part in self.tables.get(table, [])]
+    def parts(self, table: str) -> list[Part]:
+        return self.tables.get(table, [])
 
     def rows(self, table: str) -> int:
-        return sum(part.rows for part in self.tables.get(table, []))
+        return sum(part.rows for part in self.parts(table))
 
     def paths(self) -> set[str]:
-        return {part.path for parts in self.tables.values() for part in parts}
+        """Every file that it lists."""
+        parts = (part for parts in self.tables.values() for part in parts)
+        return {part.path for part in (*parts, *self.parity.values())}
 
     def to_json(self) -> str:
-        fields = {"format_version": FORMAT_VERSION, **vars(self)}
-        return json.dumps(fields, indent=1, default=vars) + "\n"
+        fields = {
+            "format_version": FORMAT_VERSION,
+            "warehouse_id": self.warehouse_id,
+            "commit": self.commit,
+            "tables": {
+                name: {
+                    "columns": self.columns[name],
+                    "parts": [vars(part) for part in parts],
+                    "parity": vars(self.parity[name]),
+                }
+                for name, parts in self.tables.items()
+            },
+        }
+        return json.dumps({**fields, "checksum": _checksum(fields)}, indent=1) + "\n"
+
+
+def holding(parts: Iterable[Part], numbers: Iterable[int]) -> list[Part]:
+    """The parts that may have rows of the runs or folders with these numbers."""
+    ascending = sorted(numbers)
+    return [part for part in parts if part.holds is None or has_any(part.holds, ascending)]
 
 
 def parts_on_disk(root: Path) -> set[str]:
-    found = (*root.glob("parquet/*/*.parquet"), *root.glob("ledger/*.parquet"))
+    found = (path for pattern in _PART_PATTERNS for path in root.glob(pattern))
     return {path.relative_to(root).as_posix() for path in found}
 
 
@@ -50,29 +86,13 @@ def find_manifest(root: Path) -> Manifest | None:
     """The manifest; None where nothing was ever committed."""
     path = root / MANIFEST
     try:
-        text = path.read_bytes()
+        return read_manifest(path)
     except FileNotFoundError:
+        has_stray_parts = bool(parts_on_disk(root)) and not (root / INTENT).exists()
         # The last check covers a first commit that finished while we looked.
-        if parts_on_disk(root) and not (root / INTENT).exists() and not path.exists():
-            raise WarehouseError(
-                f"{root} holds Parquet parts but no {MANIFEST}. Restore that file from a backup. "
-                "The parts can still be read with any Parquet reader."
-            ) from None
+        if (has_stray_parts or (root / SPARE_MANIFEST).exists()) and not path.exists():
+            raise Damaged(f"{root} holds Parquet parts but no {MANIFEST}.") from None
         return None
-    try:
-        fields = json.loads(text)
-        if fields["format_version"] > FORMAT_VERSION:
-            raise WarehouseError(
-                f"{root} is in format {fields['format_version']}, and this version reads up to "
-                f"format {FORMAT_VERSION}. Upgrade trainer-warehouse to a newer version."
-            )
-        tables = {name: [Part(**p) for p in parts] for name, parts in fields["tables"].items()}
-        manifest = Manifest(fields["commit"], tables)
-        for part in manifest.paths():
-            check_inside(part)
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise WarehouseError(f"{path} is damaged ({error}). Restore it from a backup.") from None
-    return manifest
 
 
 def require_manifest(root: Path) -> Manifest:
@@ -85,7 +105,73 @@ def require_manifest(root: Path) -> Manifest:
     return manifest
 
 
+def read_unlocked(root: Path, read: Callable[[Manifest], T]) -> T:
+    """Read parts without the lock, starting over if a commit takes one away meanwhile."""
+    while True:
+        manifest = require_manifest(root)
+        try:
+            return read(manifest)
+        except WarehouseError:
+            if require_manifest(root).commit == manifest.commit:
+                raise
+
+
+def read_manifest(path: Path) -> Manifest:
+    text = path.read_bytes()
+    try:
+        fields = json.loads(text)
+        # The checksum is tested first, since one flipped bit can turn format 2 into format 3.
+        checksum = fields.pop("checksum", None)
+        if checksum is not None and checksum != _checksum(fields):
+            raise ValueError("it differs from its checksum")
+        version = fields["format_version"]
+        if version > FORMAT_VERSION:
+            raise WarehouseError(
+                f"{path.parent} is in format {version}, and this version reads up to "
+                f"format {FORMAT_VERSION}. Upgrade trainer-warehouse to a newer version."
+            )
+        if version > 1 and checksum is None:
+            raise ValueError("it has no checksum")
+        manifest = _from_format_2(fields) if version > 1 else _from_format_1(fields)
+        for part in manifest.paths():
+            check_inside(part)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Damaged(f"{path} is damaged ({error}).") from None
+    return manifest
+
+
 def check_inside(path: str) -> None:
     """Commits delete parts, so a listed path must never lead out of the folder."""
-    if not path.startswith(("parquet/", "ledger/")) or ".." in path.split("/"):
+    folder, *below = path.split("/")
+    if folder not in PART_FOLDERS or not below or ".." in below:
         raise ValueError(f"{path} is no part")
+
+
+def _from_format_2(fields: dict[str, Any]) -> Manifest:
+    tables = fields["tables"].items()
+    return Manifest(
+        fields["commit"],
+        {name: list(map(_part, table["parts"])) for name, table in tables},
+        {name: table["columns"] for name, table in tables},
+        {name: _part(table["parity"]) for name, table in tables},
+        fields["warehouse_id"],
+    )
+
+
+def _from_format_1(fields: dict[str, Any]) -> Manifest:
+    tables = {name: list(map(_part, parts)) for name, parts in fields["tables"].items()}
+    # With no checksum, only this shows that a table's name was damaged and its rows would be lost.
+    for name, parts in tables.items():
+        if any(part.path.split("/")[-2] != name for part in parts):
+            raise ValueError(f"the parts of {name} lie elsewhere")
+    return Manifest(fields["commit"], tables, format_version=1)
+
+
+def _part(fields: dict[str, Any]) -> Part:
+    return Part(
+        fields["path"], fields["rows"], fields["size"], fields["sha256"], fields.get("holds")
+    )
+
+
+def _checksum(fields: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(fields).encode()).hexdigest()

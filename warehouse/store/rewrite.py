@@ -1,15 +1,18 @@
-"""Parts never change: rows are retired, and small parts merged, by writing new ones."""
+"""Parts never change: rows are added and retired, and small parts merged, by writing new ones."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import polars as pl
 
-from warehouse.store.commit import Commit
-from warehouse.store.frames import Encoded, encode, frame_of
-from warehouse.store.ledger import STORED_TABLES
-from warehouse.store.manifest import Part
-from warehouse.store.verify import damaged, read_part
+from warehouse.store.commit import Commit, stage
+from warehouse.store.frames import decode, encode, frame_of
+from warehouse.store.manifest import holding
+from warehouse.store.parts import Part
+from warehouse.store.ranges import as_ranges, numbers_in
+from warehouse.store.schema import STORED_TABLES
+from warehouse.tables import Table
 
 # A grown run rewrites the part that holds it, so parts are merged only up to a modest size.
 _FULL_BYTES = 2**20
@@ -17,61 +20,106 @@ _FULL_ROWS = 200_000
 # Most parts that a large ingest writes are fuller than this, and are left alone.
 _SMALL_SHARE = 1 / 16
 _MAX_SMALL_PARTS = 4
+# The rows of `runs` and of the catalog are wide, so their parts are cut by the number of owners.
+_OWNERS_A_PART = 2_000
 # polars spreads the work on one small part poorly over the cores.
 _AT_ONCE = 3
 
+#: The first values of a table's `replaced_by` columns: all of them, or the owner alone.
+Key = tuple[str, ...]
 
-def retire(commit: Commit, retired: Mapping[str, Collection[tuple[str, ...]]]) -> None:
-    """Take out each table's stored rows whose `replaced_by` columns are among its given keys."""
-    stored = commit.before.tables if commit.before else {}
-    unwanted = {
-        name: pl.DataFrame(
-            list(keys), dict.fromkeys(STORED_TABLES[name].replaced_by, pl.String), orient="row"
-        )
-        for name, keys in retired.items()
-        if keys and stored.get(name)
-    }
 
-    def search(name: str) -> list[tuple[str, Part]]:
-        return [(name, part) for part in _holding(commit, stored[name], unwanted[name][:, 0])]
+def holds_of(table: Table, owners: Iterable[str], numbers: Mapping[str, int] | None) -> str | None:
+    """What a part with rows of these runs or folders records as its `holds`."""
+    if numbers is None or table.owner is None:
+        return None
+    return as_ranges(numbers[owner] for owner in owners)
 
-    def rewrite(name: str, part: Part) -> Encoded:
-        keys = unwanted[name]
-        return encode(_read(commit, part).join(keys, keys.columns, "anti", maintain_order="left"))
 
+def add_rows(
+    commit: Commit, table: Table, frame: pl.DataFrame, numbers: Mapping[str, int] | None
+) -> None:
+    """Write the rows as parts of a modest size, each with all the given rows of its owners."""
+    owner = table.replaced_by[0]
+    groups: list[list[str]] = []
+    rows = 0
+    for name, count in frame.group_by(owner, maintain_order=True).len().iter_rows():
+        if not groups or rows >= _FULL_ROWS or len(groups[-1]) >= _OWNERS_A_PART:
+            groups.append([])
+            rows = 0
+        groups[-1].append(name)
+        rows += count
+    for owners in groups:
+        own = frame if len(groups) == 1 else frame.filter(pl.col(owner).is_in(owners))
+        commit.add(table.name, staged(commit, table, own, holds_of(table, owners, numbers)))
+
+
+def staged(commit: Commit, table: Table, frame: pl.DataFrame, holds: str | None) -> Part:
+    return replace(stage(commit.root, table.name, *encode(frame)), holds=holds)
+
+
+def retire(
+    commit: Commit,
+    among: Mapping[str, list[Part]],
+    retired: Mapping[str, Collection[Key]],
+    numbers: Mapping[str, int],
+) -> None:
+    """Take the rows with the given keys out of these parts. No other runs' parts are opened."""
+    keys = {name: _by_length(STORED_TABLES[name], retired[name]) for name in retired}
+
+    def without_keys(name: str, part: Part) -> list[Part]:
+        table = STORED_TABLES[name]
+        kept = decode(table, [commit.read(part)])
+        for frame in keys[name]:
+            kept = kept.join(frame, frame.columns, "anti", maintain_order="left")
+        if kept.height in (0, part.rows):
+            return [part] if kept.height else []
+        if part.holds is None:
+            return [staged(commit, table, kept, None)]
+        owners = {key[0] for key in retired[name]} - set(kept[table.replaced_by[0]].unique())
+        left = numbers_in(part.holds) - {numbers[owner] for owner in owners}
+        return [staged(commit, table, kept, as_ranges(left))]
+
+    found = [
+        (name, part)
+        for name in retired
+        for part in parts_of(STORED_TABLES[name], among[name], retired[name], numbers)
+        if part.rows
+    ]
     with ThreadPoolExecutor(_AT_ONCE) as threads:
-        found = [held for more in threads.map(search, unwanted) for held in more]
-        rewritten = threads.map(lambda held: rewrite(*held), found)
-        for (name, part), kept in zip(found, rewritten, strict=True):
-            if kept.rows < part.rows:
+        rewritten = threads.map(lambda held: without_keys(*held), found)
+        for (name, part), parts in zip(found, rewritten, strict=True):
+            if parts != [part]:
                 commit.remove(name, part)
-            if 0 < kept.rows < part.rows:
-                commit.add(name, *kept)
+                for new in parts:
+                    commit.add(name, new)
 
 
-def _holding(commit: Commit, parts: list[Part], values: pl.Series) -> list[Part]:
-    """The parts that have any of these values in the column of that name."""
-    files = [commit.locate(part) for part in parts]
-    try:
-        names = set(
-            pl.scan_parquet(files, glob=False, hive_partitioning=False, include_file_paths="part")
-            .filter(pl.col(values.name).is_in(values.implode()))
-            .select(pl.col("part").unique().str.extract("([^/]*)$"))
-            .collect(engine="streaming")["part"]
+def parts_of(
+    table: Table, parts: list[Part], keys: Iterable[Key], numbers: Mapping[str, int]
+) -> list[Part]:
+    """Those of the parts that may have rows with these keys."""
+    return holding(parts, {numbers[key[0]] for key in keys}) if table.owner else parts
+
+
+def _by_length(table: Table, keys: Collection[Key]) -> list[pl.DataFrame]:
+    return [
+        pl.DataFrame(
+            [key for key in keys if len(key) == length],
+            dict.fromkeys(table.replaced_by[:length], pl.String),
+            orient="row",
         )
-    except (pl.exceptions.PolarsError, FileNotFoundError) as error:
-        raise damaged(commit.root, error) from None
-    return [part for part, file in zip(parts, files, strict=True) if file.name in names]
+        for length in set(map(len, keys))
+    ]
 
 
 def compact(commit: Commit) -> None:
     """Merge small parts. A table with no rows keeps one empty part, so that its glob reads."""
     for name, table in STORED_TABLES.items():
-        parts = commit.tables.setdefault(name, [])
+        parts = commit.tables[name]
+        parts[:] = [part for part in parts if part.rows] or parts[:1]
         if not parts:
-            commit.add(name, *encode(frame_of(table, [])))
-        elif len(parts) > 1:
-            parts[:] = [part for part in parts if part.rows]
+            commit.add(name, staged(commit, table, frame_of(table, []), holds_of(table, [], {})))
         small = [part for part in parts if _fullness([part]) < _SMALL_SHARE]
         if len(small) <= _MAX_SMALL_PARTS:
             continue
@@ -83,15 +131,17 @@ def compact(commit: Commit) -> None:
                 groups.append([])
             groups[-1].append(part)
         for group in (group for group in groups if len(group) > 1):
-            merged = _read(commit, *group)
-            for part in group:
-                commit.remove(name, part)
-            commit.add(name, *encode(merged))
+            _merge(commit, table, group)
+
+
+def _merge(commit: Commit, table: Table, parts: list[Part]) -> None:
+    ranges = [part.holds for part in parts if part.holds is not None]
+    holds = as_ranges(numbers_in(",".join(ranges))) if len(ranges) == len(parts) else None
+    merged = staged(commit, table, decode(table, map(commit.read, parts)), holds)
+    for part in parts:
+        commit.remove(table.name, part)
+    commit.add(table.name, merged)
 
 
 def _fullness(parts: list[Part]) -> float:
     return max(sum(p.size for p in parts) / _FULL_BYTES, sum(p.rows for p in parts) / _FULL_ROWS)
-
-
-def _read(commit: Commit, *parts: Part) -> pl.DataFrame:
-    return pl.read_parquet([read_part(commit.root, part, commit.locate(part)) for part in parts])

@@ -1,0 +1,126 @@
+"""The commands that label, move, remove and check what is stored."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from warehouse.api import Warehouse
+from warehouse.cli.options import (
+    Format,
+    FormatOption,
+    OutputOption,
+    WarehouseDir,
+    assignments,
+    command_line,
+)
+from warehouse.cli.output import choose_format, emit_frame
+from warehouse.cli.terminal import counted, plain, say, tell
+from warehouse.errors import WarehouseError
+
+
+def label(
+    runs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[RUN...]", help="Ids, names, parts of names, or globs."),
+    ] = None,
+    values: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Give the runs this label. Repeatable."),
+    ] = None,
+    unset: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Remove this label. Repeatable.")
+    ] = None,
+    from_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--from",
+            metavar="FILE",
+            help="A CSV file with run_name or run_id, and a column a label.",
+        ),
+    ] = None,
+    format: FormatOption = None,
+    output: OutputOption = None,
+    warehouse: WarehouseDir = None,
+) -> None:
+    """Attach what you know to runs. With no change asked, list their labels.
+
+    \b
+    warehouse label 'sweep/*' --set project=asr --set 'note=noisy data' --unset exclude
+    """
+    chosen = choose_format(format, output)
+    result = Warehouse(warehouse).label(
+        runs or (), set=assignments(values), unset=unset or (), from_file=from_file
+    )
+    for sentence in result.unmatched:
+        tell(plain(f"warning: {sentence}"))
+    if format or output or not (values or unset or from_file):
+        is_for_reading = chosen == Format.TABLE
+        labels = result.labels.drop(["run_id", "value_number"] if is_for_reading else [])
+        emit_frame(labels.rename({"value_text": "value"} if is_for_reading else {}), chosen, output)
+        return
+    unmatched = f" {counted(len(result.unmatched), 'row')} matched no run."
+    print(
+        f"Changed the labels of {counted(len(result.changed_runs), 'run')}."
+        f"{unmatched if result.unmatched else ''}"
+    )
+
+
+def relocate(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="A folder, archive or URL, as it was.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="Where its content is now.")],
+    warehouse: WarehouseDir = None,
+) -> None:
+    """Say that all runs under one path are now under another. No file is moved.
+
+    \b
+    warehouse relocate /scratch/experiments s3://bucket/experiments
+    """
+    names = Warehouse(warehouse).relocate(old, new)
+    print(f"Relocated {counted(len(names), 'run')}.")
+
+
+def forget(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Exact ids or names.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    warehouse: WarehouseDir = None,
+) -> None:
+    """Remove runs, and keep them out of later ingests.
+
+    \b
+    warehouse forget sweep/run-3
+    """
+    store = Warehouse(warehouse)
+    if not yes:
+        found = store._find_exactly(runs)
+        for run in found:
+            tell(plain(f"  {run.name}  ({run.run_dir})"))
+        tell("A run whose files are gone cannot be restored. Add --yes to skip this question.")
+        if not typer.confirm(f"Forget {counted(len(found), 'run')}?", err=True):
+            raise WarehouseError("Nothing was forgotten.")
+        runs = [run.run_id for run in found]
+    names = store.forget(*runs)
+    print(f"Forgot {counted(len(names), 'run')}. To undo, ingest the files again with --restore.")
+
+
+def verify(
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Mend what is damaged, and name what is lost.")
+    ] = False,
+    warehouse: WarehouseDir = None,
+) -> None:
+    """Check every stored file against its checksum, and read all of warehouse.duckdb.
+
+    \b
+    warehouse verify --repair -w /backup/runs.warehouse
+    """
+    verification = Warehouse(warehouse).verify(repair=repair)
+    for sentence in (*verification.repaired, *verification.problems):
+        say(sentence)
+    problems = counted(len(verification.problems), "problem")
+    if verification.problems and repair:
+        raise WarehouseError(f"{problems} could not be repaired. All else is sound again.")
+    if verification.problems:
+        mend = command_line(warehouse, "verify", "--repair")
+        raise WarehouseError(f"Found {problems}. Run `{mend}`.")
+    print(f"All {verification.parts:,} parts match the manifest.")

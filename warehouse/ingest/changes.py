@@ -1,0 +1,93 @@
+"""What changed since the last ingest? The question is answered here, and nowhere else.
+
+For a folder, the signature of its listing is compared with the catalog's, which costs no read.
+Where they differ, `difference` compares each file's stamp with the folder's record.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from warehouse.sources import paths
+from warehouse.sources.files import File
+from warehouse.sources.listing import Listing, Role
+from warehouse.store.catalog import StoredFolder
+
+if TYPE_CHECKING:
+    from warehouse.ingest.record import Record
+
+#: The signature of a folder that the next ingest must look into, whatever its listing.
+UNSETTLED = ""
+# Raise this when a scan begins to list files that it passed over, so that archives are reopened.
+_SCAN_VERSION = 2
+
+
+def signature_of(listing: Listing) -> str:
+    """Equal for two scans that saw the same."""
+    if listing.archive_stamp:
+        return _archive_signature(listing.archive_stamp)
+    coverage = listing.coverage
+    seen = [
+        f"{role}\0{path}\0{file.stamp}"
+        for role, files in listing.files.items()
+        for path, file in files.items()
+    ]
+    seen += [f"{path}\0{size}" for path, size in listing.checkpoint_bytes.items()]
+    seen += [f"{path}\0{why.reason}" for path, why in coverage.failures.items()]
+    seen += [*coverage.archives, *coverage.paths, *coverage.patterns]
+    return hashlib.blake2b("\0".join(sorted(seen)).encode(), digest_size=16).hexdigest()
+
+
+def is_archive_unchanged(folders: Mapping[str, StoredFolder], root: str, stamp: str) -> bool:
+    """Every folder that is stored from the archive was read when it had this stamp."""
+    inside = (folder for run_dir, folder in folders.items() if run_dir.startswith(root))
+    return {folder.signature for folder in inside} == {_archive_signature(stamp)}
+
+
+def _archive_signature(stamp: str) -> str:
+    return f"archive {_SCAN_VERSION}:{stamp}"
+
+
+@dataclass(frozen=True)
+class Difference:
+    #: The paths in the record that no longer hold what it says: they are gone, or in `to_read`.
+    outdated: frozenset[str]
+    #: The states that are new or changed, longest first.
+    to_read: list[File]
+    #: The stamp to record for each of those.
+    stamps: dict[str, str]
+
+
+def difference(record: Record, listing: Listing, *, read_all: bool = False) -> Difference:
+    states = listing.states()
+    stamps = {path: _stamp_of(file, listing) for path, file in states.items()}
+    newly_named: Collection[str] = listing.files[Role.NAMED_STATE].keys() - record.named
+
+    def is_as_recorded(path: str) -> bool:
+        if path not in states:
+            return not listing.coverage.includes(path)
+        was_unreadable = record.rejects.get(path, ("",))[0] == "unreadable"
+        must_be_read = read_all or was_unreadable or path in newly_named
+        return stamps[path] == record.stamps.get(path) and not must_be_read
+
+    outdated = frozenset(path for path in record.paths() if not is_as_recorded(path))
+    changed = [path for path in states if path in outdated or path not in record.stamps]
+    to_read = sorted((states[path] for path in changed), key=lambda file: -file.size)
+    return Difference(outdated, to_read, {path: stamps[path] for path in changed})
+
+
+def log_beside(state: File, listing: Listing) -> File | None:
+    """The file in which transformers 3 would have kept this state's log."""
+    if logs := listing.files[Role.STATE_LOG]:
+        folder, name = paths.split(state.path)
+        if name == paths.STOCK_NAME:
+            return logs.get(paths.join(folder, paths.STATE_LOG_NAME))
+    return None
+
+
+def _stamp_of(state: File, listing: Listing) -> str:
+    log = log_beside(state, listing)
+    return f"{state.stamp} {log.stamp}" if log else state.stamp

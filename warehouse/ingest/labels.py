@@ -1,0 +1,42 @@
+"""Keeping labels with their run when it is forgotten, restored, or found to be another."""
+
+from collections.abc import Mapping
+
+from warehouse.store.catalog import StoredRun
+from warehouse.store.schema import FORGOTTEN_LABELS
+from warehouse.store.transaction import Rows, Transaction
+from warehouse.tables import LABELS
+
+#: For each name, the value as text and as a number.
+Labels = dict[str, tuple[str, float | None]]
+
+
+def labels_of(transaction: Transaction, run_ids: set[str]) -> dict[str, Labels]:
+    """The labels of each of these runs, forgotten or not."""
+    found: dict[str, Labels] = {run_id: {} for run_id in run_ids}
+    for table in (LABELS, FORGOTTEN_LABELS):
+        for run_id, name, text, number in transaction.read(table, run_ids).iter_rows():
+            found[run_id][name] = (text, number)
+    return found
+
+
+def set_labels(transaction: Transaction, labels: Mapping[StoredRun, Labels]) -> None:
+    """Replace all labels of these runs. A forgotten run's wait in a table of their own."""
+    rows = Rows()
+    for run, own in labels.items():
+        table = FORGOTTEN_LABELS if run.forgotten_at else LABELS
+        rows.added[table.name] += [(run.run_id, name, *own[name]) for name in sorted(own)]
+    for table in (LABELS, FORGOTTEN_LABELS):
+        transaction.retire(table, (run.run_id for run in labels))
+    transaction.apply(rows)
+
+
+def refile_labels(transaction: Transaction, heirs: Mapping[str, StoredRun]) -> None:
+    """Give the labels under each id to its heir, which may be the same run. The heir's own win."""
+    stored = labels_of(transaction, heirs.keys() | {heir.run_id for heir in heirs.values()})
+    labels = {heir: stored[heir.run_id] for heir in heirs.values()}
+    for run_id, heir in heirs.items():
+        labels[heir] = stored[run_id] | labels[heir]
+    for table in (LABELS, FORGOTTEN_LABELS):
+        transaction.retire(table, (run_id for run_id in heirs if stored[run_id]))
+    set_labels(transaction, {heir: own for heir, own in labels.items() if own})

@@ -1,0 +1,30 @@
+"""What a batch tells the coordinator of each folder, which is all that the catalog needs."""
+
+from typing import Any, NamedTuple
+
+from warehouse.store.catalog import Outline
+
+
+class RunNews(NamedTuple):
+    run_id: str
+    is_forgotten: bool
+    #: The path of its furthest state, which a new run is named by.
+    leading_file: str
+    outline: Outline
+    #: Its row of `runs`, if that is new or has changed.
+    row: dict[str, Any] | None
+
+
+class FolderNews(NamedTuple):
+    run_dir: str
+    depth: int
+    signature: str
+    tally: str
+    named: list[str]
+    runs: list[RunNews]
+    #: For each stored run that proved to be an earlier snapshot of another, the other's id.
+    heirs: dict[str, str]
+    #: Rows of its runs have changed, so the next build must redo them.
+    is_revised: bool
+    #: Nothing is left to remember of the folder.
+    is_empty: bool

@@ -1,0 +1,31 @@
+"""Uniting the runs that format 1 made of a Ray trial, where each checkpoint was a run folder."""
+
+from warehouse.sources import paths
+from warehouse.store.catalog import StoredRun
+from warehouse.store.transaction import Transaction
+
+
+def unite_ray_checkpoints(transaction: Transaction) -> None:
+    """The furthest run that is not forgotten gives the trial its id and name."""
+    catalog = transaction.catalog
+    trials = {
+        run_dir: trial
+        for run_dir in catalog.folders
+        if "checkpoint_" in run_dir and (trial := paths.ray_trial_of(run_dir))
+    }
+    if not trials:
+        return
+    from warehouse.ingest.moving import Move, move_runs
+
+    def rank(run_dir: str) -> tuple[bool, int]:
+        return max(map(_rank, catalog.runs_in(run_dir)), default=(False, 0))
+
+    # Of two runs that are united, the one that arrives last keeps its id.
+    moves = [
+        Move(run_dir, trials[run_dir], keeps_paths=True) for run_dir in sorted(trials, key=rank)
+    ]
+    move_runs(transaction, moves)
+
+
+def _rank(run: StoredRun) -> tuple[bool, int]:
+    return not run.forgotten_at, run.outline.entries

@@ -1,0 +1,115 @@
+"""Opening a database that has the latest commit, which may mean building it first."""
+
+import logging
+import os
+import re
+import shutil
+import threading
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from warehouse.database import LAYOUT, build_info, is_damaged, open_database
+from warehouse.errors import WarehouseError
+from warehouse.layout import DATABASE, PENDING
+from warehouse.store.manifest import Manifest, read_unlocked, require_manifest
+from warehouse.store.parts import Damaged
+
+# How DuckDB's errors begin when it cannot read a file, whichever file that is.
+_READ_ERROR = re.compile(r"(IO|FATAL|INTERNAL|Serialization|Data Corruption) Error", re.IGNORECASE)
+_building_privately = threading.Lock()
+log = logging.getLogger(__name__)
+
+
+def current_database(root: Path, *, in_place: bool = False) -> DuckDBPyConnection:
+    """The database, built first if it is missing, behind the manifest, or of another version.
+
+    A warehouse that reading must not change gets a database in a temporary folder. `in_place` is
+    for a caller that hands out the warehouse's own file.
+    """
+    manifest = require_manifest(root)
+    old = open_database(root)
+    info = build_info(old, "commit", "layout", "overrides") if old else {}
+    # A whole ingest can pass between reading the manifest and opening the file.
+    has_commit = info.get("commit") in (manifest.commit, require_manifest(root).commit)
+    must_stay = manifest.format_version == 1 or not os.access(root, os.W_OK)
+    if old and has_commit and (info.get("layout") == LAYOUT or (must_stay and in_place)):
+        return old
+
+    variables = info["overrides"] if has_commit else {}
+    try:
+        if must_stay and not in_place:
+            home = _build_privately(root, variables)
+        else:
+            home = _build_in_place(root, variables, wait=not info)
+    except (WarehouseError, OSError) as error:
+        if old is None or not info or isinstance(error, Damaged):
+            raise
+        lack = "an earlier version made" if has_commit else "lacks the latest ingest"
+        log.warning("Answering from the last build, which %s. %s", lack, error)
+        return old
+    if old:
+        old.close()
+    if engine := open_database(home):
+        return engine
+    raise WarehouseError(f"Cannot open {home / DATABASE}. Run `warehouse build --full-refresh`.")
+
+
+def rebuild_if_damaged(root: Path, error: Exception) -> None:
+    """If a query failed because the database is damaged, make it anew, and raise to say so."""
+    if not (_READ_ERROR.search(str(error)) and is_damaged(root)):
+        return
+    if not os.access(root, os.W_OK):
+        raise Damaged(f"{root / DATABASE} is damaged.") from None
+    _build_in_place(root, {}, wait=True, full_refresh=True)
+    raise WarehouseError(
+        f"{root / DATABASE} was damaged, and has been built again. Nothing is lost: ask again."
+    ) from None
+
+
+def _build_in_place(
+    root: Path, variables: dict[str, Any], *, wait: bool, full_refresh: bool = False
+) -> Path:
+    from warehouse.store.commit import writing
+
+    with writing(root, wait=wait) as manifest:
+        _build(root, root, manifest or require_manifest(root), variables, full_refresh)
+    return root
+
+
+def _build_privately(root: Path, variables: dict[str, Any]) -> Path:
+    def build(manifest: Manifest) -> None:
+        shutil.rmtree(home / PENDING, ignore_errors=True)
+        _build(root, home, manifest, variables, full_refresh=False)
+
+    with _building_privately:
+        home = Path(_private_folder(root).name)
+        read_unlocked(root, build)
+    return home
+
+
+@cache
+def _private_folder(root: Path) -> TemporaryDirectory[str]:
+    """Kept until the program ends, so that it pays for the build only once."""
+    why = "is in format 1" if require_manifest(root).format_version == 1 else "is read-only"
+    log.warning(
+        "%s %s, so its models are built in a temporary folder. To keep them, run "
+        "`warehouse build` where it can be written to.",
+        root,
+        why,
+    )
+    return TemporaryDirectory(prefix="warehouse-")
+
+
+def _build(
+    root: Path, home: Path, manifest: Manifest, variables: dict[str, Any], full_refresh: bool
+) -> None:
+    from warehouse.models.build import Request, build
+    from warehouse.models.draft import Draft
+
+    with closing(Draft(root, home)) as draft:
+        build(draft, manifest, Request((), variables, full_refresh))

@@ -1,0 +1,86 @@
+"""Looking whether a stored path is gone. Failing to reach it is not the same as seeing that."""
+
+import os
+from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from warehouse.sources import paths
+from warehouse.sources.places import Place
+
+_MEMORY = "memory://"
+
+
+class Sight(NamedTuple):
+    #: False where it could not be told whether the path is there.
+    is_clear: bool
+    #: The topmost folder or file on the way to the path that is gone; None if none is known to be.
+    gone: str | None = None
+
+
+THERE = Sight(is_clear=True)
+OUT_OF_REACH = Sight(is_clear=False)
+
+
+class Lookout:
+    """Looks at each place once, so it serves for one ingest only."""
+
+    def __init__(self, place_of: Callable[[str], Place]) -> None:
+        self._exists = cache(lambda path: place_of(path).kind(path) is not None)
+        self._names = cache(lambda path: set(map(paths.storable, place_of(path).names(path))))
+        self._is_mounted = cache(os.path.ismount)
+        self._mounts: dict[int, str] = {}
+        self._failed_hosts: set[str] = set()
+
+    def mount_of(self, path: str) -> str | None:
+        """Where the disk that holds a path is mounted; None for a URL, or a path that is gone."""
+        path = paths.outside_archive(path)
+        if not paths.is_local(path):
+            return None
+        try:
+            device = os.stat(path).st_dev
+        except OSError:
+            return None
+        # Several mounts can share a device.
+        if not paths.is_within(path, self._mounts.get(device, "\0")):
+            self._mounts[device] = next(filter(os.path.ismount, paths.lineage(path)))
+        return self._mounts[device]
+
+    def is_unmounted(self, mount: str | None) -> bool:
+        """A disk that is not mounted looks like an empty folder, though nothing on it is gone."""
+        return mount is not None and not self._is_mounted(mount)
+
+    def look(self, path: str, mount: str | None) -> Sight:
+        """Of a file inside an archive, this tells only whether the archive is there."""
+        path = paths.outside_archive(path)
+        host = "/".join(path.split("/")[:3])
+        if self.is_unmounted(mount) or host in self._failed_hosts:
+            return OUT_OF_REACH
+        try:
+            return self._look(path)
+        except Exception:  # Each remote driver raises errors of its own.
+            if not paths.is_local(path):
+                self._failed_hosts.add(host)
+            return OUT_OF_REACH
+
+    def _look(self, path: str) -> Sight:
+        if paths.is_local(path) and (link := _linked_folder(path)):
+            return Sight(True, link)
+        if self._exists(path):
+            return THERE
+        # A server that is down can answer "not found" too. Only a listing of a folder above,
+        # which leaves the path out, shows that the place was reached.
+        for below, above in pairwise(paths.lineage(path)):
+            if above.endswith("://"):
+                return Sight(True, below) if above == _MEMORY else OUT_OF_REACH
+            if self._exists(above):
+                is_listed = paths.split(below)[1] in self._names(above)
+                return OUT_OF_REACH if is_listed else Sight(True, below)
+        return OUT_OF_REACH
+
+
+def _linked_folder(path: str) -> str | None:
+    """Stored folders are never links, so one that is a link now was moved, and left that behind."""
+    links = [above for above in paths.lineage(paths.split(path)[0]) if os.path.islink(above)]
+    return links[-1] if links else None

@@ -1,0 +1,100 @@
+"""What a scan saw of one run folder: the unit of work of an ingest."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from warehouse.parse.limits import Refused
+from warehouse.sources.files import File, Remote, Spooled
+from warehouse.sources.paths import lineage
+
+
+class Role(StrEnum):
+    """What a file is to its run folder. One file can have several roles."""
+
+    STATE = "state"
+    #: A state only because the user named it as a source, now or before.
+    NAMED_STATE = "named state"
+    #: A state only if its first bytes mention log_history.
+    MAYBE_STATE = "maybe state"
+    #: The log of the state beside it, as transformers 3 wrote it.
+    STATE_LOG = "state log"
+    SIDECAR = "sidecar"
+
+
+@dataclass(slots=True)
+class Coverage:
+    """Where a scan saw all there is, so that a file which it did not list is gone."""
+
+    #: The paths, and patterns of paths, that were scanned whole.
+    paths: set[str] = field(default_factory=set)
+    patterns: set[str] = field(default_factory=set)
+    #: Folders and archives that could not be listed.
+    failures: dict[str, Refused] = field(default_factory=dict)
+    #: Archives that were passed over. A scan sees that they are there, but not what they hold.
+    archives: set[str] = field(default_factory=set)
+
+    def includes(self, path: str) -> bool:
+        if path in self.archives and path not in self.paths:
+            return False
+        for above in lineage(path):
+            if above in self.failures:
+                return False
+            if above in self.paths or any(re.fullmatch(p, above) for p in self.patterns):
+                return True
+        return False
+
+    def absorb(self, other: "Coverage") -> None:
+        self.paths |= other.paths
+        self.patterns |= other.patterns
+        self.failures |= other.failures
+        self.archives |= other.archives
+
+
+@dataclass(slots=True)
+class Listing:
+    run_dir: str
+    #: How many parts of `run_dir` lie below the source; they make a run's name.
+    depth: int = 0
+    coverage: Coverage = field(default_factory=Coverage)
+    #: The files of each role, by path.
+    files: dict[Role, dict[str, File]] = field(default_factory=lambda: defaultdict(dict))
+    checkpoint_bytes: dict[str, int] = field(default_factory=dict)
+    #: The stamp of the archive that it lies in, if that was read to its end or is unchanged.
+    archive_stamp: str | None = None
+
+    @classmethod
+    def empty(cls, run_dir: str) -> "Listing":
+        """The listing of a folder that was seen to be gone, or to hold nothing."""
+        return cls(run_dir, coverage=Coverage({run_dir}))
+
+    def add(self, role: Role, file: File) -> None:
+        self.files[role][file.path] = file
+
+    def states(self) -> dict[str, File]:
+        """The files to try as states, by path."""
+        files = self.files
+        return files[Role.MAYBE_STATE] | files[Role.NAMED_STATE] | files[Role.STATE]
+
+    def is_sure(self, path: str) -> bool:
+        """The file counts as a state whatever it holds, and so is rejected if it is none."""
+        return path in self.files[Role.STATE] or path in self.files[Role.NAMED_STATE]
+
+    def is_remote(self) -> bool:
+        return any(isinstance(file.location, Remote) for file in self.states().values())
+
+    def absorb(self, other: "Listing") -> None:
+        """Add what another source saw of the same folder."""
+        self.depth = max(self.depth, other.depth)
+        self.coverage.absorb(other.coverage)
+        self.checkpoint_bytes |= other.checkpoint_bytes
+        for role, files in other.files.items():
+            self.files[role] |= files
+
+    def load_spooled(self) -> None:
+        """Take in the content that a worker could not reach."""
+        for files in self.files.values():
+            for path, file in files.items():
+                if isinstance(file.location, Spooled):
+                    files[path] = file._replace(location=file.location.load())

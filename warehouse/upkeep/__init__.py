@@ -1,0 +1,1 @@
+"""Changing or checking what is stored, other than by an ingest."""

@@ -1,0 +1,40 @@
+"""Removing runs, so that later ingests leave them out."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from warehouse.ingest.changes import UNSETTLED
+from warehouse.ingest.labels import refile_labels
+from warehouse.ingest.ledger import load_records
+from warehouse.ingest.rows import record_rows
+from warehouse.store.catalog import StoredRun, now
+from warehouse.store.manifest import Manifest
+from warehouse.store.transaction import Rows, Transaction
+from warehouse.tables import INGESTED_TABLES
+from warehouse.upkeep.choosing import FoundRun
+
+
+def forget(root: Path, manifest: Manifest, runs: Collection[FoundRun]) -> Manifest:
+    transaction = Transaction.begin(root, manifest)
+    catalog, run_ids, time = transaction.catalog, {run.run_id for run in runs}, now()
+    rows = Rows()
+    forgotten: dict[str, StoredRun] = {}
+    for run_dir, before in load_records(transaction, {run.run_dir for run in runs}).items():
+        remembered = [
+            replace(run, is_forgotten=True, sidecars={}) if run.run_id in run_ids else run
+            for run in before.runs
+        ]
+        rows.extend(record_rows(run_dir, before, replace(before, runs=remembered)))
+        stored = [
+            run._replace(forgotten_at=time) if run.run_id in run_ids else run
+            for run in catalog.runs_in(run_dir)
+        ]
+        forgotten |= {run.run_id: run for run in stored if run.run_id in run_ids}
+        # With no signature, the next ingest counts the folder's runs anew.
+        catalog.put(run_dir, stored, revise=True, signature=UNSETTLED)
+    transaction.apply(rows)
+    for table in INGESTED_TABLES:
+        transaction.retire(table, run_ids)
+    refile_labels(transaction, forgotten)
+    return transaction.publish()

@@ -1,0 +1,178 @@
+"""Giving every run that left a trace both a record in the ledger and a row in `runs`."""
+
+from collections import defaultdict
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+import polars as pl
+
+from warehouse.ingest.names import Names, top_folder
+from warehouse.ingest.record import History, Record, Run, Snapshot, histories_of
+from warehouse.ingest.staging import identity_columns
+from warehouse.parse.log import pack_log
+from warehouse.parse.state import State
+from warehouse.sources import paths
+from warehouse.store.catalog import Catalog, StoredRun, now
+from warehouse.store.commit import Commit
+from warehouse.store.frames import decode, frame_of, schema_of
+from warehouse.store.rewrite import add_rows
+from warehouse.store.schema import FORGOTTEN_LABELS, LEDGER
+from warehouse.tables import LOG_TABLES, REJECTS, RUN_TABLES, RUNS, STATE_FILES, Table
+from warehouse.upkeep.recatalog import all_records, read_all
+
+#: The folder of a run of which no file tells where it lay.
+_NOWHERE = "lost:"
+_ENTRY_COLUMNS = ("step", "epoch", "loss", "learning_rate", "grad_norm")
+Row = dict[str, Any]
+
+
+def keys_in(commit: Commit, table: Table) -> pl.DataFrame:
+    """The distinct values that a table has in its `replaced_by` columns."""
+    frames = (decode(table, [commit.read(part)]) for part in commit.tables[table.name])
+    keys = [frame.select(table.replaced_by).unique() for frame in frames]
+    return pl.concat([decode(table, []).select(table.replaced_by), *keys]).unique()
+
+
+def fill_gaps(commit: Commit, known: Catalog) -> bool:
+    """Each is made from what is left of the other, and of the rest. True if a record was made."""
+    records = dict(all_records(commit))
+    recorded = {run.run_id: (at, run) for at, record in records.items() for run in record.runs}
+    cataloged = {run.run_id: run for run in known.runs()}
+    rows = {row["run_id"]: row for row in read_all(commit, RUNS).iter_rows(named=True)}
+    files: dict[str, list[Row]] = defaultdict(list)
+    for file in read_all(commit, STATE_FILES).iter_rows(named=True):
+        files[file["run_id"]].append(file)
+
+    run_ids = {run_id for table in RUN_TABLES for run_id in keys_in(commit, table)["run_id"]}
+    run_ids |= {run_id for run_id, (_, run) in recorded.items() if not run.is_forgotten}
+    run_ids |= {run_id for run_id, run in cataloged.items() if not run.forgotten_at}
+    unrecorded = _logs(commit, run_ids - recorded.keys())
+    names = Names({row["run_name"]: row["run_dir"] for row in rows.values()})
+    names.taken |= {run.name: run.run_dir for run in cataloged.values()}
+
+    made: dict[str, list[Run]] = defaultdict(list)
+    stubs: list[Row] = []
+    for run_id in sorted(run_ids):
+        row, stored = rows.get(run_id), cataloged.get(run_id)
+        if run_id in recorded:
+            run_dir, run = recorded[run_id]
+        else:
+            run_dir = _folder(row, stored, files[run_id])
+            run = _from_rows(run_id, run_dir, row or {}, files[run_id], unrecorded[run_id])
+            made[run_dir].append(run)
+        if row is None:
+            stubs.append(_stub(run, run_dir, stored, names))
+    for stored in cataloged.values():
+        if stored.forgotten_at and stored.run_id not in recorded:
+            made[stored.run_dir].append(_forgotten(stored))
+    add_rows(commit, RUNS, pl.DataFrame(stubs, schema_of(RUNS)), None)
+
+    new = {
+        run_dir: replace(
+            records.get(run_dir, Record()), runs=[*records.get(run_dir, Record()).runs, *runs]
+        )
+        for run_dir, runs in made.items()
+    }
+    refused = {path for record in records.values() for path in record.rejects}
+    for path, reason, detail in read_all(commit, REJECTS).iter_rows():
+        if path not in refused:
+            run_dir = paths.run_dir_of(paths.split(path)[0])
+            record = new.get(run_dir) or records.get(run_dir, Record())
+            new[run_dir] = replace(record, rejects={**record.rejects, path: (reason, detail)})
+    if new:
+        _replace_rows(commit, LEDGER, [(at, *r.dump()) for at, r in (records | new).items()])
+    # The labels of a forgotten run that nothing else remembers have no run to come back to.
+    held = read_all(commit, FORGOTTEN_LABELS).rows()
+    _replace_rows(
+        commit, FORGOTTEN_LABELS, [r for r in held if r[0] in recorded or r[0] in cataloged]
+    )
+    return bool(new)
+
+
+def _replace_rows(commit: Commit, table: Table, rows: list[tuple[Any, ...]]) -> None:
+    commit.tables[table.name].clear()
+    add_rows(commit, table, frame_of(table, rows), None)
+
+
+def _logs(commit: Commit, run_ids: set[str]) -> dict[str, dict[int, Row]]:
+    """Each run's entries by position, as their rows tell them. Nulls and nesting are not told."""
+    logs: dict[str, dict[int, Row]] = {run_id: defaultdict(dict) for run_id in run_ids}
+    for table in LOG_TABLES if run_ids else ():
+        for part in commit.tables[table.name]:
+            rows = decode(table, [commit.read(part)]).filter(pl.col("run_id").is_in(list(run_ids)))
+            for row in rows.iter_rows(named=True):
+                entry = logs[row["run_id"]][row["log_index"]]
+                entry |= {name: row[name] for name in _ENTRY_COLUMNS if row.get(name) is not None}
+                if "log_key" in row:
+                    entry[row["log_key"]] = row.get("value", row.get("text"))
+    return logs
+
+
+def _folder(row: Row | None, stored: StoredRun | None, files: list[Row]) -> str:
+    if row:
+        return str(row["run_dir"])
+    if stored:
+        return stored.run_dir
+    return paths.run_dir_of(paths.split(files[0]["path"])[0]) if files else _NOWHERE
+
+
+def _from_rows(run_id: str, run_dir: str, row: Row, files: list[Row], log: dict[int, Row]) -> Run:
+    entries = row.get("log_entries") or max(log, default=-1) + 1
+    files = sorted(files, key=lambda file: -(file["global_step"] or 0))
+    # Of several files at the last step, the one that the row was taken from leads.
+    files.sort(key=lambda file: file["modified_at"] != row.get("last_modified_at"))
+    unknown = {
+        "path": paths.join(run_dir, paths.STOCK_NAME),
+        "modified_at": row.get("last_modified_at"),
+    }
+    first, *earlier = files or [unknown]
+    fields = {
+        "global_step": row.get("global_step", first.get("global_step")),
+        "max_steps": row.get("max_steps"),
+    }
+    [history] = histories_of([State(fields, entries, pack_log([log[i] for i in range(entries)]))])
+    # How much of the log an earlier file held is not known until it is read again.
+    others = [_snapshot(f, History(b"", b"", f["global_step"], history.max_steps)) for f in earlier]
+    leader = _snapshot(first, history)
+    return Run(run_id, leader, [leader, *others], is_incomplete=True)
+
+
+def _snapshot(file: Row, history: History) -> Snapshot:
+    time: datetime | None = file["modified_at"]
+    return Snapshot(
+        file["path"],
+        time.replace(tzinfo=UTC).timestamp() if time else None,
+        history,
+        file.get("checkpoint_bytes"),
+        file.get("is_present", False),
+    )
+
+
+def _forgotten(stored: StoredRun) -> Run:
+    """A forgotten run has no rows, so its file is known only by its first entry and its length."""
+    outline = stored.outline
+    size = 8 * outline.file_entries
+    digests = bytes.fromhex(outline.start.strip("-")).ljust(size, b"\0")[:size]
+    path = paths.join(stored.run_dir, outline.file)
+    leader = Snapshot(path, None, History(digests, bytes(size), None, None))
+    return Run(stored.run_id, leader, [leader], is_forgotten=True, is_incomplete=True)
+
+
+def _stub(run: Run, run_dir: str, stored: StoredRun | None, names: Names) -> Row:
+    """A row of `runs` that says which run it is and how far it got, and leaves the rest unknown."""
+    history = run.leader.history
+    row: Row = dict.fromkeys(RUNS.columns) | {
+        "run_id": run.run_id,
+        "run_dir": run_dir,
+        "global_step": history.global_step,
+        "max_steps": history.max_steps,
+        "log_entries": history.entries,
+    }
+    if stored:
+        return row | identity_columns(stored)
+    return row | {
+        "run_name": names.choose(run_dir, 0, run.leader.path),
+        "first_ingested_at": datetime.fromisoformat(now()),
+        "top_folder": top_folder(run_dir, 0),
+    }

@@ -1,0 +1,40 @@
+"""Bringing a store that an earlier version wrote up to this one, before anything else is written.
+
+Readers need none of this: they take a missing column as NULL, and a missing table as empty.
+"""
+
+from pathlib import Path
+
+from warehouse.errors import WarehouseError
+from warehouse.store.commit import Commit
+from warehouse.store.manifest import Manifest
+from warehouse.store.schema import STORED_TABLES, types_of
+
+
+def upgraded(root: Path, manifest: Manifest) -> Manifest:
+    """The manifest after one commit that does it all; the same one if there is nothing to do."""
+    refuse_newer(root, manifest)
+    if all(manifest.columns.get(name) == types_of(t) for name, t in STORED_TABLES.items()):
+        return manifest
+    from warehouse.store.catalog import Catalog
+    from warehouse.store.rewrite import compact
+    from warehouse.upkeep.conform import conform_parts
+    from warehouse.upkeep.recatalog import recatalog
+
+    commit = Commit(root, manifest)
+    conform_parts(commit, manifest)
+    if manifest.format_version == 1:
+        return recatalog(commit, Catalog()).publish()
+    compact(commit)
+    return commit.publish()
+
+
+def refuse_newer(root: Path, manifest: Manifest) -> None:
+    """A writer would lose, or leave stale, the rows and values that it does not know of."""
+    for name, columns in manifest.columns.items():
+        known = STORED_TABLES[name].columns if name in STORED_TABLES else {}
+        if unknown := [column for column in columns if column not in known]:
+            raise WarehouseError(
+                f"{root} has {name}.{unknown[0]}, which a newer version added. This version can "
+                "read the warehouse, but not change it. Upgrade trainer-warehouse."
+            )

@@ -1,0 +1,94 @@
+"""Checking the files of a warehouse against its manifest."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from warehouse.database import Held, build_info, is_readable, open_database, row_digest
+from warehouse.engine import identifier
+from warehouse.layout import DATABASE, MANIFEST, SPARE_MANIFEST
+from warehouse.store.manifest import Manifest, parts_on_disk
+from warehouse.store.parts import Part, fault_of
+from warehouse.store.source import select_from
+from warehouse.tables import BASE_TABLES
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The outcome of `Warehouse.verify`."""
+
+    #: How many parts the manifest lists.
+    parts: int
+    #: A sentence for each file that is missing, damaged or unlisted. After a repair, a sentence
+    #: for each thing that could not be brought back.
+    problems: tuple[str, ...]
+    #: A sentence for each thing that a repair did.
+    repaired: tuple[str, ...] = ()
+
+
+def verify(root: Path, manifest: Manifest) -> Verification:
+    faults = faulty_parts(root, manifest)
+    problems = [f"{part.path} is {fault}." for part, fault in faults.items()]
+    problems += [f"{path} is not in the manifest." for path in unlisted_parts(root, manifest)]
+    if fault := spare_manifest_fault(root, manifest):
+        problems.append(f"{SPARE_MANIFEST} is {fault}.")
+    if fault := database_fault(root, None if faults else manifest):
+        problems.append(f"{DATABASE} {fault}.")
+    return Verification(count_parts(manifest), tuple(problems))
+
+
+def count_parts(manifest: Manifest) -> int:
+    return sum(map(len, manifest.tables.values()))
+
+
+def faulty_parts(root: Path, manifest: Manifest) -> dict[Part, str]:
+    """What is wrong with each part or parity file that is not as it was written."""
+    parts = [part for parts in manifest.tables.values() for part in parts]
+    faults = {
+        part: fault_of(root / part.path, part) for part in (*parts, *manifest.parity.values())
+    }
+    return {part: fault for part, fault in faults.items() if fault}
+
+
+def unlisted_parts(root: Path, manifest: Manifest) -> list[str]:
+    return sorted(parts_on_disk(root) - manifest.paths())
+
+
+def spare_manifest_fault(root: Path, manifest: Manifest) -> str | None:
+    if manifest.format_version == 1:
+        return None
+    if not (root / SPARE_MANIFEST).exists():
+        return "missing"
+    is_equal = (root / SPARE_MANIFEST).read_bytes() == (root / MANIFEST).read_bytes()
+    return None if is_equal else f"no copy of {MANIFEST}"
+
+
+def database_fault(root: Path, manifest: Manifest | None) -> str | None:
+    """Read all of the database and, given a manifest that it was built from, compare their rows.
+
+    A database that is missing or behind is no fault: the next query builds it.
+    """
+    if not (root / DATABASE).exists():
+        return None
+    try:
+        engine = open_database(root)
+    except Held:
+        return "is held read-write by another program, and could not be checked"
+    if engine is None:
+        return "is damaged"
+    with engine:
+        if not is_readable(engine):
+            return "is damaged"
+        if not manifest or build_info(engine, "commit").get("commit") != manifest.commit:
+            return None
+        for name, table in BASE_TABLES.items():
+            described = f"select column_name from duckdb_columns() where table_name = '{name}'"
+            built = {column for (column,) in engine.sql(described).fetchall()}
+            # Format 1 lists no columns, and is missing some that a build fills in.
+            stored = manifest.columns.get(name, table.columns.keys() - {"top_folder"})
+            if shared := ", ".join(
+                map(identifier, sorted(built & set(stored) & set(table.columns)))
+            ):
+                rows = (name, f"({select_from(root, manifest, table)})")
+                if len({row_digest(engine, f"select {shared} from {r}") for r in rows}) > 1:
+                    return f"differs from the stored rows of {name}"
+    return None
