@@ -22,7 +22,6 @@ select
     is_censored,
     steps_after_final
 from best_vs_final_gap
-where
-    run_name glob $pattern
-    and coalesce($metric in ('all', log_key, regexp_replace(log_key, '^eval_', '')), is_primary)
+semi join staging.chosen_runs using (run_id)
+where coalesce($metric in ('all', log_key, regexp_replace(log_key, '^eval_', '')), is_primary)
 order by isfinite(final_value), gap_pct desc nulls last, run_name, log_key

@@ -14,7 +14,10 @@ select
     advice,
     reason,
     bytes,
-    path
+    path,
+    primary_metric,
+    value
 from checkpoints
-where run_name glob $pattern and advice = coalesce($advice, advice)
+semi join staging.chosen_runs using (run_id)
+where advice = coalesce($advice, advice)
 order by run_name, step, path

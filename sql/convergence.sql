@@ -18,9 +18,9 @@ select
     step_to_90pct,
     steps_after_convergence
 from convergence
+semi join staging.chosen_runs using (run_id)
 where
-    run_name glob $pattern
-    and case
+    case
         when $metric is null then is_primary
         when $metric in (select known.log_key from convergence as known) then log_key = $metric
         else $metric = 'all' or log_key = 'eval_' || $metric

@@ -1,31 +1,37 @@
 /*
-description: One run's series as wide rows, a row for each step, for a spreadsheet or a plot.
+description: Runs' series as wide rows, a row for each step, for a spreadsheet or a plot.
 params:
-  run: {type: run, help: The run.}
+  run: {type: run, many: true, help: 'A run, or a glob. Several runs add the column run_name.'}
   metric:
     type: text
     default: null
     help: Only this series; loss gives eval_loss too.
     one_of: >-
       select unnest([log_key, regexp_replace(log_key, '^eval_', '')])
-      from (select distinct log_key from staging.series_points)
+      from (select distinct log_key from run_series)
 */
 with points as (
     select
+        run_name,
         step,
         log_key,
         log_index,
         value,
-        max(epoch) over (partition by step) as epoch
-    from staging.series_points
+        max(epoch) over (partition by run_id, step) as epoch
+    from run_series
     where
-        run_id = getvariable('run')
+        run_id in (select unnest(getvariable('run')))
         and coalesce(log_key in (getvariable('metric'), 'eval_' || getvariable('metric')), true)
-)
+),
 
 -- Where a step logged a key twice, the later value stands.
-pivot points
-on log_key
-using arg_max(value, log_index)
-group by step, epoch
-order by step
+wide as (
+    pivot points
+    on log_key
+    using arg_max(value, log_index)
+    group by run_name, step, epoch
+)
+
+select columns(lambda name: name != 'run_name' or len(getvariable('run')) > 1)
+from wide
+order by wide.run_name, wide.step

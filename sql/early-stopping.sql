@@ -10,12 +10,10 @@ params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
 */
 with replays as (
-    select *
+    select early_stopping.*, chosen.is_counted
     from early_stopping
-    where
-        run_name glob $pattern
-        and run_id = coalesce($run, run_id)
-        and patience = coalesce($patience, patience)
+    inner join staging.chosen_runs as chosen using (run_id)
+    where run_id = coalesce($run, run_id) and patience = coalesce($patience, patience)
 ),
 
 -- Metrics differ between runs, so only their relative loss can be averaged.
@@ -30,8 +28,7 @@ totals as (
         avg(quality_lost_pct order by run_id) as quality_lost_pct,
         true as is_total
     from replays
-    inner join run_summary using (run_id)
-    where run_summary.duplicate_of is null and $run is null
+    where is_counted and $run is null
     group by patience
 ),
 

@@ -12,5 +12,6 @@ select
     last_step,
     evidence
 from run_findings
-where run_name glob $pattern and run_id = coalesce($run, run_id)
+semi join staging.chosen_runs using (run_id)
+where run_id = coalesce($run, run_id)
 order by run_name, priority

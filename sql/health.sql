@@ -15,5 +15,6 @@ select
     first_step,
     evidence
 from run_health
-where run_name glob $pattern and verdict = coalesce($verdict, verdict)
+semi join staging.chosen_runs using (run_id)
+where verdict = coalesce($verdict, verdict)
 order by list_position(['failed', 'warning', 'unknown', 'ok'], verdict), run_name

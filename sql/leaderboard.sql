@@ -1,5 +1,5 @@
 /*
-description: Runs ranked by their best value of a metric, with the other metrics at that step.
+description: Runs ranked by their best value of a metric, overall and within their project.
 params:
   metric:
     type: metric
@@ -12,7 +12,8 @@ params:
 with chosen as (
     select log_key
     from leaderboard
-    where run_name glob $pattern and coalesce(log_key in ($metric, 'eval_' || $metric), true)
+    semi join staging.chosen_runs using (run_id)
+    where coalesce(log_key in ($metric, 'eval_' || $metric), true)
     group by log_key
     -- A name as typed wins: loss is the train loss. Left to choose, evals go before train series.
     order by
@@ -25,10 +26,10 @@ with chosen as (
 ),
 
 entries as (
-    select *
+    select leaderboard.*, run_ranks.project, run_ranks.rank, run_ranks.project_rank
     from leaderboard
     semi join chosen using (log_key)
-    where run_name glob $pattern
+    inner join run_ranks using (run_id, log_key)
 ),
 
 at_best as (
@@ -70,9 +71,7 @@ listed as (
 
 select
     entries.run_name,
-    if(entries.best_value is null, null, rank() over (
-        order by if(entries.higher_is_better, -entries.best_value, entries.best_value) nulls last
-    )) as rank,
+    entries.rank,
     entries.log_key,
     entries.best_value,
     entries.best_step,
@@ -93,9 +92,12 @@ select
         ),
         if(entries.source = 'after_training', 'measured after training', null),
         if(entries.source = 'train', 'smoothed', null),
-        if(run_summary.duplicate_of is not null, 'duplicate', null)
-    ), '') as note
+        if(run_summary.duplicate_of is not null, 'duplicate', null),
+        if(run_summary.is_excluded, 'excluded', null)
+    ), '') as note,
+    entries.project,
+    entries.project_rank
 from entries
 inner join run_summary using (run_id)
 left join listed using (run_id)
-order by rank nulls last, entries.run_name
+order by entries.rank nulls last, entries.run_name

@@ -13,5 +13,6 @@ select
     eval_rise_pct,
     train_fall_pct
 from overfitting
-where run_name glob $pattern and (is_overfit or $slight)
+semi join staging.chosen_runs using (run_id)
+where is_overfit or $slight
 order by eval_rise_pct desc nulls last, run_name, log_key

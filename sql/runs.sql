@@ -12,7 +12,7 @@ select
     best_value,
     final_value,
     after_training_metric,
-    after_training_value
-from run_summary
-where run_name glob $pattern
+    after_training_value,
+    project
+from staging.chosen_runs
 order by run_name

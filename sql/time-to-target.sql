@@ -11,9 +11,9 @@ params:
 with entrants as (
     select *
     from leaderboard
+    semi join staging.chosen_runs using (run_id)
     where
-        run_name glob $pattern
-        and source != 'after_training'
+        source != 'after_training'
         and log_key = if(
             $metric in (select convergence.log_key from convergence), $metric, 'eval_' || $metric
         )

@@ -3,10 +3,10 @@ description: Steps, estimated FLOPs and hours spent after convergence or failure
 params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
 */
-with counted as (
-    select *
+with chosen as (
+    select waste.*, chosen_runs.is_counted, chosen_runs.is_excluded
     from waste
-    where run_name glob $pattern
+    inner join staging.chosen_runs using (run_id)
 ),
 
 total as (
@@ -22,20 +22,20 @@ total as (
         sum(est_eval_hours order by run_id)
         / sum(est_hours order by run_id) filter (est_eval_hours is not null) as eval_time_share,
         true as is_total
-    from counted
-    where duplicate_of is null
+    from chosen
+    where is_counted
     having count(*) > 0
 ),
 
 listed as (
     select * from total
     union all by name
-    select * from counted
+    select * from chosen
 )
 
 select
     run_name,
-    cause || if(duplicate_of is null, '', ' (duplicate)') as cause,
+    cause || if(is_excluded, ' (excluded)', if(duplicate_of is null, '', ' (duplicate)')) as cause,
     wasted_steps,
     wasted_share,
     est_wasted_flos,

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from warehouse.models.build import Built
     from warehouse.models.draft import Draft
     from warehouse.models.testing import TestResult
+    from warehouse.query.gates import Comparison
+    from warehouse.query.shaping import Shape
     from warehouse.upkeep.choosing import FoundRun
     from warehouse.upkeep.labelling import LabelResult
     from warehouse.upkeep.verify import Verification
@@ -92,16 +94,61 @@ class Warehouse:
         return result
 
     def sql(
-        self, sql: str, params: Mapping[str, Any] | None = None, *, allow_files: bool = False
+        self,
+        sql: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        allow_files: bool = False,
+        frames: Mapping[str, Any] | None = None,
     ) -> pl.DataFrame:
-        """Run read-only SQL, with `$name` bound to `params[name]`."""
-        with self._sql(sql, params or {}, allow_files=allow_files) as rows:
+        """Run read-only SQL, with `$name` bound to `params[name]`.
+
+        Each polars, pandas or Arrow frame in `frames` is a table of that name, to join with.
+        """
+        with self._sql(sql, params or {}, allow_files=allow_files, frames=frames) as rows:
             return _frame(rows)
 
-    def query(self, name: str, params: Mapping[str, Any] | None = None) -> pl.DataFrame:
-        """Run a canned query."""
-        with self._query(name, params or {}) as rows:
+    def query(
+        self,
+        name: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        where: str | None = None,
+        sort: str | Sequence[str] = (),
+        columns: str | Sequence[str] = (),
+        limit: int | None = None,
+    ) -> pl.DataFrame:
+        """Run a canned query.
+
+        `where` is a SQL condition on its columns. A `-` before a name in `sort` reverses it.
+        """
+        from warehouse.query.shaping import Shape
+
+        shape = Shape(where, _listed(sort), _listed(columns), limit)
+        with self._query(name, params or {}, shape) as rows:
             return _frame(rows)
+
+    def compare(
+        self, new: str, base: str, *, metric: str | None = None, fail_if_worse: float | None = None
+    ) -> Comparison:
+        """Compare a run with another, or with the mean of those that the glob `base` matches.
+
+        It has not `passed` if `metric` is worse by more than `fail_if_worse` percent.
+        """
+        from warehouse.query.gates import compare
+
+        with self._reading() as engine:
+            return compare(engine, new, base, metric, fail_if_worse)
+
+    def check(self, pattern: str = "*", *, fail_on: str = "failed") -> pl.DataFrame:
+        """The runs that failed, and with `fail_on="warning"` those that got a warning too.
+
+        A pattern that matches no run is an error, so that an empty result means that all is well.
+        """
+        from warehouse.query.gates import check
+
+        with self._reading() as engine:
+            return _frame(check(engine, pattern, fail_on))
 
     def describe(self, table: str | None = None) -> pl.DataFrame:
         """The tables with their row counts, or one table's columns."""
@@ -328,22 +375,32 @@ class Warehouse:
 
     @contextmanager
     def _sql(
-        self, sql: str, params: Mapping[str, Any], *, allow_files: bool = False
+        self,
+        sql: str,
+        params: Mapping[str, Any],
+        *,
+        allow_files: bool = False,
+        frames: Mapping[str, Any] | None = None,
     ) -> Iterator[DuckDBPyRelation]:
         """The rows of `sql`, which the CLI prints without the cost of importing polars."""
-        from warehouse.query.reader import run_sql
+        from warehouse.query.reader import add_frames, run_sql
 
         with self._reading(allow_files=allow_files) as engine:
+            if frames:
+                add_frames(engine, frames)
             yield run_sql(engine, sql, params)
 
     @contextmanager
-    def _query(self, name: str, params: Mapping[str, Any]) -> Iterator[DuckDBPyRelation]:
+    def _query(
+        self, name: str, params: Mapping[str, Any], shape: Shape
+    ) -> Iterator[DuckDBPyRelation]:
         from warehouse.query.canned import find_query, run_query
+        from warehouse.query.shaping import shaped
         from warehouse.settings import load_settings
 
         query = find_query(load_settings(self.path), name)
         with self._reading() as engine:
-            yield run_query(engine, query, params)
+            yield shaped(run_query(engine, query, params), shape)
 
     def _draft(self) -> closing[Draft]:
         from warehouse.models.draft import Draft

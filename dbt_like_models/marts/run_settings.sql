@@ -1,14 +1,14 @@
 /*
 description: >-
-  Each setting of a run, from its most specific source: the search trial, the training arguments,
-  the adapter, the model, then the state file. One row per run and name.
+  Each setting of a run, from its most specific source: a label, the search trial, the training
+  arguments, the adapter, the model, then the state file. One row per run and name.
 materialized: table
 per_run: true
 unique_key: [run_id, name]
 columns:
   run_id: {description: The run., tests: [not_null, {relationships: runs.run_id}]}
   name: The setting. evaluation_strategy goes by its newer name, eval_strategy.
-  source: The file that gave the value, or trial_params.
+  source: The file that gave the value, or label, or trial_params.
 */
 with from_state as (
     select
@@ -42,6 +42,12 @@ candidates as (
         -- Results are outcomes, but for the size of the data. A max_steps of -1 means "not set".
         (source not like '%results.json' or name in ('train_samples', 'eval_samples'))
         and (name != 'max_steps' or value_number > 0)
+
+    union all
+
+    select run_id, name, value_text, value_number, 'label' as source, 0 as priority
+    from labels
+    where name not in ('project', 'note', 'metric', 'exclude')
 
     union all
 

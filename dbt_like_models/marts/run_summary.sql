@@ -33,10 +33,12 @@ after_training as (
         leaderboard.final_value
     from leaderboard
     inner join staging.metric_names using (run_id, log_key)
+    inner join staging.run_labels using (run_id)
     where leaderboard.source = 'after_training'
     qualify row_number() over (
         partition by run_id
         order by
+            run_labels.metric in (log_key, metric_names.metric) desc nulls last,
             metric_names.headline_rank nulls last, metric_names.metric != 'loss',
             metric_names.split != 'eval', length(log_key), log_key
     ) = 1
@@ -73,11 +75,15 @@ select
     gaps.steps_after_final,
     after_training.log_key as after_training_metric,
     after_training.final_value as after_training_value,
-    run_timing.hours_unknown_because
+    run_timing.hours_unknown_because,
+    run_labels.project,
+    run_labels.note,
+    run_labels.is_excluded
 from runs
 inner join staging.run_facts as facts using (run_id)
 inner join run_health using (run_id)
 inner join staging.run_objectives using (run_id)
+inner join staging.run_labels using (run_id)
 left join primaries using (run_id)
 left join convergence using (run_id, log_key)
 left join best_vs_final_gap as gaps using (run_id, log_key)

@@ -1,7 +1,7 @@
 /*
 description: >-
-  The checkpoints of a run that are on disk, valued by its primary metric and, where that was a
-  guess, by its eval loss too. One row per run, checkpoint folder and log_key.
+  The checkpoints of a run that are on disk, valued by its primary metric, its score, its eval loss,
+  its train series and the session's variable metric. One row per run, checkpoint folder and log_key.
 materialized: view
 per_run: true
 unique_key: [run_id, checkpoint_dir, log_key]
@@ -27,7 +27,8 @@ judged as (
     select
         saved.*,
         unnest(list_distinct([
-            coalesce(metrics.primary_key, ''), if(metrics.primary_is_guess, 'eval_loss', null)
+            coalesce(metrics.primary_key, ''), metrics.score_key, 'eval_loss', metrics.train_key,
+            getvariable('metric')::varchar, 'eval_' || getvariable('metric')::varchar
         ])) as log_key,
         coalesce(metrics.primary_key, '') as primary_key
     from saved
@@ -55,9 +56,9 @@ nearest as (
             later.step is not null
             and (later.source = 'train' or later.step - judged.step < judged.step - earlier.step)
         ) as takes_later,
-        if(takes_later, later.source, earlier.source) as source,
-        if(takes_later, later.value, earlier.value) as value,
-        if(takes_later, later.cost, earlier.cost) as cost,
+        case when takes_later then later.source else earlier.source end as source,
+        case when takes_later then later.value else earlier.value end as value,
+        case when takes_later then later.cost else earlier.cost end as cost,
         coalesce(earlier.step = judged.step and earlier.source = 'eval', false) as is_measured
     from judged
     asof left join points as earlier

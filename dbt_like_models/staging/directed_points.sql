@@ -46,15 +46,15 @@ with points as (
         blocks.points as entries,
         blocks.peak - blocks.trough as spread,
         blocks.value,
-        if(log_key = 'loss', blocks.middle, blocks.value) as middle
+        case when log_key = 'loss' then blocks.middle else blocks.value end as middle
     from staging.train_blocks as blocks
     inner join staging.metric_names using (run_id, log_key)
 )
 
 select
     * exclude (higher_is_better, middle),
-    if(higher_is_better, -1, 1) as sign,
-    if(isfinite(value), sign * value, null) as cost,
-    if(isfinite(value), sign * middle, null) as middle_cost
+    case when higher_is_better then -1 else 1 end as sign,
+    case when isfinite(value) then sign * value end as cost,
+    case when isfinite(value) then sign * middle end as middle_cost
 from points
 where higher_is_better is not null

@@ -5,8 +5,8 @@ per_run: true
 unique_key: [run_id]
 columns:
   primary_key: The log_key that the run is judged by.
-  is_tracked: The Trainer chose its best by the primary metric.
-  primary_is_guess: The Trainer tracked no metric, or several fit, and the run logged others too.
+  tracked_key: The log_key that the Trainer chose its best by.
+  primary_is_guess: Neither a label nor the Trainer settled it, and the run logged other evals too.
   primary_is_ambiguous: Another metric had an equal claim to be primary.
   score_key: The task's headline score among the evals, whether or not it is primary.
   train_key: The train series that shows progress; the reward, or else the loss.
@@ -21,7 +21,11 @@ with series as (
         points > 0 as has_finite_value,
         is_constant
     from staging.eval_series
-    where higher_is_better is not null or tracking is not null
+    inner join staging.run_labels using (run_id)
+    where
+        higher_is_better is not null
+        or tracking is not null
+        or log_key in (run_labels.metric, 'eval_' || run_labels.metric)
 
     union all by name
 
@@ -51,6 +55,9 @@ claims as (
         source = 'eval' and metric_names.metric = 'loss' as is_eval_loss,
         source = 'train' and log_key = coalesce(objectives.reward_key, 'loss') as is_train_series,
         case
+            -- The name as it was logged wins, so that loss is the train loss.
+            when log_key = run_labels.metric then -1
+            when log_key = 'eval_' || run_labels.metric then 0
             when series.tracking is not null then series.tracking
             when is_telling_score and not is_other_split then 3
             when is_eval_loss and not is_other_split then 4
@@ -64,6 +71,7 @@ claims as (
     from series
     inner join staging.metric_names using (run_id, log_key, source)
     inner join staging.run_objectives as objectives using (run_id)
+    inner join staging.run_labels using (run_id)
 ),
 
 ranked as (
@@ -84,11 +92,12 @@ ranked as (
 select
     run_id,
     max(log_key) filter (is_primary) as primary_key,
-    bool_or(is_primary and tracking is not null) as is_tracked,
-    bool_or(is_primary and if(tracking is null, shares_rank, shares_claim)) as primary_is_ambiguous,
+    arg_min(log_key, (tracking, not is_primary, headline_rank, log_key))
+    filter (tracking is not null) as tracked_key,
+    bool_or(is_primary and if(claim <= 2, shares_claim, shares_rank)) as primary_is_ambiguous,
     primary_is_ambiguous
-    or not is_tracked and count(*) filter (source = 'eval' and has_finite_value) > 1
-        as primary_is_guess,
+    or bool_or(is_primary and claim > 2)
+    and count(*) filter (source = 'eval' and has_finite_value) > 1 as primary_is_guess,
     arg_min(log_key, (tracking is null, is_other_split, headline_rank, length(log_key), log_key))
     filter (is_score and has_finite_value) as score_key,
     max(log_key) filter (is_train_series) as train_key

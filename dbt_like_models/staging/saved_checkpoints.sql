@@ -17,13 +17,15 @@ columns:
 */
 with ranked as (
     select
-        *,
+        checkpoint_values.*,
         cost is not null and (
             rank() over (series order by cost, not is_measured, step) = 1
             -- An estimate never displaces the best that was measured.
             or is_measured and rank() over (series order by not is_measured, cost, step) = 1
         ) as is_first
     from staging.checkpoint_values
+    left join staging.run_metrics using (run_id)
+    where is_primary or (log_key = 'eval_loss' and run_metrics.primary_is_guess)
     window series as (partition by run_id, log_key)
 ),
 

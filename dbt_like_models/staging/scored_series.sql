@@ -64,7 +64,7 @@ select
     series.source,
     series.higher_is_better,
     log_key = metrics.primary_key as is_primary,
-    is_primary and metrics.is_tracked as is_tracked,
+    is_primary and coalesce(log_key = metrics.tracked_key, false) as is_tracked,
     is_primary and metrics.primary_is_guess as primary_is_guess,
     is_primary and metrics.primary_is_ambiguous as primary_is_ambiguous,
     series.points,

@@ -37,8 +37,7 @@ inner join staging.run_metrics as metrics using (run_id)
 inner join staging.run_facts as facts using (run_id)
 left join saves using (run_id, step)
 where
-    points.log_key = metrics.primary_key
-    and metrics.is_tracked
+    points.log_key = metrics.tracked_key
     and isfinite(facts.best_metric)
     and step > 0
     and points.cost is not null

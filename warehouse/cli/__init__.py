@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from warehouse.cli import ask, keep, load, model, view
+from warehouse.cli import ask, decide, keep, load, model, view
 from warehouse.cli.terminal import tell
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.version import __version__
@@ -28,6 +28,8 @@ for command in (
     ask.sql,
     ask.describe,
     view.show,
+    decide.compare,
+    decide.check,
     view.plot,
     view.report,
     view.connect,

@@ -3,24 +3,31 @@
 import sys
 import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from warehouse.api import Warehouse
 from warehouse.cli.options import (
+    DigitsOption,
     Format,
     FormatOption,
     OutputOption,
     ParamsOption,
     WarehouseDir,
+    all_assignments,
     assignments,
 )
 from warehouse.cli.output import choose_format, emit
-from warehouse.cli.terminal import plain
+from warehouse.cli.terminal import plain, tell
 from warehouse.engine import connect, literal
 from warehouse.errors import UsageError
+from warehouse.settings import load_settings, read_text
 from warehouse.values import typed
+from warehouse.views.text import size
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
 
 
 def sql(
@@ -35,6 +42,7 @@ def sql(
         bool, typer.Option("--allow-files", help="Let the SQL read and write other files.")
     ] = False,
     format: FormatOption = None,
+    digits: DigitsOption = None,
     output: OutputOption = None,
     warehouse: WarehouseDir = None,
 ) -> None:
@@ -46,15 +54,13 @@ def sql(
     if (text and file) or not (text or file or not sys.stdin.isatty()):
         raise UsageError("Give the SQL in one way: as an argument, with -f FILE, or with -.")
     if file:
-        from warehouse.settings import read_text
-
         text = read_text(file)
     elif not text or text == "-":
         text = sys.stdin.read().removeprefix("\ufeff")
     chosen = choose_format(format, output)
     params = {name: typed(value) for name, value in assignments(param).items()}
     with Warehouse(warehouse)._sql(text, params, allow_files=allow_files) as rows:
-        emit(rows, chosen, output)
+        emit(rows, chosen, output, digits)
 
 
 def query(
@@ -62,7 +68,22 @@ def query(
         str | None, typer.Argument(metavar="[NAME]", help="The query. With none, lists them.")
     ] = None,
     param: ParamsOption = None,
+    where: Annotated[
+        str | None, typer.Option(metavar="SQL", help="Only rows that meet this condition.")
+    ] = None,
+    sort: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMNS", help="Sort by these, as in 'verdict,best_value desc'."),
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option("--columns", metavar="COLUMNS", help="Only these, with commas between."),
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Only the first N rows.")
+    ] = None,
     format: FormatOption = None,
+    digits: DigitsOption = None,
     output: OutputOption = None,
     warehouse: WarehouseDir = None,
 ) -> None:
@@ -71,16 +92,40 @@ def query(
     \b
     warehouse query time-to-target -p metric=eval_wer -p target=20
     """
-    chosen = choose_format(format, output)
-    if name:
-        with Warehouse(warehouse)._query(name, assignments(param)) as rows:
-            emit(rows, chosen, output)
+    from warehouse.query.canned import find_query
+    from warehouse.query.shaping import Shape, shaped
+
+    chosen, asked = choose_format(format, output), Warehouse(warehouse)
+    if not name:
+        _list_queries(asked, chosen, output)
         return
+    found = find_query(load_settings(asked.path), name)
+    repeatable = [parameter.name for parameter in found.parameters.values() if parameter.many]
+    params = {
+        key: values if key in repeatable else values[-1]
+        for key, values in all_assignments(param).items()
+    }
+    with asked._query(name, params, Shape(where)) as rows:
+        emit(shaped(rows, Shape(None, sort or (), columns or (), limit)), chosen, output, digits)
+        if found.name == "checkpoints" and chosen == Format.TABLE:
+            _tell_disk_totals(rows)
 
+
+def _tell_disk_totals(checkpoints: "DuckDBPyRelation") -> None:
+    """The total is no row, since a script that adds up the rows would count it twice."""
+    totals = checkpoints.aggregate("advice, count(*), sum(bytes)", "advice").fetchall()
+    parts = [
+        f"{count:,} {'to keep' if advice == 'keep' else advice} ({size(total or 0)})"
+        for advice, count, total in sorted(totals)
+    ]
+    if parts:
+        tell(f"Total: {', and '.join(parts)}.")
+
+
+def _list_queries(asked: Warehouse, chosen: str, output: Path | None) -> None:
     from warehouse.query.canned import query_files, read_query
-    from warehouse.settings import load_settings
 
-    files = query_files(load_settings(Warehouse(warehouse).path))
+    files = query_files(load_settings(asked.path))
     queries = [read_query(path) for path in files.values()]
     if chosen == Format.TABLE and not output:
         for found in queries:

@@ -44,7 +44,18 @@ def build(
     say(listed if built else "Everything is up to date.")
 
 
-def test(select: SelectOption = None, warehouse: WarehouseDir = None) -> None:
+def test(
+    select: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--select",
+            "-s",
+            metavar="NAME",
+            help="Only a model's tests, as for build, or the SQL test of this name. Repeatable.",
+        ),
+    ] = None,
+    warehouse: WarehouseDir = None,
+) -> None:
     """Run the models' data tests, and show the rows that fail.
 
     \b

@@ -17,6 +17,7 @@ class Format(StrEnum):
     JSON = "json"
     JSONL = "jsonl"
     MARKDOWN = "markdown"
+    LATEX = "latex"
 
 
 WarehouseDir = Annotated[
@@ -38,8 +39,12 @@ OutputOption = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        help="Write to a .csv, .tsv, .json, .jsonl, .md, .txt or .parquet file.",
+        help="Write to a .csv, .tsv, .json, .jsonl, .md, .tex, .txt or .parquet file.",
     ),
+]
+DigitsOption = Annotated[
+    int | None,
+    typer.Option(min=1, max=17, metavar="N", help="Round numbers to N significant digits."),
 ]
 ParamsOption = Annotated[
     list[str] | None,
@@ -48,12 +53,17 @@ ParamsOption = Annotated[
 
 
 def assignments(pairs: list[str] | None) -> dict[str, str]:
-    values = {}
+    """Of a name that is given twice, the last value stands."""
+    return {name: values[-1] for name, values in all_assignments(pairs).items()}
+
+
+def all_assignments(pairs: list[str] | None) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
     for pair in pairs or ():
         name, equals, value = pair.partition("=")
         if not equals or not name.strip():
             raise UsageError(f"Write NAME=VALUE, not '{pair}'.")
-        values[name.strip()] = value
+        values.setdefault(name.strip(), []).append(value)
     return values
 
 

@@ -11,9 +11,10 @@ from itertools import islice, zip_longest
 from typing import Any, TextIO
 
 from warehouse.cli.formats import Rows, as_text
-from warehouse.views.text import brief, counted, plain
+from warehouse.views.text import brief, counted, plain, size
 
 MAX_TERMINAL_ROWS = 100
+_DIGITS = 4
 _GAP = 2
 # On a terminal, text is wrapped down to these widths before any column is left out.
 _NARROWEST_NAME, _NARROWEST_PROSE = 18, 24
@@ -63,13 +64,17 @@ class _Layout:
     below: _Column | None = None
 
 
-def write_table(names: Sequence[str], rows: Rows, out: TextIO) -> None:
+def write_table(
+    names: Sequence[str], rows: Rows, out: TextIO, *, digits: int | None = None
+) -> None:
     on_terminal = out.isatty()
     screen = max(shutil.get_terminal_size().columns, 10)
     remaining = iter(rows)
     shown = list(islice(remaining, MAX_TERMINAL_ROWS if on_terminal else None))
     columns = [
-        _column(name, [row[index] for row in shown], rounded=on_terminal)
+        _column(
+            name, [row[index] for row in shown], digits=(digits or _DIGITS) if on_terminal else None
+        )
         for index, name in enumerate(names)
     ]
     layout = _lay_out(columns, screen) if on_terminal else _Layout(columns, [])
@@ -129,15 +134,18 @@ def _wrap(text: str, width: int) -> list[str]:
     return [line.rstrip() for line in lines]
 
 
-def _column(name: str, values: list[Any], *, rounded: bool) -> _Column:
-    cells = [plain(_brief(value) if rounded else as_text(value)) for value in values]
+def _column(name: str, values: list[Any], *, digits: int | None) -> _Column:
+    """With `digits`, the cells are for a reader; without, they are exact."""
+    cells = [plain(_brief(name, value, digits) if digits else as_text(value)) for value in values]
     is_number = any(type(value) in (int, float, Decimal) for value in values)
     return _Column(plain(name), cells, is_number, max(1, *map(cell_len, [plain(name), *cells])))
 
 
-def _brief(value: Any) -> str:
+def _brief(column: str, value: Any, digits: int) -> str:
+    if type(value) is int and column.rpartition("_")[2] == "bytes":
+        return size(value)
     if isinstance(value, float):
-        return brief(value)
+        return brief(value, digits)
     return f"{value:%Y-%m-%d %H:%M}" if isinstance(value, datetime) else as_text(value)
 
 

@@ -18,6 +18,7 @@ from warehouse.models.directions import set_directions, unused_directions
 from warehouse.models.draft import Draft
 from warehouse.models.graph import selected
 from warehouse.models.highlights import highlights
+from warehouse.models.inputs import stamp_files
 from warehouse.models.making import make_models
 from warehouse.models.model import RUNNER_TABLES, Model
 from warehouse.models.plan import digest, make_plan
@@ -77,7 +78,8 @@ def _update(draft: Draft, manifest: Manifest, request: Request) -> Built:
         is_untraceable = manifest.format_version == 1 and last.get("commit") != manifest.commit
         if request.full_refresh or last.get("engine") != info["engine"] or is_untraceable:
             last = {}
-        if not request.select and all(last.get(k) == info[k] for k in ("commit", "project")):
+        is_current = all(last.get(key) == info[key] for key in ("commit", "project"))
+        if is_current and not request.select and stamp_files(last["stamps"]) == last["stamps"]:
             return Built([], [Highlight(*highlight) for highlight in last["highlights"]])
         built = _build(
             BaseTables(draft, manifest, last.get("parts", {})),
@@ -134,6 +136,7 @@ def _build(
             "churn": 0 if is_anew else churn,
             "models": [vars(model) for model in plan.models],
             "versions": plan.versions,
+            "stamps": plan.stamps,
             "tests": tests,
             "highlights": built.highlights,
         }

@@ -24,14 +24,19 @@ def downstream(models: Sequence[Model], names: Iterable[str]) -> set[str]:
     return found
 
 
-def selected(models: Sequence[Model], selectors: Iterable[str]) -> set[str]:
-    """The models that `name`, `+name` (with its upstream) and `name+` (its downstream) pick."""
+def selected(
+    models: Sequence[Model], selectors: Iterable[str], *, also_known: Iterable[str] = ()
+) -> set[str]:
+    """The models that `name`, `+name` (with its upstream) and `name+` (its downstream) pick.
+
+    `also_known` holds other names to suggest for a mistyped one.
+    """
     known = {model.name for model in models}
     picked = set()
     for selector in (part for text in selectors for part in text.replace(",", " ").split()):
         name = selector.strip("+").lower().removeprefix(f"{STAGING}.")
         if name not in known and not (name in PROVIDED and selector.endswith("+")):
-            raise UsageError(unknown("model", name, known))
+            raise UsageError(unknown("model", name, {*known, *also_known}))
         picked.add(name)
         if selector.startswith("+"):
             picked |= upstream(models, [name])

@@ -5,7 +5,7 @@ from duckdb import DuckDBPyConnection
 from warehouse.highlight import Highlight
 
 _HIGHLIGHTS = """
-    with runs as (from run_summary where duplicate_of is null),
+    with runs as (from run_summary where duplicate_of is null and not is_excluded),
 
     notable as (
         select

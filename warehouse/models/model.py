@@ -33,6 +33,8 @@ class Model:
     columns: dict[str, str]
     #: The name of each test in the header, and a query for the rows that fail it.
     tests: dict[str, str]
+    #: The paths and globs of the files that it reads.
+    files: list[str] = field(default_factory=list)
     #: The columns that it must select because it declares a finding, and their descriptions.
     finding_columns: dict[str, str] = field(default_factory=dict)
 

@@ -35,6 +35,8 @@ class Parsed:
     variables: list[Mention]
     #: It reads something that the runner cannot watch, such as a CSV file.
     reads_outside: bool
+    #: The paths and globs of what it reads there. A variable that holds one stands as `$name`.
+    files: list[str]
     #: Where the statement ends, before any semicolon.
     end: int
 
@@ -60,7 +62,7 @@ def parse_select(path: Path, text: str) -> Parsed:
     if len(trees) != 1 or not isinstance(trees[0], exp.Query | exp.Pivot | exp.Values):
         raise ModelError(f"{path}: the file must hold exactly one SELECT.")
 
-    tables, reads_outside = [], False
+    tables, files, reads_outside = [], [], False
     for table in trees[0].find_all(exp.Table):
         name = table.this
         if table.catalog or (isinstance(name, exp.Anonymous) and name.name.lower() in _INDIRECT):
@@ -68,9 +70,12 @@ def parse_select(path: Path, text: str) -> Parsed:
                 f"{path}: {table.sql(_DIALECT)} hides which table is read. Write its plain name."
             )
         if not isinstance(name, exp.Identifier):
-            reads_outside |= not isinstance(name, _GENERATORS)
+            if not isinstance(name, _GENERATORS):
+                reads_outside = True
+                files += _paths(name)
         elif "." in table.name:
             reads_outside = True
+            files.append(table.name)
         elif table.db or table.name.lower() not in _visible_ctes(table):
             start, end, line = (name.meta.get(key, 1) for key in ("start", "end", "line"))
             tables.append(Mention(table.name.lower(), start, end + 1, line, table.db.lower()))
@@ -80,7 +85,16 @@ def parse_select(path: Path, text: str) -> Parsed:
         if sign.token_type == TokenType.PARAMETER and sign.text == "$"
     ]
     last = next(token for token in reversed(tokens) if token.token_type != TokenType.SEMICOLON)
-    return Parsed(tables, variables, reads_outside, last.end + 1)
+    return Parsed(tables, variables, reads_outside, files, last.end + 1)
+
+
+def _paths(function: exp.Expr) -> list[str]:
+    """A function such as read_csv takes a path, or a list of them, as its first argument."""
+    first = next(function.iter_expressions(), None)
+    return [
+        f"${node.name.lower()}" if isinstance(node, exp.Placeholder) else node.name
+        for node in (first.find_all(exp.Literal, exp.Placeholder) if first else ())
+    ]
 
 
 def _visible_ctes(table: exp.Table) -> Iterator[str]:

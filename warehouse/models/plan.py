@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from warehouse.models.graph import upstream
+from warehouse.models.inputs import Stamps, stamp_files
 from warehouse.models.model import DIRECTION_SETTINGS, Model
 from warehouse.settings import Settings
 
@@ -21,6 +22,8 @@ class Plan:
     outdated: set[str]
     #: What to drop from the last file first.
     obsolete: list[Model]
+    #: The files that the models read, as they were before the build.
+    stamps: Stamps
 
 
 def make_plan(
@@ -30,11 +33,13 @@ def make_plan(
     if picked is not None:
         picked = picked | (upstream(models, picked) - before.keys())
     versions = {DIRECTION_SETTINGS.name: digest(settings.directions)}
+    stamps = stamp_files(pattern for model in models for pattern in model.files)
     planned: list[Model] = []
     outdated: set[str] = set()
     for model in models:
         if picked is None or model.name in picked:
             definition = {**vars(model), "path": Path(model.path).name}
+            definition["files"] = [stamps[pattern] for pattern in model.files]
             version = digest([definition, [versions.get(name) for name in model.depends_on]])
             is_edited = version != last.get("versions", {}).get(model.name)
             # Undoing an edit that only a selection had built leaves the rest at their versions.
@@ -47,7 +52,7 @@ def make_plan(
         planned.append(model)
         versions[model.name] = version
     obsolete = [old for name, old in before.items() if name in outdated or name not in versions]
-    return Plan(planned, versions, outdated, obsolete)
+    return Plan(planned, versions, outdated, obsolete, stamps)
 
 
 def digest(value: Any) -> str:

@@ -110,6 +110,7 @@ def compile_project(
             tests[str(file.path)] = sql
         else:
             model = _model(file, headers[file], parsed[file], sql, schemas)
+            model = replace(model, files=_files(parsed[file], values))
             if rule := rules.get(file):
                 model = replace(model, finding_columns=rule.columns)
             models[file.name] = model
@@ -155,6 +156,11 @@ def _compile(
     for start, end, text in sorted(edits, reverse=True):
         sql = sql[:start] + text + sql[end:]
     return sql
+
+
+def _files(parsed: "Parsed", values: Mapping[str, Scalar]) -> list[str]:
+    variables = {f"${name}": str(value) for name, value in values.items()}
+    return [variables.get(path, path) for path in parsed.files]
 
 
 def _model(

@@ -36,9 +36,9 @@ class TestResult:
 def run_tests(engine: duckdb.DuckDBPyConnection, select: Sequence[str]) -> list[TestResult]:
     info = build_info(engine, "models", "tests")
     models = [Model(**fields) for fields in info["models"]]
+    files: dict[str, str] = info["tests"]
     if select:
-        picked = selected(models, select)
-        models = [model for model in models if model.name in picked]
+        models, files = _chosen(models, files, select)
     results = []
     for model in models:
         for name, sql in model.tests.items():
@@ -47,12 +47,27 @@ def run_tests(engine: duckdb.DuckDBPyConnection, select: Sequence[str]) -> list[
             except duckdb.Error as error:
                 cause = Exception(str(error).partition("\n\nLINE")[0])
                 raise model_error(f"{model.path}: {name}", cause) from None
-    for path, sql in () if select else info["tests"].items():
+    for path, sql in files.items():
         try:
             results.append(_run(engine, Path(path).name, "returns no rows", sql))
         except duckdb.Error as error:
             raise model_error(path, error) from None
     return results
+
+
+def _chosen(
+    models: list[Model], files: dict[str, str], select: Sequence[str]
+) -> tuple[list[Model], dict[str, str]]:
+    """A test in a file of its own goes by the file's name, with or without `.sql`."""
+    words = {word.lower() for text in select for word in text.replace(",", " ").split()}
+    names = {path: {Path(path).name.lower(), Path(path).stem.lower()} for path in files}
+    test_names = {name for spellings in names.values() for name in spellings}
+    only_tests = test_names - {model.name for model in models}
+    picked = selected(models, words - only_tests, also_known=only_tests)
+    return (
+        [model for model in models if model.name in picked],
+        {path: sql for path, sql in files.items() if names[path] & words},
+    )
 
 
 def _run(engine: duckdb.DuckDBPyConnection, model: str, test: str, sql: str) -> TestResult:

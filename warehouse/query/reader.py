@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from warehouse.engine import identifier, literal
 from warehouse.errors import UsageError, WarehouseError, did_you_mean
 from warehouse.query.current import current_database, rebuild_if_damaged
 
@@ -54,6 +55,39 @@ def run_sql(
         values = {name: given[name.lower()] for name in statement.named_parameters}
         rows = engine.sql(statement, params=values or None)
     return rows if rows is not None else engine.sql("select true as success limit 0")
+
+
+def rows_as_dicts(engine: DuckDBPyConnection, sql: str, **params: object) -> list[dict[str, Any]]:
+    found = engine.sql(sql, params=params or None)
+    names = found.columns
+    return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
+
+
+def set_variables(engine: DuckDBPyConnection, values: Mapping[str, Any]) -> None:
+    """Set what `getvariable` gives on this connection. One that is not set is NULL already."""
+    for name, value in values.items():
+        if value is not None:
+            text = (
+                f"[{', '.join(map(literal, value))}]" if isinstance(value, list) else literal(value)
+            )
+            engine.sql(f"set variable {identifier(name)} = {text}")
+
+
+def add_frames(engine: DuckDBPyConnection, frames: Mapping[str, Any]) -> None:
+    """Make each of the caller's data frames a table, for this connection only."""
+    taken = engine.sql(
+        "select table_name from information_schema.tables where table_schema = 'main'"
+    )
+    for name in sorted({name.lower() for name in frames} & {name for (name,) in taken.fetchall()}):
+        raise UsageError(f"The warehouse has a table called {name}. Give the frame another name.")
+    for name, frame in frames.items():
+        try:
+            engine.register(name, frame)
+        except (duckdb.Error, TypeError):
+            kind = type(frame).__name__
+            raise UsageError(
+                f"{name} must be a polars, pandas or Arrow frame, not {kind}."
+            ) from None
 
 
 def explain(engine: DuckDBPyConnection, error: duckdb.Error) -> str:

@@ -2,7 +2,8 @@
 
 from duckdb import DuckDBPyConnection
 
-from warehouse.views.story import Row, rows
+from warehouse.query.reader import rows_as_dicts
+from warehouse.views.story import Row
 
 _CHOSEN = """
     with chosen as (
@@ -85,17 +86,17 @@ _BANDS = {
 
 
 def headline(engine: DuckDBPyConnection, pattern: str) -> Row:
-    return rows(engine, _CHOSEN + _HEADLINE, pattern=pattern)[0]
+    return rows_as_dicts(engine, _CHOSEN + _HEADLINE, pattern=pattern)[0]
 
 
 def bands(engine: DuckDBPyConnection, pattern: str) -> dict[str, dict[str, int]]:
     """How many runs fall in each band of gap and of convergence."""
     counts = ", ".join(f"histogram({column}) as {column}" for column in _BANDS)
     sql = f"{_CHOSEN} select {counts} from counted where is_counted"
-    (found,) = rows(engine, sql, pattern=pattern)
+    (found,) = rows_as_dicts(engine, sql, pattern=pattern)
     return {name: dict.fromkeys(usual, 0) | (found[name] or {}) for name, usual in _BANDS.items()}
 
 
 def listed_runs(engine: DuckDBPyConnection, pattern: str, most: int) -> list[Row]:
     """Runs that need attention come first, then the newest."""
-    return rows(engine, _CHOSEN + _RUNS, pattern=pattern, most=most)
+    return rows_as_dicts(engine, _CHOSEN + _RUNS, pattern=pattern, most=most)

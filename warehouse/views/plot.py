@@ -11,7 +11,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from warehouse.errors import UsageError, WarehouseError, unknown
-from warehouse.query.runs import find_run
+from warehouse.query.runs import find_runs
 from warehouse.views.curves import load_curves, log_keys, of_runs
 from warehouse.views.panels import Panel, arrange
 from warehouse.views.text import counted
@@ -69,7 +69,11 @@ def make_plot(
         raise UsageError(f"x must be step or epoch, not '{x}'.")
     if not 1 <= smooth <= 10**9:
         raise UsageError(f"smooth must be a number of points, 1 or more, not {smooth}.")
-    run_ids = list(dict.fromkeys(run_id for run in runs for run_id in _find_runs(engine, run)))
+    run_ids = list(
+        dict.fromkeys(
+            run_id for run in runs for run_id in find_runs(engine, run, below_folders=True)
+        )
+    )
     if len(run_ids) > MAX_RUNS:
         raise WarehouseError(
             f"That is {len(run_ids):,} runs, and a plot holds {MAX_RUNS}. "
@@ -122,21 +126,6 @@ def usual_keys(engine: DuckDBPyConnection, logged: dict[str, list[str]]) -> list
     lead = next((key for (key,) in [*primaries, ("eval_loss",)] if key in shared), None)
     wanted = [lead, "loss", "eval_loss"] if len(logged) == 1 else [lead, "loss"]
     return [key for key in dict.fromkeys(wanted) if key in shared] or (shared or lists[0])[:1]
-
-
-def _find_runs(engine: DuckDBPyConnection, text: str) -> list[str]:
-    if any(character in text for character in "*?["):
-        found = engine.sql(
-            """
-            select run_id, run_name from runs
-            where run_name = $text or run_name glob $text or run_name glob '*/' || $text
-            order by run_name != $text, run_name
-            """,
-            params={"text": text},
-        ).fetchall()
-        if found:
-            return [found[0][0]] if found[0][1] == text else [run_id for run_id, _ in found]
-    return [find_run(engine, text)]
 
 
 def _find_keys(metric: str, known: list[str]) -> list[str]:

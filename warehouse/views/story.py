@@ -7,6 +7,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from warehouse.query.reader import rows_as_dicts
 from warehouse.query.runs import find_run
 from warehouse.views.curves import Curve, load_curves, log_keys, of_runs
 from warehouse.views.plot import usual_keys
@@ -78,12 +79,6 @@ class Story:
         return self.text()
 
 
-def rows(engine: DuckDBPyConnection, sql: str, **params: object) -> list[Row]:
-    found = engine.sql(sql, params=params or None)
-    names = found.columns
-    return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
-
-
 def find_story(engine: DuckDBPyConnection, run: str) -> Story:
     run_id = find_run(engine, run)
     keys = usual_keys(engine, log_keys(engine, [run_id]))
@@ -98,7 +93,7 @@ def load_stories(
 
     def by_run(sql: str, order: str) -> dict[str, list[Row]]:
         grouped = defaultdict(list)
-        for row in rows(engine, f"from ({sql}) as found where {chosen} order by {order}"):
+        for row in rows_as_dicts(engine, f"from ({sql}) as found where {chosen} order by {order}"):
             grouped[row["run_id"]].append(row)
         return grouped
 

@@ -1,0 +1,29 @@
+/*
+description: Mean, spread and 95% interval of runs that differ only in seed or fold; the best first.
+params:
+  pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
+  metric:
+    type: metric
+    default: null
+    help: The outcome, at its best. By default, the metric that most of a project is judged by.
+    one_of: select unnest([log_key, regexp_replace(log_key, '^eval_', '')]) from leaderboard
+  by:
+    type: text
+    many: true
+    default: null
+    help: Group the runs that share this label or setting instead.
+    one_of: select distinct name from run_settings union select unnest(['project', 'folder'])
+*/
+select
+    project,
+    group_name,
+    log_key,
+    runs,
+    mean,
+    std,
+    ci_low,
+    ci_high,
+    against_best,
+    note
+from seed_groups
+order by project, place

@@ -1,0 +1,144 @@
+"""The answers that a script acts on: is the new run better, and is any run broken?"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+from warehouse.errors import UsageError, WarehouseError, unknown
+from warehouse.query.metrics import why_unanswered
+from warehouse.query.reader import rows_as_dicts, set_variables
+from warehouse.query.runs import find_run, find_runs
+
+Row = dict[str, Any]
+
+_SEVERITIES = {"failed": ["failed"], "warning": ["failed", "warning"]}
+_BROKEN = """
+    select run_name, verdict, main_finding, first_step, evidence
+    from run_health
+    semi join (from run_summary where not is_excluded) using (run_id)
+    where run_name glob $pattern and list_contains($verdicts, verdict)
+    order by verdict != 'failed', run_name
+"""
+# One base that was named stands whatever it is. Of many, copies and excluded runs do not count.
+_BASES = """
+    select run_id, run_name from run_summary
+    where list_contains($found, run_id) and run_id != $new and (
+        len($found) = 1 or not is_excluded and not coalesce(list_contains($found, duplicate_of), false)
+    )
+    order by run_name
+"""
+# A result measured after training says more of a run than its train loss does.
+_USUAL_METRIC = """
+    select coalesce(nullif(primary_metric, 'loss'), after_training_metric, primary_metric) as metric
+    from run_summary where list_contains($bases, run_id) and metric is not null
+    group by metric order by count(*) desc, metric limit 1
+"""
+_METRICS = """
+    select * from staging.comparison
+    order by
+        metric != $metric, metric != 'eval_loss', metric != 'loss', metric,
+        list_position(['shared step', 'best', 'final'], "at")
+"""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What `Warehouse.compare` found."""
+
+    #: The names of the new run and of the base runs.
+    new: str
+    base: list[str]
+    #: The metric that decides.
+    metric: str | None
+    #: The settings that differ: `setting`, `new` and `base`.
+    settings: list[Row]
+    #: Each shared metric at the last shared step, at best and at final; `metric` comes first.
+    metrics: list[Row]
+    #: False past the bound, and where the metric is missing, not finite or not comparable.
+    passed: bool
+    #: A sentence that says why.
+    reason: str
+
+
+def check(engine: DuckDBPyConnection, pattern: str, fail_on: str) -> DuckDBPyRelation:
+    if fail_on not in _SEVERITIES:
+        raise UsageError(f"fail_on must be failed or warning, not '{fail_on}'.")
+    matching = "select 1 from runs where run_name glob $pattern limit 1"
+    if not engine.sql(matching, params={"pattern": pattern}).fetchall():
+        raise WarehouseError(
+            f"No run's name matches '{pattern}', so nothing was checked. "
+            "A pattern covers the whole name, as in '*lora*'."
+        )
+    return engine.sql(_BROKEN, params={"pattern": pattern, "verdicts": _SEVERITIES[fail_on]})
+
+
+def compare(
+    engine: DuckDBPyConnection, new: str, base: str, metric: str | None, bound: float | None
+) -> Comparison:
+    if bound is not None and not 0 <= bound < math.inf:
+        raise UsageError(f"fail_if_worse must be a percentage, 0 or more, not {bound}.")
+    new_id = find_run(engine, new)
+    found = {"found": find_runs(engine, base), "new": new_id}
+    bases = dict(engine.sql(_BASES, params=found).fetchall())
+    if not bases:
+        raise WarehouseError(f"'{base}' names no run to compare with, other than the new one.")
+    set_variables(engine, {"new": new_id, "base": list(bases)})
+    key = _deciding_key(engine, metric, list(bases))
+    metrics = rows_as_dicts(engine, _METRICS, metric=key or "")
+    [run] = rows_as_dicts(engine, "from run_summary where run_id = $run", run=new_id)
+    passed, reason = _decide(run, key, [row for row in metrics if row["metric"] == key], bound)
+    settings = rows_as_dicts(engine, "from staging.compared_settings order by setting")
+    return Comparison(run["run_name"], list(bases.values()), key, settings, metrics, passed, reason)
+
+
+def _deciding_key(engine: DuckDBPyConnection, metric: str | None, bases: list[str]) -> str | None:
+    """By default the base's metric, so that a new run which stopped logging it does not pass."""
+    if metric is None:
+        usual = engine.sql(_USUAL_METRIC, params={"bases": bases}).fetchall()
+        return usual[0][0] if usual else None
+    known = [key for (key,) in engine.sql("select distinct log_key from leaderboard").fetchall()]
+    for key in (metric, f"eval_{metric}"):
+        if key in known:
+            return key
+    raise WarehouseError(why_unanswered(engine, metric) or unknown("metric", metric, known))
+
+
+def _decide(
+    run: Row, key: str | None, rows: Sequence[Row], bound: float | None
+) -> tuple[bool, str]:
+    if key is None:
+        return False, "The base has no metric to compare by."
+    if not rows:
+        return False, f"{key} is missing from the new run or from the base."
+    by_moment = {row["at"]: row for row in rows}
+    # A run in progress has not had the steps that the base's best took.
+    moment = "shared step" if run["status"] == "unfinished" else "best"
+    row = by_moment.get(moment) or by_moment["final"]
+    final = by_moment["final"]["new"]
+    if final is None or not math.isfinite(final):
+        return False, f"The new run's last {key} is not finite."
+    if run["verdict"] == "failed":
+        return False, f"The new run failed: {run['main_finding']}."
+    if row["mismatch"]:
+        return False, f"{key} cannot be compared: the runs have {row['mismatch']}."
+    where = f"step {row['step']:,}" if row["at"] == "shared step" else row["at"]
+    if row["better"] is None:
+        return False, f"{key} at {where} is missing or not finite on one side."
+    return _against_bound(f"{key} at {where}", row, bound)
+
+
+def _against_bound(subject: str, row: Row, bound: float | None) -> tuple[bool, str]:
+    if row["better"] == "tie":
+        return True, f"{subject} is the same: {row['new']:.4g}."
+    # Any change from a base of 0 is past any percentage of it.
+    percent = math.inf if row["change_pct"] is None else abs(row["change_pct"])
+    size = "" if math.isinf(percent) else f"{percent:.3g}% "
+    way = "better" if row["better"] == "new" else "worse"
+    told = f"{subject} is {size}{way}: {row['new']:.4g} against {row['base']:.4g}"
+    if way == "better" or bound is None:
+        return True, f"{told}."
+    is_within = percent < bound or math.isclose(percent, bound)
+    return is_within, f"{told}, {'within' if is_within else 'past'} the bound of {bound:g}%."
