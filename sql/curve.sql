@@ -34,4 +34,4 @@ wide as (
 
 select columns(lambda name: name != 'run_name' or len(getvariable('run')) > 1)
 from wide
-order by wide.run_name, wide.step
+order by run_name, step

@@ -23,7 +23,7 @@ totals as (
             as run_name,
         patience,
         try_cast(sum(steps_saved) as bigint) as steps_saved,
-        sum(replays.global_step) as global_step,
+        sum(global_step) as global_step,
         sum(est_hours_saved order by run_id) as est_hours_saved,
         avg(quality_lost_pct order by run_id) as quality_lost_pct,
         true as is_total

@@ -14,5 +14,6 @@ select
     after_training_metric,
     after_training_value,
     project
-from staging.chosen_runs
+from run_summary
+semi join staging.chosen_runs using (run_id)
 order by run_name

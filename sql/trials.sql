@@ -34,7 +34,7 @@ select
     summary.verdict,
     outcomes.log_key,
     outcomes.outcome,
-    wide.* exclude (run_id)
+    wide.* exclude (run_id)  -- noqa: AM04
 from staging.cohort_outcomes as outcomes
 inner join run_summary as summary using (run_id)
 left join wide using (run_id)

@@ -4,10 +4,9 @@ finding:
   name: diverged
   severity: failed
   priority: 30
-  explains: [
-    no_gradient, collapsed, ended_above_start, never_improved, not_learning, little_progress,
-    flat_reward, stuck_score, worsening, zero_loss, non_finite_loss, non_finite_eval,
-    far_from_best, skipped_steps]
+  explains: [no_gradient, collapsed, ended_above_start, never_improved, not_learning,
+    little_progress, flat_reward, stuck_score, worsening, zero_loss, non_finite_loss,
+    non_finite_eval, far_from_best, skipped_steps, at_chance]
 per_run: true
 vars:
   stalled_min_steps:
@@ -36,9 +35,12 @@ non_finite_runs as (
         greatest(train_stats.last_step, logs.eval_tail_step) as last_step,
         logs.gradient_tail >= 3
         and train_stats.last_step::double - logs.gradient_tail_step >= $stalled_min_steps
-        and still_learning.run_id is null as skips_every_step
+        and still_learning.run_id is null as skips_every_step,
+        coalesce(progress.evals_gained_after_step >= logs.gradient_tail_step, false)
+            as evals_kept_gaining
     from staging.non_finite_logs as logs
     left join staging.train_stats using (run_id)
+    left join staging.run_progress as progress using (run_id)
     left join still_learning using (run_id)
 ),
 
@@ -54,7 +56,7 @@ risen_losses as (
         -- A log that ends a few entries into a rise may be in the middle of a spike.
         stretch_entries >= if(evals_rose_too or tripled, 3, 5)
         and last_step - stretch_step >= least(0.05 * last_step, 100) as stayed_up,
-        (evals_rose_too and evals_stayed_up) is false as evals_disagree
+        (evals_rose_too and evals_stayed_up) is false or evals_kept_gaining as evals_disagree
     from staging.train_declines
     where log_key = 'loss' and sign = 1 and best_cost >= 0
 )
@@ -74,7 +76,7 @@ select
         format('eval loss is not finite from step {}', eval_tail_step)
     ) || '.' as evidence
 from non_finite_runs
-where has_died or skips_every_step
+where has_died or (skips_every_step and not evals_kept_gaining)
 
 union all
 

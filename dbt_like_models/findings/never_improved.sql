@@ -4,7 +4,7 @@ finding:
   name: never_improved
   severity: failed
   priority: 46
-  explains: [not_learning, little_progress, worsening, loss_spike]
+  explains: [not_learning, little_progress, worsening, loss_spike, at_chance]
 per_run: true
 */
 with losses as (
@@ -16,7 +16,11 @@ with losses as (
         > greatest($regression_margin * abs(opening_cost), 3 * wary_noise * sqrt(entries / points))
             as ends_clearly_above_start,
         entries >= 2 * $verdict_min_points and run_progress.has_had_time as is_long_enough,
-        run_progress.evals_have_gained
+        -- A curriculum raises the train loss while evals improve. An eval loss that falls together
+        -- with the train loss only shows a slow recovery from a blow-up at the start.
+        run_progress.score_has_gained
+        or coalesce(run_progress.evals_have_gained, false)
+        and (gain <= 0 or late_cost < $loss_rise_ratio * opening_cost) as evals_clear_it
     from staging.series_shapes as shapes
     inner join staging.run_progress using (run_id)
     where log_key = 'loss' and sign = 1 and opening_cost > 0
@@ -35,4 +39,4 @@ where
     never_got_below_start
     and ends_clearly_above_start
     and is_long_enough
-    and evals_have_gained is not true
+    and not evals_clear_it

@@ -7,7 +7,7 @@ finding:
   severity: failed
   priority: 20
   explains: [never_improved, not_learning, little_progress, flat_reward, stuck_score, worsening,
-    loss_spike, zero_loss]
+    loss_spike, zero_loss, at_chance]
 per_run: true
 */
 with identical_evals as (
@@ -60,4 +60,4 @@ from signs
 where
     (norm_is_always_zero or evals_are_identical or loss_is_constant)
     and is_past_warm_up
-    and not has_learned
+    and (not has_learned or norm_is_always_zero and evals_are_identical)

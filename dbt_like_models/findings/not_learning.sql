@@ -5,7 +5,7 @@ finding:
   name: not_learning
   severity: failed
   priority: 48
-  explains: [little_progress, flat_reward, stuck_score]
+  explains: [at_chance, little_progress, flat_reward, stuck_score]
 per_run: true
 vars:
   not_learning_min_steps:
@@ -42,6 +42,8 @@ with flat_runs as (
     inner join staging.series_shapes as train using (run_id)
     where
         train.log_key = run_metrics.train_key
+        -- A reward that moves at all may be one that is slow to rise, which is only a warning.
+        and (train.log_key = 'loss' or train.progress = 0 and train.setback = 0)
         and progress.is_flat
         and not progress.evals_hint_at_gain
 )

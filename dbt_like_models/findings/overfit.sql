@@ -15,6 +15,7 @@ with scores as (
         run_id,
         shapes.log_key,
         shapes.setback <= greatest($flat_margin * abs(shapes.best_cost), 2 * shapes.noise)
+        and isfinite(eval_series.final_value)
         and not eval_series.is_constant as is_at_best
     from staging.series_shapes as shapes
     inner join staging.eval_series using (run_id, log_key)

@@ -16,8 +16,10 @@ with scores as (
         eval_series.is_constant,
         case kind
             when 'rate' then sign = -1 and best_cost > -0.001
-            -- An empty transcript has an error rate of 1, or 100.
-            when 'error_rate' then best_cost / ceiling >= 0.99 and last_cost / ceiling < 1.01
+            -- An empty transcript has an error rate of exactly 1, or 100. A rate that improves to 1
+            -- is more likely a percentage.
+            when 'error_rate'
+                then best_cost >= 99 or abs(best_cost - 1) < 0.01 and not series_gains.has_improved
             else false
         end as is_on_its_floor,
         coalesce(best_cost = if(sign = 1, 0, -ceiling), false) as is_perfect,
@@ -25,6 +27,7 @@ with scores as (
         coalesce(eval_series.examples < $small_eval_set, false) as is_coarse
     from staging.series_shapes as shapes
     inner join staging.eval_series using (run_id, log_key)
+    inner join staging.series_gains using (run_id, log_key)
     inner join staging.run_metrics using (run_id)
     where log_key = run_metrics.score_key and shapes.points >= $stuck_min_evals
 )

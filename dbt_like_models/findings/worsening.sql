@@ -24,4 +24,9 @@ select
     last_step,
     evidence
 from declined
-where is_large and is_beyond_noise and has_lasted and evals_rose_too is not false
+where
+    is_large
+    and is_beyond_noise
+    and has_lasted
+    and evals_rose_too is not false
+    and (not evals_kept_gaining or log_key != 'loss')

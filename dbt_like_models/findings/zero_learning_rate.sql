@@ -5,7 +5,7 @@ finding:
   severity: failed
   priority: 10
   explains: [no_gradient, never_improved, not_learning, little_progress, flat_reward, stuck_score,
-    worsening, loss_spike, zero_loss]
+    worsening, loss_spike, zero_loss, at_chance]
 per_run: true
 */
 with schedules as (

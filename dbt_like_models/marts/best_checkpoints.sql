@@ -1,7 +1,7 @@
 /*
 description: >-
-  The checkpoint to ship, of those on disk, with the runner-up and the reasons to look twice. One row
-  per project.
+  The checkpoint to ship, of those on disk, with the runner-up and the reasons to look twice. One
+  row per project.
 materialized: view
 unique_key: [project]
 columns:
@@ -31,6 +31,7 @@ saved as (
         checkpoint_values.value,
         checkpoint_values.cost,
         checkpoint_values.is_measured,
+        checkpoint_values.distance,
         -- An estimate never displaces a checkpoint of the same run that was measured.
         not is_measured and bool_or(is_measured) over (partition by outcomes.run_id) as is_outranked
     from staging.chosen_runs as chosen
@@ -48,7 +49,7 @@ ranked as (
     select
         *,
         dense_rank() over (
-            partition by cohort order by is_outranked, cost, not is_measured, step, path
+            partition by cohort order by is_outranked, cost, distance, step, path
         ) as place
     from saved
     qualify row_number() over (partition by cohort, path order by run_name) = 1
@@ -108,7 +109,9 @@ select
                 then format('{} reached {:.4g}, with no checkpoint', peaks.run_name, peaks.value)
         end,
         case
-            when abs(seconds.cost - winners.cost) <= $unsaved_margin * abs(winners.cost)
+            when
+                seconds.run_id != winners.run_id
+                and abs(seconds.cost - winners.cost) <= $unsaved_margin * abs(winners.cost)
                 then 'the runner-up is about as good'
         end,
         case

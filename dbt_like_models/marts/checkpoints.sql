@@ -26,6 +26,7 @@ with claims as (
             ', ',
             if(saved.is_best, if(saved.is_measured, 'best saved', 'best saved (estimated)'), null),
             if(saved.is_least_bad, 'least bad', null),
+            if(saved.has_best_eval_after_failure, 'best eval, though after the failure', null),
             if(saved.has_lowest_eval_loss and not saved.is_best, 'lowest eval loss', null),
             'last before ' || saved.precedes_finding,
             if(saved.is_trainer_best, 'Trainer''s best', null),

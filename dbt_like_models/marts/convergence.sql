@@ -32,18 +32,23 @@ with endings as (
         shapes.last_step,
         trends.arrival_step,
         trends.step_to_90pct,
-        $improving_pace * shapes.progress / nullif(shapes.points - 1, 0) as least_pace,
+        shapes.progress / nullif(shapes.points - 1, 0) as mean_pace,
+        $improving_pace * mean_pace as least_pace,
+        trends.arrival_step = shapes.last_step as arrived_only_now,
         -- The way down from a spike has a pace too, but sets no new best.
-        trends.tail_pace >= least_pace and trends.later_progress >= least_pace * shapes.points / 4
-            as keeps_pace,
-        trends.tail_clarity >= $trend_clarity
-        or trends.half_clarity >= $trend_clarity and trends.half_pace >= least_pace
-            as pace_is_clear,
+        trends.later_progress >= least_pace * shapes.points / 4 as set_new_bests,
+        trends.tail_clarity >= $trend_clarity as tail_is_clear,
+        -- A noisy tail is too short to prove a trend, which the later half may then do.
+        trends.half_clarity >= $trend_clarity and trends.half_pace >= least_pace as half_is_clear,
         shapes.setback <= if(shapes.source = 'train', 2 * shapes.noise, 0) as ends_at_best,
-        trends.tail_clarity >= $trend_clarity and trends.tail_pace >= 2 * least_pace
-            as climbs_fast,
-        trends.arrival_step = shapes.last_step
-        or keeps_pace and (pace_is_clear and ends_at_best or climbs_fast) as is_still_improving
+        trends.tail_pace >= least_pace and (tail_is_clear or half_is_clear) and ends_at_best
+            as climbs_to_its_end,
+        -- At twice that pace, a last point that is not quite the best is only noise.
+        trends.tail_pace >= 2 * least_pace and tail_is_clear as climbs_fast,
+        set_new_bests and (climbs_to_its_end or climbs_fast) as has_trend_to_its_end,
+        shapes.points >= 5
+        and shapes.gaining_share = 1
+        and shapes.progress > $flat_margin / 8 * abs(shapes.best_cost) as always_gained
     from staging.series_shapes as shapes
     inner join staging.series_trends as trends using (run_id, log_key)
 ),
@@ -56,8 +61,9 @@ judged as (
             when series.points < 3 then 'too_short'
             when not isfinite(series.final_value) then 'regressed'
             when setbacks.run_id is not null or overfitting.is_overfit then 'regressed'
+            when endings.always_gained and endings.has_trend_to_its_end then 'improving'
             when not gains.has_improved then 'flat'
-            when endings.is_still_improving then 'improving'
+            when endings.arrived_only_now or endings.has_trend_to_its_end then 'improving'
             else 'plateaued'
         end as state,
         case

@@ -5,7 +5,8 @@ description: >-
 materialized: view
 unique_key: [run_id, log_key]
 columns:
-  rank: From 1, with ties sharing a rank; NULL for a duplicate, an excluded run, or one with no best.
+  rank: >-
+    From 1, with ties sharing a rank; NULL for a duplicate, an excluded run, or one with no best.
   project_rank: The rank among the runs of its project.
 */
 with entries as (

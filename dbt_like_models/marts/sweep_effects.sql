@@ -23,7 +23,7 @@ families as (
         sweep_id,
         lead_name as name,
         min(name) filter (role = 'scales_loss') as scaling_name,
-        max(min(name) filter (role = 'data')) over (partition by sweep_id) as data_name
+        min(min(lead_name) filter (role = 'data')) over (partition by sweep_id) as data_name
     from factors
     group by sweep_id, lead_name
 ),

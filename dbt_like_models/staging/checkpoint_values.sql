@@ -1,7 +1,8 @@
 /*
 description: >-
   The checkpoints of a run that are on disk, valued by its primary metric, its score, its eval loss,
-  its train series and the session's variable metric. One row per run, checkpoint folder and log_key.
+  its train series and the session's variable metric. One row per run, checkpoint folder and
+  log_key.
 materialized: view
 per_run: true
 unique_key: [run_id, checkpoint_dir, log_key]
@@ -10,6 +11,8 @@ columns:
   is_primary: log_key is the run's primary metric.
   value: The metric at that step, or else at the nearest step measured; NaN once the run has died.
   is_measured: The value is an eval at exactly this step.
+  distance: Steps from the checkpoint to where the value was taken.
+  measured_cost: The cost of an eval at exactly this step, even after a failure.
   cost: The value as a cost; NULL from the step at which the run failed or its loss broke.
 */
 with saved as (
@@ -27,8 +30,9 @@ judged as (
     select
         saved.*,
         unnest(list_distinct([
-            coalesce(metrics.primary_key, ''), metrics.score_key, 'eval_loss', metrics.train_key,
-            getvariable('metric')::varchar, 'eval_' || getvariable('metric')::varchar
+            coalesce(metrics.primary_key, ''), metrics.score_key, metrics.eval_loss_key,
+            metrics.train_key, getvariable('metric')::varchar,
+            'eval_' || getvariable('metric')::varchar
         ])) as log_key,
         coalesce(metrics.primary_key, '') as primary_key
     from saved
@@ -59,6 +63,8 @@ nearest as (
         case when takes_later then later.source else earlier.source end as source,
         case when takes_later then later.value else earlier.value end as value,
         case when takes_later then later.cost else earlier.cost end as cost,
+        abs(case when takes_later then later.step else earlier.step end - judged.step::double)
+            as distance,
         coalesce(earlier.step = judged.step and earlier.source = 'eval', false) as is_measured
     from judged
     asof left join points as earlier
@@ -86,6 +92,8 @@ select
         else nearest.value
     end as value,
     nearest.is_measured,
+    nearest.distance,
+    case when nearest.is_measured then nearest.cost end as measured_cost,
     case
         when nearest.step >= least(logs.death_step, nullif(failures.step, 0)) then null
         when nearest.step >= logs.unsound_step and not nearest.is_measured then null

@@ -28,11 +28,22 @@ fully_labelled as (
         wanted in (name, name || '=' || value_text)
         or value_number = try_cast(substring(wanted, length(name) + 2) as double)
     group by run_id
-    having count(*) = (select count(*) from wanted_labels)
+    having count(*) = len(list_distinct(getvariable('label')::varchar[]))
 ),
 
 chosen as (
-    select *
+    select
+        run_id,
+        run_name,
+        project,
+        parent_dir,
+        status,
+        verdict,
+        main_finding,
+        primary_is_guess,
+        est_hours,
+        duplicate_of,
+        is_excluded
     from run_summary
     where
         run_name glob coalesce(getvariable('pattern')::varchar, '*')
@@ -46,4 +57,5 @@ select
     chosen.*,
     not chosen.is_excluded and originals.run_id is null as is_counted
 from chosen
-left join chosen as originals on chosen.duplicate_of = originals.run_id and not originals.is_excluded
+left join chosen as originals
+    on chosen.duplicate_of = originals.run_id and not originals.is_excluded

@@ -31,9 +31,9 @@ with votes as (
     from staging.run_cohorts as cohorts
     inner join leaderboard using (run_id)
     inner join run_summary as summary using (run_id)
-    where coalesce(
-        getvariable('metric')::varchar in (log_key, regexp_replace(log_key, '^eval_', '')), true
-    )
+    where
+        getvariable('metric') is null
+        or getvariable('metric')::varchar in (log_key, regexp_replace(log_key, '^eval_', ''))
     group by cohorts.scope, cohorts.cohort_id, leaderboard.log_key
 ),
 
@@ -51,6 +51,22 @@ winners as (
             log_key = 'eval_loss' desc,
             log_key asc
     ) = 1
+),
+
+mismatches as (
+    select
+        scope,
+        cohort_id,
+        nullif(concat_ws(
+            '; ',
+            case when count(distinct scale) > 1 then 'mixed scales' end,
+            case when count(distinct higher_is_better) > 1 then 'mixed directions' end,
+            case when count(distinct loss_objective) > 1 then 'mixed objectives' end
+        ), '') as mismatch
+    from staging.run_cohorts
+    inner join winners using (scope, cohort_id)
+    inner join leaderboard using (run_id, log_key)
+    group by scope, cohort_id
 )
 
 select
@@ -68,19 +84,8 @@ select
     ) as outcome,
     case when leaderboard.higher_is_better then -outcome else outcome end as cost,
     leaderboard.best_value is not null as has_best,
-    nullif(concat_ws(
-        '; ',
-        case when min(scale) over set_of_runs != max(scale) over set_of_runs then 'mixed scales' end,
-        case
-            when min(higher_is_better) over set_of_runs != max(higher_is_better) over set_of_runs
-                then 'mixed directions'
-        end,
-        case
-            when min(loss_objective) over set_of_runs != max(loss_objective) over set_of_runs
-                then 'mixed objectives'
-        end
-    ), '') as mismatch
+    mismatches.mismatch
 from staging.run_cohorts as cohorts
 left join winners using (scope, cohort_id)
+left join mismatches using (scope, cohort_id)
 left join leaderboard using (run_id, log_key)
-window set_of_runs as (partition by scope, cohort_id)

@@ -19,9 +19,9 @@ with settings as (
     where
         (is_new or list_contains(getvariable('base')::varchar[], run_id))
         and coalesce(setting_roles.role != 'inert', true)
-    -- The peak that was logged only stands in for a learning rate that no file gives.
+    -- What the state file shows only stands in for arguments that no file gives.
     qualify
-        name != 'peak_learning_rate'
+        name not in ('peak_learning_rate', 'train_batch_size')
         or count(*) filter (name = 'learning_rate') over () <= len(getvariable('base')::varchar[])
 ),
 
@@ -35,7 +35,7 @@ shared_sources as (
 
 select
     name as setting,
-    max(value_text) filter (is_new) as "new",
+    max(value_text) filter (is_new) as new,
     array_to_string(list_sort(list(distinct value_text) filter (not is_new)), ', ') as base
 from settings
 group by name

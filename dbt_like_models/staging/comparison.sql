@@ -3,10 +3,10 @@ description: >-
   The run in the session's variable new against the mean of those in base. One row per metric that
   both sides have, and point of comparison.
 materialized: view
-unique_key: [metric, at]
+unique_key: [metric, moment]
 columns:
   metric: The log_key.
-  at: shared step, best or final. A metric measured only after training has only a final.
+  moment: shared step, best or final. A metric measured only after training has only a final.
   step: The shared step; for best and final, the new run's.
   new: The new run's value.
   base: The base's value; for several runs, the mean of those that are finite.
@@ -33,6 +33,7 @@ with entries as (
 readings as (
     select run_id, log_key, 'shared step' as moment, step, value, is_interpolated
     from staging.shared_steps
+    where value is not null
     union all
     select run_id, log_key, 'best', best_step, best_value, false
     from entries
@@ -72,9 +73,9 @@ sides as (
 
 select
     metric,
-    moment as "at",
+    moment,
     step,
-    new_value as "new",
+    new_value as new,
     base_value as base,
     case when isfinite(new_value - base_value) then new_value - base_value end as change,
     100 * change / nullif(abs(base_value), 0) as change_pct,

@@ -18,6 +18,8 @@ with ended_worse as (
     select
         shapes.*,
         last_middle_cost - best_cost as lasting_setback,
+        -- A point is bad from halfway to the end. After a huge blow-up halfway is huge too, so
+        -- there it is bad once it has lost all the progress or doubled.
         best_cost + least(lasting_setback / 2, greatest(progress, abs(best_cost))) as halfway_cost
     from staging.series_shapes as shapes
     inner join staging.run_metrics as metrics using (run_id)

@@ -77,6 +77,7 @@ opinions as (
         metric_names.metric,
         metric_names.higher_is_better as name_says_higher,
         metric_names.is_direction_unsure,
+        metric_names.is_qualified,
         case
             when log_key = run_facts.tracked_key then 1
             when extremes.holds_trainer_best then 2
@@ -101,7 +102,8 @@ select
     split,
     metric,
     if(
-        is_direction_unsure,
+        -- The Trainer maximises by default, so only a user's choice makes it minimise a score.
+        is_direction_unsure or (is_qualified and not trainer_says_higher),
         coalesce(trainer_says_higher, name_says_higher),
         coalesce(name_says_higher, trainer_says_higher)
     ) as higher_is_better,

@@ -8,7 +8,8 @@ columns:
 */
 select
     run_id,
-    min(first_step) as step
+    -- A user can make these three fail a run. They start at a best, which is itself sound.
+    min(first_step + (finding in ('overfit', 'wrong_direction', 'best_not_saved'))::integer) as step
 from run_findings
 where severity = 'failed'
 group by run_id

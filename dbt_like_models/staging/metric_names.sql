@@ -11,6 +11,7 @@ columns:
     The direction is a guess from a negated or compound name, so the Trainer's own overrules it.
   is_bookkeeping: >-
     A runtime, speed, count or reinforcement loss: never a measure of quality, even if tracked.
+  is_qualified: The name has a word of unknown meaning, as forget_accuracy has.
   is_rate: Some scripts log this metric from 0 to 1 and others from 0 to 100.
   headline_rank: >-
     For a task's score, its claim to speak for the run; the lowest wins. NULL for other metrics.
@@ -26,9 +27,17 @@ with mentions as (
 
     union all
 
-    select run_id, 'loss', null, 'loss', 1
+    select
+        run_id,
+        unnest([
+            if(losses > 0, 'loss', null),
+            if(learning_rates > 0, 'learning_rate', null),
+            if(gradient_norms > 0, 'grad_norm', null)
+        ]) as log_key,
+        null,
+        log_key as metric,
+        1
     from staging.train_stats
-    where losses > 0
 
     union all
 
@@ -46,6 +55,7 @@ series as (
         arg_min_null(split, (priority, split)) as split,
         arg_min(metric, (priority, metric)) as metric
     from mentions
+    where log_key is not null
     group by run_id, log_key
 ),
 
@@ -98,15 +108,18 @@ readings as (
             as is_negated,
         bool_or(kind in ('gain', 'rate')) over name
         and bool_or(kind in ('loss', 'cost', 'error_rate')) over name as is_compound,
-        -- A score of the whole eval set comes before any score of a part, such as one class's.
+        -- A number after a score that classes have, as in f1_0, names a class.
         regexp_full_match(
-            other_words,
-            '( |\d+|overall|macro|weighted|micro|mean|avg|average|score|rate|cosine|neg|negative)*'
-        ) as is_of_the_whole,
+            other_words, '( |\d+|overall|macro|weighted|micro|mean|avg|average|score|rate|cosine)*'
+        )
+        and not (regexp_matches(word, '^(f1|acc|iou|dice)') and regexp_matches(other_words, '\d'))
+        or is_negated as is_of_the_whole,
         coalesce(
-            list_position(['', 'overall', 'macro', 'weighted', 'micro'], other_words), 9
+            list_position(['', 'overall', 'macro', 'weighted', 'micro'], other_words),
+            if(regexp_matches(other_words, '\b(mean|avg|average)\b'), 6, null),
+            if(contains(other_words, 'cosine'), 7, 8)
         ) as average_rank,
-        if(is_of_the_whole, 0, 10000) + 10 * headline_rank + average_rank as headline_rank
+        headline_rank as word_rank
     from matches
     window name as (partition by metric)
     qualify row_number() over (name order by distance_from_end asc, length(word) desc) = 1
@@ -121,6 +134,15 @@ chosen as (
     inner join staging.direction_settings as settings
         on metrics.log_key glob settings.pattern or metrics.metric glob settings.pattern
     group by metrics.log_key, metrics.metric
+),
+
+-- One number sorts by three things in turn. A score of the whole eval set comes before any score of
+-- a part, such as one class's; then the better-known score; then the plainer average.
+headline_ranks as (
+    select
+        metric,
+        if(is_of_the_whole, 0, 10000) + 10 * word_rank + average_rank as headline_rank
+    from readings
 ),
 
 kinds as (
@@ -150,8 +172,10 @@ select
         as is_direction_unsure,
     chosen.higher_is_better is null and coalesce(kinds.kind = 'bookkeeping', false)
         as is_bookkeeping,
+    chosen.higher_is_better is null and readings.is_of_the_whole is false as is_qualified,
     coalesce(kinds.kind in ('rate', 'error_rate'), false) as is_rate,
-    if(kinds.kind = 'neutral', null, readings.headline_rank) as headline_rank
+    if(kinds.kind = 'neutral', null, headline_ranks.headline_rank) as headline_rank
 from kinds
 left join readings using (metric)
+left join headline_ranks using (metric)
 left join chosen using (log_key, metric)

@@ -1,12 +1,14 @@
 /*
 description: >-
-  Which runs repeat one experiment: those of a project that differ only in seed or fold or, where the
-  session's variable by is set, that share those settings or labels. One row per such run.
+  Which runs repeat one experiment: those of a project that differ only in seed or fold or, where
+  the session's variable by is set, that share those settings or labels. One row per such run.
 materialized: view
 unique_key: [run_id]
 columns:
+  project: The run's project.
   group_id: Identifies the group within its project.
-  group_name: The settings that tell the group from the others of its project, or else its runs' names.
+  group_name: >-
+    The settings that tell the group from the others of its project, or else its runs' names.
   seeds_repeat: Two of its runs have the same seed and fold, so something unrecorded may differ.
 */
 with settings as (
@@ -43,7 +45,8 @@ members as (
         '(?i)((?:^|[^a-z])(?:seed|fold)[-_= ]?)\d+' as marker,
         regexp_replace(runs.run_name, marker, '\1*', 'g') as masked_name,
         nullif(
-            concat(recipes.seeds, array_to_string(regexp_extract_all(runs.run_name, marker), '')), ''
+            concat(recipes.seeds, array_to_string(regexp_extract_all(runs.run_name, marker), '')),
+            ''
         ) as draw,
         recipes.seeds is not null as has_seed_setting
     from staging.run_cohorts as cohorts

@@ -76,5 +76,10 @@ from named
 
 union all
 
-select run_id, 'sweep', concat_ws(' ', sweep_id, split_by), concat_ws(' ', sweep, split_by), split_by
+select
+    run_id,
+    'sweep',
+    concat_ws(' ', sweep_id, split_by),
+    concat_ws(' ', sweep, split_by),
+    split_by
 from named

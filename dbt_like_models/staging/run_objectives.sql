@@ -97,10 +97,19 @@ rewards as (
         arg_min(log_key, (preference, length(log_key), log_key)) as reward_key
     from reward_keys
     left join families using (run_id)
+    left join staging.train_stats as stats using (run_id)
     where
         preference is not null
+        or is_named_a_mean_reward
         -- The mean reward of a reward model is only the centre of its scale.
-        or is_named_a_mean_reward and coalesce(families.objective != 'reward_model', true)
+        and coalesce(families.objective != 'reward_model', true)
+        -- A loss that falls by a third from a real level is a supervised one.
+        and not coalesce(
+            families.objective is null
+            and stats.opening_loss >= 0.1
+            and stats.last_nonzero_loss between 0 and stats.opening_loss * 2 / 3,
+            false
+        )
     group by run_id
 )
 

@@ -8,6 +8,10 @@ unique_key: [run_id]
 columns:
   last_step: The last step with a train entry or an eval.
   evals_have_gained: An eval metric clearly improved; NULL with fewer than two evals.
+  score_has_gained: An eval metric other than a loss clearly improved.
+  evals_gained_after_step: >-
+    The last step from which an eval metric went on to its best, which proves that the model still
+    learned then.
   evals_hint_at_gain: An eval loss ends better than it began, though perhaps only by noise.
   has_learned: The evals gained, or the train series did by far more than any noise could give.
   is_flat: Neither the train series nor the evals ever clearly improved.
@@ -18,6 +22,7 @@ with eval_moves as (
     select
         run_id,
         last_step,
+        step_before_best,
         kind = 'loss' as is_loss,
         first_cost - late_cost > $flat_margin * abs(first_cost) as hints_at_gain,
         -- An accuracy at chance wanders far more than a loss, so beside one it must gain more, or
@@ -36,9 +41,20 @@ eval_gains as (
         run_id,
         max(last_step) as last_step,
         bool_or(has_gained) as have_gained,
-        bool_or(is_loss and hints_at_gain) as hint_at_gain
+        bool_or(is_loss and hints_at_gain) as hint_at_gain,
+        bool_or(has_gained and not is_loss) as score_has_gained,
+        max(step_before_best) filter (has_gained) as gained_after_step
     from eval_moves
     group by run_id
+),
+
+-- The loss of a preference run can barely move while its accuracy climbs.
+train_scores as (
+    select distinct run_id
+    from staging.series_shapes
+    inner join staging.series_gains using (run_id, log_key)
+    inner join staging.run_objectives using (run_id)
+    where source = 'train' and kind = 'rate' and has_learned and reward_key is null
 ),
 
 train as (
@@ -53,12 +69,15 @@ select
     run_id,
     greatest(train_stats.last_step, eval_gains.last_step) as last_step,
     eval_gains.have_gained as evals_have_gained,
+    coalesce(eval_gains.score_has_gained, false) as score_has_gained,
+    eval_gains.gained_after_step as evals_gained_after_step,
     coalesce(eval_gains.hint_at_gain, false) as evals_hint_at_gain,
     coalesce(eval_gains.have_gained or (train.has_learned and train.best_cost != 0), false)
         as has_learned,
     coalesce(
         not train.has_improved
         and eval_gains.have_gained is not true
+        and train_scores.run_id is null
         -- A loss that was 0 from the start had nothing to gain.
         and (train.log_key != 'loss' or train.early_cost != 0),
         false
@@ -75,3 +94,4 @@ from staging.train_stats
 full join eval_gains using (run_id)
 inner join staging.run_facts as facts using (run_id)
 left join train using (run_id)
+left join train_scores using (run_id)

@@ -9,6 +9,7 @@ columns:
   value: The run's primary metric at that step, or else at the nearest step measured.
   is_best: No sound checkpoint of the run is better by its primary metric.
   is_least_bad: It would be the best, but the run failed from its start and has none.
+  has_best_eval_after_failure: Its eval is the best of all, which casts doubt on the verdict.
   has_lowest_eval_loss: It is the best by eval loss, in a run whose primary metric was a guess.
   precedes_finding: The failure or suspect stretch that it is the last checkpoint before.
   is_unjudged: The run has no metric to compare its checkpoints by.
@@ -19,13 +20,16 @@ with ranked as (
     select
         checkpoint_values.*,
         cost is not null and (
-            rank() over (series order by cost, not is_measured, step) = 1
+            -- Checkpoints between two evals borrow one value, and the nearest deserves it most.
+            rank() over (series order by cost, distance, step) = 1
             -- An estimate never displaces the best that was measured.
             or is_measured and rank() over (series order by not is_measured, cost, step) = 1
-        ) as is_first
+        ) as is_first,
+        measured_cost is not null and rank() over (series order by measured_cost, step) = 1
+            as has_best_eval
     from staging.checkpoint_values
     left join staging.run_metrics using (run_id)
-    where is_primary or (log_key = 'eval_loss' and run_metrics.primary_is_guess)
+    where is_primary or (log_key = run_metrics.eval_loss_key and run_metrics.primary_is_guess)
     window series as (partition by run_id, log_key)
 ),
 
@@ -63,7 +67,7 @@ readings as (
 
 -- A fault shows only at the next entry, so a checkpoint saved just before that may hold it already.
 -- So the last checkpoints that a train entry and an eval vouch for are kept as well.
-bounds as (
+last_sound_steps as (
     select run_id, finding, priority, first_step - 1 as step
     from suspect_stretches
 
@@ -81,7 +85,7 @@ last_sound as (
         bounds.run_id,
         saved.step,
         arg_min(bounds.finding, bounds.priority) as finding
-    from bounds
+    from last_sound_steps as bounds
     asof inner join saved on bounds.run_id = saved.run_id and bounds.step >= saved.step
     group by bounds.run_id, saved.step
 )
@@ -95,6 +99,7 @@ select
     saved.is_measured,
     saved.is_first and coalesce(failures.step != 0, true) as is_best,
     saved.is_first and coalesce(failures.step = 0, false) as is_least_bad,
+    saved.has_best_eval and not saved.is_first as has_best_eval_after_failure,
     saved.has_lowest_eval_loss,
     last_sound.finding as precedes_finding,
     saved.value is null and count(saved.cost) over (partition by run_id) = 0 as is_unjudged,

@@ -19,7 +19,11 @@ with thresholds as (
     select
         *,
         greatest(
-            $regression_margin * abs(best_cost),
+            -- An accuracy that slips from 0.99 to 0.96 lost 3%, but errs four times as often.
+            $regression_margin * least(
+                abs(best_cost),
+                if(kind = 'rate', greatest(10 * (ceiling + best_cost), 0.4 * ceiling), null)
+            ),
             $margin_floor * progress,
             negligible_setback,
             -- A train series also drifts with its batches, in a way that its noise does not show.

@@ -19,6 +19,7 @@ columns:
   best_cost: The best point, the earliest of ties.
   best_point: Its position, from 1.
   best_step: Its step.
+  step_before_best: The step of the point before it.
   late_cost: Mean of the last fifth.
   recent_cost: The better of the last two points.
   last_cost: The last finite point.
@@ -46,8 +47,7 @@ with series as (
         list(cost order by log_index) as costs,
         -- A block's mean varies by about the spread of its entries over their number.
         list(least(spread / entries, 1e300) order by log_index) as block_swings,
-        arg_min(step, (cost, log_index)) as best_step,
-        arg_max(step, log_index) as last_step,
+        list(step order by log_index) as steps,
         arg_max(middle_cost, log_index) as last_middle_cost
     from staging.directed_points
     where cost is not null
@@ -63,10 +63,12 @@ levels as (
         (points + 4) // 5 as fifth,
         -- Bests and finals lie in the later half, where a train series is also at its calmest.
         greatest(8, points // 2) as later_points,
-        -- A second difference cancels a steady trend and leaves the noise.
+        -- A bend is how far three neighbours are from a straight line. A steady trend has none, so
+        -- bends measure the noise alone.
         [least(abs(costs[i - 1] - 2 * costs[i] + costs[i + 1]), 1e300) for i in range(2, points)]
             as bends,
-        -- How far each point sticks out from both its neighbours; 0 all along a smooth curve.
+        -- A zigzag is how far a point sticks out above, or below, both of its neighbours. Unlike a
+        -- bend it is 0 all along a smooth curve, so it suits a series of few points.
         list_sort([
             least(
                 greatest(
@@ -94,7 +96,8 @@ estimates as (
             -- An error rate can pass 1 as a fraction, though hardly at both ends of a run.
             when sign = 1 then if(least(abs(costs[1]), abs(costs[-1])) > 1.5, 100, 1)
             else if(abs(best_cost) > 1.001, 100, 1)
-        end as ceiling
+        end as ceiling,
+        metric_names.kind in ('loss', 'cost') and sign = 1 as is_like_a_loss
     from levels
     inner join staging.metric_names using (run_id, log_key, source)
 )
@@ -112,19 +115,20 @@ select
     list_avg(costs[:fifth]) as early_cost,
     best_cost,
     best_point,
-    best_step,
+    steps[best_point] as best_step,
+    steps[nullif(best_point - 1, 0)] as step_before_best,
     list_avg(costs[-fifth:]) as late_cost,
     list_min(costs[-2:]) as recent_cost,
     costs[-1] as last_cost,
     last_middle_cost,
-    estimates.last_step,
+    steps[-1] as last_step,
     first_cost - best_cost as progress,
     last_cost - best_cost as setback,
     -- The first eval may come after most of the fall, which the train loss still shows.
-    if(estimates.kind = 'loss', greatest(first_cost, train_stats.opening_loss), first_cost)
-    - best_cost as all_gained,
+    if(is_like_a_loss, greatest(first_cost, train_stats.opening_loss), first_cost) - best_cost
+        as all_gained,
     -- Near zero, a loss can double and still be as good as solved.
-    least($regression_floor * all_gained, if(estimates.kind = 'loss', $min_loss_rise / 2, null))
+    least($regression_floor * all_gained, if(is_like_a_loss, $min_loss_rise / 2, null))
         as negligible_setback,
     list_avg([(costs[i] < costs[i - 1])::int for i in range(2, estimates.points + 1)])
         as gaining_share,

@@ -49,7 +49,7 @@ arrivals as (
         greatest(shapes.progress / 10, within_noise) as mostly_within,
         greatest(
             $convergence_margin * abs(shapes.best_cost),
-            $margin_floor * shapes.progress,
+            $margin_floor * shapes.all_gained,
             within_noise
         ) as within_margin,
         -- Where little was gained in all, even 1% of the best can be most of the way.

@@ -20,6 +20,8 @@ select
     case
         when regexp_full_match(name, '(?i)(.*[_.])?(seed|random_state|k?fold(_idx|_id|_index)?)')
             then 'seed'
+        -- These look inert, but decide which examples are seen or how the model is used.
+        when name in ('dataloader_drop_last', 'do_sample', 'do_lower_case', 'do_train') then null
         when regexp_full_match(
             name,
             '(logging|log|save|hub|ddp|do|push_to|report|include|torch_compile|dataloader)(_.*)?'
@@ -28,10 +30,7 @@ select
             || '|disable_tqdm|overwrite_.*|skip_memory_metrics|remove_unused_columns|use_cache'
             || '|.*num_(workers|proc)|.*(local_rank|process_index)|gradient_checkpointing.*'
             || '|torch_empty_cache_steps|enable_jit_checkpoint|inference_mode|.*_version|vllm_.*'
-        )
-        -- These decide which examples are seen, or how the model is trained.
-        and name not in ('dataloader_drop_last', 'do_sample', 'do_lower_case', 'do_train')
-            then 'inert'
+        ) then 'inert'
         when regexp_full_match(
             name, '(finetuning_)?task(_name)?|dataset(_name|_config_name)?|(train|eval)_samples'
         ) then 'data'

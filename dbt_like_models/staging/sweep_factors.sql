@@ -52,7 +52,7 @@ scored as (
         rank() over (setting order by outcome)
         + count(*) over (partition by sweep_id, name, outcome) / 2 as outcome_rank,
         -- Scaled to at most 1, so that no square overflows.
-        outcome / nullif(max(abs(outcome)) over setting, 0) as scaled
+        outcome / greatest(max(abs(outcome)) over setting, 1e-300) as scaled
     from trials
     where outcome is not null
     window setting as (partition by sweep_id, name)

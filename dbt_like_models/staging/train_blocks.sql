@@ -36,12 +36,16 @@ logged as (
         smoothed.series,
         train_logs.log_index,
         train_logs.step,
-        train_logs.loss as value
+        case smoothed.log_key
+            when 'loss' then train_logs.loss
+            when 'grad_norm' then train_logs.grad_norm
+            else train_logs.learning_rate
+        end as value
     from train_logs
     inner join smoothed using (run_id)
     -- A logged 0.0 that stands for NaN, or for no loss at all, must not pass for a best.
     where
-        smoothed.log_key = 'loss'
+        smoothed.log_key in ('loss', 'grad_norm', 'learning_rate')
         and (smoothed.unsound_step is null or train_logs.step < smoothed.unsound_step)
 
     union all

@@ -17,6 +17,7 @@ columns:
   is_beyond_noise: The setback is over six times the noise.
   evals_rose_too: An eval loss ends 20% above its lowest from before; NULL if evals cannot tell.
   evals_stayed_up: That eval loss also lost half of its progress; NULL if evals cannot tell.
+  evals_kept_gaining: An eval metric went on to its best after the decline began.
   evidence: A sentence with the numbers.
 */
 with declined as (
@@ -57,6 +58,11 @@ eval_opinions as (
     qualify row_number() over (
         partition by run_id order by evals_rose_too desc, evals_stayed_up desc
     ) = 1
+),
+
+eval_gains as (
+    select run_id, evals_gained_after_step as after_step
+    from staging.run_progress
 )
 
 select
@@ -78,9 +84,11 @@ select
     lasting_setback > 6 * noise as is_beyond_noise,
     eval_opinions.evals_rose_too,
     eval_opinions.evals_stayed_up,
+    coalesce(eval_gains.after_step >= onset_step, false) as evals_kept_gaining,
     format(
         'Smoothed {} went from {:.4g} at step {} to {:.4g} at the end; it began at {:.4g}.',
         log_key, sign * best_cost, best_step, sign * last_cost, sign * first_cost
     ) as evidence
 from declined
 left join eval_opinions using (run_id)
+left join eval_gains using (run_id)

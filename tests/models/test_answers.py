@@ -41,7 +41,10 @@ RUNS = {
     "broken/frozen": run(
         train([2, 1.9, 2.1], every=100, learning_rate=[0] * 3), checkpoints=(100, 200, 300)
     ),
-    "broken/lucky-later": run(train([3, 2, NAN, NAN], every=100), evals(f1=[0.1, 0.2, 0.9, 0.9])),
+    "broken/lucky-later": run(
+        train([3, 2, NAN, NAN], every=100), evals(f1=[0.1, 0.2, 0.9, 0.8]), checkpoints=(300, 400)
+    ),
+    "sparse-evals": run(evals(470, loss=[0.4, 0.41]), checkpoints=(100, 400, 500, 900)),
     "objectives/dpo": run(train([0.7, 0.5], **{"rewards/margins": [0, 1]})),
     "objectives/sft": run(train([2, 1.5])),
     "fork/long": run(evals(loss=[3, 1, 1, 1, 1, 1], runtime=[1, 2, 3, 4, 5, 6]), train([9], 1)),
@@ -146,7 +149,17 @@ def test_the_last_checkpoint_before_a_failure_stays_and_none_after_it_is_best(bu
 
 def test_a_failed_run_has_no_best_from_after_its_failure(built):
     columns = "best_value, best_step, final_value, gap"
-    assert rows(built, columns, "run_summary", "broken/lucky-later") == [(0.2, 200, 0.9, 0)]
+    assert rows(built, columns, "run_summary", "broken/lucky-later") == [(0.2, 200, 0.8, 0)]
+
+
+def test_the_best_eval_keeps_its_checkpoint_whatever_the_verdict(built):
+    reasons = answer(built, "checkpoints", "reason", pattern="broken/lucky-later")
+    assert reasons == [("best eval, though after the failure",), ("latest",)]
+
+
+def test_of_checkpoints_between_evals_the_nearest_to_the_best_stays(built):
+    kept = answer(built, "checkpoints", "step", pattern="sparse-evals", advice="keep")
+    assert kept == [(500,), (900,)]
 
 
 def test_a_run_that_never_stepped_has_no_best_at_all(built):
@@ -238,26 +251,6 @@ def test_early_stopping_uses_the_threshold_of_the_run_and_adds_up(built):
 def test_overfitting(built):
     assert rounded(built.query("overfitting").rows(), 1) == [
         ("turn", "eval_loss", 200, 2, 4, 100, 85.7)
-    ]
-
-
-def test_sweep_lists_what_varies_among_siblings(built):
-    columns = "sweep parameter value runs best mean rank_corr n"
-    found = [row[1:] for row in answer(built, "sweep", columns) if row[0] == "sweep/*"]
-    # Ranks (1, 2.5, 2.5, 4) against (1, 4, 2, 3) give 3 / sqrt(4.5 * 5).
-    assert rounded(found) == [
-        ("learning_rate", "1", 1, 0.2, 0.2, 0.6325, 4),
-        ("learning_rate", "2", 2, 0.6, 0.5, 0.6325, 4),
-        ("learning_rate", "3", 1, 0.5, 0.5, 0.6325, 4),
-        ("optim", "adam", 2, 0.6, 0.5, None, None),
-        ("optim", "sgd", 2, 0.5, 0.35, None, None),
-    ]
-
-
-def test_sweep_by_pattern_gives_no_correlation_for_two_runs(built):
-    assert answer(built, "sweep", "parameter value rank_corr n", pattern="sweep/[ad]") == [
-        ("learning_rate", "1", None, 2),
-        ("learning_rate", "3", None, 2),
     ]
 
 

@@ -14,6 +14,8 @@ from warehouse.settings import Settings
 GOOD = noisy(line(3, 1, 20) + [1] * 10, 0.02)
 LEARNED = [round(0.7**n, 4) for n in range(35)]
 FLAT = noisy([2] * 40, 0.01)
+GUESSES = evals(loss=[0.694, 0.693, 0.6932], accuracy=[0.5, 0.49, 0.51])
+RISING_F1 = evals(f1=[0.5, 0.6, 0.7, 0.8, 0.79])
 WER = evals(wer=[50, 30, 20, 25])
 
 
@@ -156,6 +158,53 @@ CASES = {
         "failed",
         {"collapsed": 400},
     ),
+    "score-falls-from-a-good-start": (
+        run(evals(f1=[0.85, 0.85, 0, 0])),
+        "failed",
+        {"collapsed": 300},
+    ),
+    "score-falls-back-to-chance": (
+        run(evals(accuracy=[0.5, 0.62, 0.68, 0.7, 0.5, 0.5])),
+        "failed",
+        {"collapsed": 500},
+    ),
+    "percentage-near-1": (run(evals(cer=[1.2, 0.9, 0.8, 0.85, 1.25])), "ok", {}),
+    "percentage-under-1-rises": (
+        run(evals(cer=[0.5, 0.8, 0.8])),
+        "warning",
+        {"far_from_best": 200},
+    ),
+    "percentage-improves-to-1": (run(evals(wer=[1.45, 1.3, 1.2, 1.1, 1])), "ok", {}),
+    "wer-at-1-or-above": (scoring(wer=[1, 1.1, 1.05]), "warning", {"stuck_score": 0}),
+    "score-turns-nan": (scoring(pearson=[0.7, 0.8, NAN]), "warning", {"non_finite_eval": 300}),
+    "guessing": (
+        run(train([0.75, *noisy([0.693] * 29, 0.004)]), GUESSES),
+        "failed",
+        {"at_chance": 0},
+    ),
+    "frozen-on-easier-batches": (
+        run(train(line(2.4, 2, 30), grad_norm=[0] * 30), evals(loss=[2.2] * 3)),
+        "failed",
+        {"no_gradient": 0},
+    ),
+    "slow-recovery-from-the-start": (
+        run(train([2, *line(9, 6.5, 29)]), evals(loss=[7.5, 7, 6.55])),
+        "failed",
+        {"never_improved": 0},
+    ),
+    "nan-norms-while-the-score-gains": (
+        run(train(GOOD + [1] * 20, grad_norm=[1] * 25 + [NAN] * 25), RISING_F1),
+        "ok",
+        {"skipped_steps": 260},
+    ),
+    "curriculum-while-the-score-gains": (run(train([0.3] * 20 + [4] * 30), RISING_F1), "ok", {}),
+    "preference-loss-barely-moves": (
+        run(train(line(0.693, 0.688, 30), **{"rewards/accuracies": line(0.5, 0.72, 30)})),
+        "ok",
+        {},
+    ),
+    "reward-is-steady": (run(rewarded(noisy([2.5] * 40, 0.01))), "warning", {"flat_reward": 0}),
+    "supervised-with-a-side-reward": (run(train(GOOD, mean_reward=[0.5] * 30)), "ok", {}),
     "score-dips-in-a-live-run": (run(evals(f1=[0.3, 0.7, 0.8, 0.1]), max_steps=900), "ok", {}),
     "score-ends-just-under-its-start": (run(evals(f1=[0.85, 0.87, 0.86, 0.84])), "ok", {}),
     "small-error-rate-doubles": (
@@ -324,7 +373,7 @@ def test_known_faults_are_dated_to_the_first_entry_after_them(known):
 def test_verdicts_survive_other_logging(built, variant):
     expected = expected_verdicts()
     if variant is logged_half_as_often:
-        expected["not-learning-1"] = ("warning", "little_progress")  # only 15 points are left
+        expected["not-learning-1"] = ("failed", "at_chance")  # 15 points are too few to call flat
     assert verdicts(built, variant.__name__) == expected
 
 

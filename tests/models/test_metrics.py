@@ -84,7 +84,9 @@ NEITHER = [
     "per_device_batch",
     "pass_through",
 ]
-SETTINGS = '[directions]\n"house_*" = "max"\neval_odd_recall = "min"\ndrift = "min"\n'
+SETTINGS = (
+    '[directions]\n"house_*" = "max"\neval_odd_recall = "min"\ndrift = "min"\ngrad_norm = "min"\n'
+)
 
 TWO = evals(loss=[3, 2, 2.5], f1=[0.1, 0.2, 0.3], score=[5, 9, 7])
 FALLING = train(line(3, 1, 10))
@@ -121,6 +123,20 @@ PRIMARY = {
     ),
     "squad": (run(evals(HasAns_f1=[3], best_f1=[4], exact=[1], f1=[2])), "eval_f1", 2),
     "entities": (run(evals(A_f1=[3], overall_accuracy=[1], overall_f1=[2])), "eval_overall_f1", 2),
+    "classes": (run(evals(f1_0=[1], f1_negative=[2], accuracy=[3])), "eval_accuracy", 3),
+    "train-set": (
+        run(evals(train_f1=[0.9], test_f1=[0.8], validation_f1=[0.7])),
+        "eval_validation_f1",
+        0.7,
+    ),
+    "minimised-on-purpose": (
+        run(
+            evals(forget_accuracy=[0.9, 0.1]),
+            args={"metric_for_best_model": "forget_accuracy", "greater_is_better": False},
+        ),
+        "eval_forget_accuracy",
+        0.1,
+    ),
     "speech": (run(evals(cer=[1], loss=[3], wer=[2])), "eval_wer", 2),
     "two-classes-only": (run(evals(A_f1=[1], B_f1=[2])), "eval_A_f1", 1),
     "compound-told": (
@@ -164,6 +180,7 @@ STATES = {
     "flat": ([2, 1.99, 2.01, 2], ("flat", None, None, None)),
     "flat-and-noisy": (noisy([2] * 20, 0.1), ("flat", None, None, None)),
     "small-steady-gains": (line(3, 2.7, 60), ("improving", 6000, 5500, 0)),
+    "tiny-but-always-gaining": (line(2.6, 2.58, 8), ("improving", 800, 800, 0)),
     "little-progress-in-all": ([100, 99, 97.5, 97, 97, 97, 97], ("plateaued", 400, 400, 300)),
     "near-zero": ([1, 0.0005, 0.00001, 0.0009], ("plateaued", 200, 200, 200)),
 }
@@ -226,7 +243,12 @@ RUNS = {
     "solved-before-the-first-eval": run(
         train([0.9, 0.1, 0.01, 0.003], every=100), evals(loss=[0.004, 0.0023, 0.0026, 0.003])
     ),
-    "train-metrics": run(train([3, 2, 1], drift=[5, 6, 9], accuracy=[0, 0.5, 1], other=[1, 2, 3])),
+    "near-the-ceiling": run(evals(accuracy=[0.9, 0.98, 0.99, 0.98, 0.97, 0.96, 0.95])),
+    "train-metrics": run(
+        train(
+            [3, 2, 1], drift=[5, 6, 9], accuracy=[0, 0.5, 1], grad_norm=[7, 8, 9], other=[1, 2, 3]
+        )
+    ),
     "after-training": Run(
         [*FALLING, *summary(100, 5), {"step": 100, "eval_loss": 0.5, "eval_accuracy": 0.9}]
     ),
@@ -291,6 +313,7 @@ def test_train_metrics_get_a_direction_too(built):
     assert rows(built, "log_key, best_value, is_primary", "convergence", "train-metrics") == [
         ("accuracy", 1, False),
         ("drift", 5, False),
+        ("grad_norm", 7, False),
         ("loss", 1, True),
     ]
 
@@ -311,6 +334,10 @@ def test_a_run_that_evaluated_only_afterwards_shows_that_result(built):
         ("eval_accuracy", 0.9)
     ]
     assert "eval_accuracy=0.9  eval_loss=0.5  (after training)" in str(built.show("after-training"))
+
+
+def test_an_accuracy_near_its_ceiling_regresses_by_the_errors_that_it_adds(built):
+    assert rows(built, "convergence_state", "run_summary", "near-the-ceiling") == [("regressed",)]
 
 
 def test_a_tiny_rise_in_a_solved_loss_is_no_regression(built):

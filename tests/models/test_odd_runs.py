@@ -38,7 +38,7 @@ def scrambled(seed):
     ]
     state = {key: draw.choice(STEPS) for key in ("global_step", "max_steps", "best_global_step")}
     state |= {key: draw.choice(numbers) for key in ("best_metric", "save_steps", "total_flos")}
-    return Run(log, state, {"learning_rate": draw.choice(NUMBERS)})
+    return Run(log, state, {"learning_rate": draw.choice(NUMBERS), "seed": seed})
 
 
 @pytest.fixture(scope="module")
@@ -65,14 +65,50 @@ def test_bare_runs_get_a_summary_that_claims_nothing_unknown(built):
     ]
 
 
-@pytest.mark.parametrize("query", sorted(set(QUERIES) - {"rejects", "checkpoints", "overfitting"}))
-def test_every_query_answers(built, query):
-    params = {
-        "curve": {"run": "only-nan"},
-        "diff": {"a": "no-entries", "b": "only-nan"},
-        "time-to-target": {"metric": "loss", "target": 1},
-    }
-    assert built.query(query, params=params.get(query)).height > 0
+#: Queries that give a row for every run, and those that give one for each of a model's.
+ROWS_OF = {
+    "runs": "runs",
+    "health": "runs",
+    "findings": "run_findings",
+    "convergence": "convergence where is_primary",
+    "best-vs-final": "best_vs_final_gap where is_primary",
+    "overfitting": "overfitting where is_overfit",
+    "projects": "(select distinct project from run_summary)",
+    "best-checkpoint": "(select distinct project from run_summary where duplicate_of is null)",
+    "leaderboard": "leaderboard where log_key = 'eval_f1'",
+    "time-to-target": "leaderboard where log_key = 'eval_f1' and source = 'eval'",
+}
+
+
+@pytest.mark.parametrize("query", ROWS_OF)
+def test_a_query_loses_and_repeats_no_odd_run(built, query):
+    params = {"leaderboard": {"metric": "f1"}, "time-to-target": {"metric": "f1", "target": 1}}
+    expected = built.sql(f"select count(*) from {ROWS_OF[query]}").item()
+    assert built.query(query, params=params.get(query)).height == expected
+
+
+@pytest.mark.parametrize(
+    ("query", "share"),
+    [("waste", "wasted_share"), ("early-stopping", "saved_share"), ("sweep", "effect")],
+)
+def test_a_share_stays_between_0_and_1(built, query, share):
+    shares = built.query(query)[share].drop_nulls()
+    assert shares.len() > 0
+    assert shares.is_between(0, 1).all()
+
+
+def test_a_mean_of_seeds_lies_within_its_interval(built):
+    groups = built.query("groups", where="isfinite(mean) and ci_low is not null")
+    assert groups.height > 0
+    assert ((groups["ci_low"] <= groups["mean"]) & (groups["mean"] <= groups["ci_high"])).all()
+
+
+def test_bare_runs_can_be_drawn_and_compared(built):
+    curve = built.query("curve", params={"run": "only-nan", "metric": "loss"})
+    assert curve["step"].to_list() == [10, 20, 30, 100, 200, 300]
+    diff = built.query("diff", params={"a": "no-entries", "b": "only-nan"})
+    assert ("outcome", "verdict", "unknown", "failed") in diff.rows()
+    assert not built.compare("only-nan", "scrambled/*").passed
 
 
 def test_a_warehouse_with_no_runs_answers_with_no_rows(tmp_path):

@@ -136,6 +136,8 @@ def test_the_public_archive_passes_the_data_tests_and_few_of_its_runs_fail(tmp_p
         ("p002", "diverged"),
         ("p002", "not_learning"),
         ("p002", "not_learning"),
+        ("p057", "never_improved"),
+        ("p057", "never_improved"),
         ("p061", "diverged"),
         ("p110", "diverged"),
         ("p115", "never_improved"),

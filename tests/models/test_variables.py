@@ -31,6 +31,12 @@ MOVES = {
         ("ended_above_start", "far_from_best"),
     ),
     "absurd_loss": (10, run(summary(9, 1, train_loss=50)), FINDING, (None, "absurd_loss")),
+    "chance_margin": (
+        0.001,
+        run(evals(loss=[0.7, 0.69, 0.7], accuracy=[0.5, 0.49, 0.51])),
+        FINDING,
+        ("at_chance", None),
+    ),
     "chance_preference": (
         0.5,
         run(train(GOOD, **{"rewards/accuracies": [0.55] * 30, "rewards/margins": [0] * 30})),

@@ -1,3 +1,6 @@
+import pytest
+
+from warehouse import WarehouseError
 from warehouse.models.project import compile_project, find_files
 from warehouse.settings import Settings
 
@@ -71,3 +74,12 @@ def test_describe_gives_counts_columns_and_lineage(warehouse, write_model, cli):
         "Upstream:   runs\nDownstream: b\n"
     )
     assert "Did you mean 'evals'" in cli("describe", "evls", "-w", warehouse.path).err
+
+
+def test_one_sql_test_can_be_selected(warehouse, write_model):
+    write_model("tests/has_no_runs", "from runs")
+    write_model("tests/has_no_rejects", "from rejects")
+    [result] = warehouse.test("has_no_runs")
+    assert (result.model, result.failing_rows) == ("has_no_runs.sql", 5)
+    with pytest.raises(WarehouseError, match="Did you mean 'has_no_runs"):
+        warehouse.test("has_no_run")

@@ -2,6 +2,7 @@
 
 import pytest
 from helpers import train_log, write_state
+from models.given import build, evals, line, run, train
 
 from warehouse import ModelError
 
@@ -71,6 +72,12 @@ def test_settings_switch_a_finding_off_or_change_its_severity(
     add_settings(f"[findings]\n{setting}\n")
     warehouse.build()
     assert warehouse.sql(CLEAN).rows() == [expected]
+
+
+def test_failing_a_run_for_overfit_leaves_it_its_best(tmp_path):
+    overfit = run(train(line(2, 0.2, 40)), evals(loss=[1.5, 1, 1.2, 1.4]))
+    warehouse = build(tmp_path, {"overfit": overfit}, '[findings]\noverfit = "failed"')
+    assert warehouse.sql("select verdict, best_step from run_summary").rows() == [("failed", 200)]
 
 
 @pytest.mark.parametrize(

@@ -190,3 +190,23 @@ def test_own_canned_queries_take_typed_parameters(warehouse):
     write_file(warehouse.path / "queries" / "best_vs_final.sql", "select 1")
     with pytest.raises(ModelError, match="taken by a bundled query"):
         warehouse.query("late")
+
+
+@pytest.mark.parametrize("source", ["read_csv($teams)", "read_csv(['{}'], header = true)", "'{}'"])
+def test_a_model_is_rebuilt_when_a_file_that_it_reads_changes(
+    warehouse, write_model, add_settings, tmp_path, source
+):
+    teams = write_file(tmp_path / "teams.csv", "team,size\nred,1\n")
+    add_settings(f"[vars]\nteams = '{teams}'\n")
+    write_model("teams", f"select $teams as path, size from {source.format(teams)}")
+    write_model("sizes", "select sum(size)::int from teams")
+    warehouse.build()
+    assert warehouse.build() == []
+    write_file(teams, "team,size\nred,2\n")
+    assert warehouse.build() == ["teams", "sizes"]
+    assert warehouse.sql("from sizes").item() == 2
+
+
+def test_a_query_of_the_user_s_keeps_a_name_that_a_bundled_one_took_later(warehouse):
+    write_file(warehouse.path / "queries" / "projects.sql", "select 'mine'")
+    assert warehouse.query("projects").item() == "mine"

@@ -17,7 +17,7 @@ from warehouse.cli.terminal import counted, say, tell
 if TYPE_CHECKING:
     from warehouse.query.gates import Comparison, Row
 
-_METRIC_COLUMNS = ("metric", "at", "step", "new", "base", "change", "change_pct", "better")
+_METRIC_COLUMNS = ("metric", "moment", "step", "new", "base", "change", "change_pct", "better")
 _SPREAD_COLUMNS = ("base_runs", "base_std", "base_min", "base_max")
 
 

@@ -19,6 +19,8 @@ _GAP = 2
 # On a terminal, text is wrapped down to these widths before any column is left out.
 _NARROWEST_NAME, _NARROWEST_PROSE = 18, 24
 _ROOMY_PROSE = 36
+# However short these are, they may go below their row, so that they are not left out.
+_CAUTIONS = ("note", "cautions")
 _AFTER_SPACE, _AFTER_JOINT = re.compile(r"(?<= )"), re.compile(r"(?<=[/_-])")
 
 
@@ -153,7 +155,9 @@ def _lay_out(columns: list[_Column], screen: int) -> _Layout:
     """The plainest layout that shows every column at ease; failing that, the nearest to it."""
     first, *rest = columns
     name = first if len(rest) > 1 and not first.is_number and first.width > 12 else None
-    sentences = [c for c in rest if c.is_prose and c.width > _NARROWEST_PROSE]
+    sentences = [
+        c for c in rest if c.is_prose and (c.width > _NARROWEST_PROSE or c.name in _CAUTIONS)
+    ]
     prose = max(sentences, key=lambda column: column.width, default=None)
 
     layouts = []
@@ -162,7 +166,7 @@ def _lay_out(columns: list[_Column], screen: int) -> _Layout:
         hidden = _fit(inline, screen - _GAP * bool(above))
         layouts.append(_Layout(inline, hidden, above, below))
     return min(
-        layouts, key=lambda layout: (bool(layout.hidden), sum(c.is_cramped for c in layout.columns))
+        layouts, key=lambda layout: (len(layout.hidden), sum(c.is_cramped for c in layout.columns))
     )
 
 

@@ -26,7 +26,8 @@ _BROKEN = """
 _BASES = """
     select run_id, run_name from run_summary
     where list_contains($found, run_id) and run_id != $new and (
-        len($found) = 1 or not is_excluded and not coalesce(list_contains($found, duplicate_of), false)
+        len($found) = 1
+        or not is_excluded and not coalesce(list_contains($found, duplicate_of), false)
     )
     order by run_name
 """
@@ -40,7 +41,7 @@ _METRICS = """
     select * from staging.comparison
     order by
         metric != $metric, metric != 'eval_loss', metric != 'loss', metric,
-        list_position(['shared step', 'best', 'final'], "at")
+        list_position(['shared step', 'best', 'final'], moment)
 """
 
 
@@ -113,10 +114,10 @@ def _decide(
         return False, "The base has no metric to compare by."
     if not rows:
         return False, f"{key} is missing from the new run or from the base."
-    by_moment = {row["at"]: row for row in rows}
+    by_moment = {row["moment"]: row for row in rows}
     # A run in progress has not had the steps that the base's best took.
     moment = "shared step" if run["status"] == "unfinished" else "best"
-    row = by_moment.get(moment) or by_moment["final"]
+    row = by_moment.get(moment) or by_moment.get("best") or by_moment["final"]
     final = by_moment["final"]["new"]
     if final is None or not math.isfinite(final):
         return False, f"The new run's last {key} is not finite."
@@ -124,7 +125,7 @@ def _decide(
         return False, f"The new run failed: {run['main_finding']}."
     if row["mismatch"]:
         return False, f"{key} cannot be compared: the runs have {row['mismatch']}."
-    where = f"step {row['step']:,}" if row["at"] == "shared step" else row["at"]
+    where = f"step {row['step']:,}" if row["moment"] == "shared step" else row["moment"]
     if row["better"] is None:
         return False, f"{key} at {where} is missing or not finite on one side."
     return _against_bound(f"{key} at {where}", row, bound)

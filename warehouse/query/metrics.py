@@ -12,8 +12,6 @@ log = logging.getLogger(__name__)
 _LOGGED = """
     with logged as (
         select log_key, higher_is_better is not null as is_directed from staging.metric_names
-        union all
-        select unnest(['learning_rate', 'grad_norm']), false
     )
 
     select

@@ -51,6 +51,7 @@ _LABELS = """
     select distinct unnest([name, name || '=' || value_text]) from labels
     union select 'project=' || project from run_summary
 """
+_SAME_NUMBER = "from labels where name = $name and value_number = try_cast($value as double)"
 
 
 @dataclass(frozen=True)
@@ -156,9 +157,6 @@ def _require_label(engine: DuckDBPyConnection, label: str) -> None:
     names = {"project", *(text for text in known if "=" not in text)}
     if name not in names:
         raise WarehouseError(unknown("label", name, names))
-    same_number = (
-        "select 1 from labels where name = $name and value_number = try_cast($v as double)"
-    )
-    if value and label not in known:
-        if not engine.sql(same_number, params={"name": name, "v": value}).fetchall():
-            log.warning("No run has the label %s.", label)
+    found = engine.sql(_SAME_NUMBER, params={"name": name, "value": value}).fetchall()
+    if value and label not in known and not found:
+        log.warning("No run has the label %s.", label)

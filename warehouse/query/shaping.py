@@ -44,7 +44,7 @@ def shaped(rows: DuckDBPyRelation, shape: Shape) -> DuckDBPyRelation:
 
 
 def numbers_from_text(rows: DuckDBPyRelation) -> DuckDBPyRelation:
-    """A PIVOT gives all its columns one type. This makes numbers of those that hold only numbers."""
+    """A PIVOT gives all its columns one type. Those that hold only numbers get theirs back."""
     typed = zip(rows.columns, rows.types, strict=True)
     texts = [identifier(name) for name, kind in typed if kind == "VARCHAR" and name != "run_name"]
     if not texts:

@@ -68,6 +68,8 @@ class Story:
     signals: list[Row] = field(default_factory=list)
     #: The eval keys that have no direction, and so no best.
     undirected: list[str] = field(default_factory=list)
+    #: Its labels, by name.
+    labels: dict[str, str] = field(default_factory=dict)
 
     def text(self, width: int = 80, height: int = 24, *, color: bool = False) -> str:
         """The story as `warehouse show` prints it. The curves shrink to fit the height."""
@@ -115,6 +117,7 @@ def load_stories(
         f"not is_primary, log_key != 'eval_loss', log_key != 'loss', source, {_HEADLINE_FIRST}",
     )
     after_training = by_run("from leaderboard where source = 'after_training'", _HEADLINE_FIRST)
+    labels = by_run("from labels", "name")
     signals = by_run("from staging.run_signals", "position")
     undirected = by_run(
         """
@@ -125,7 +128,11 @@ def load_stories(
         "length(log_key), log_key",
     )
     settings = by_run(
-        f"from run_settings where source = 'trial_params' or name in {_KEY_SETTINGS}", "name"
+        f"""
+        from run_settings
+        where source != 'label' and (source = 'trial_params' or name in {_KEY_SETTINGS})
+        """,
+        "name",
     )
     checkpoints = by_run(
         """
@@ -151,6 +158,7 @@ def load_stories(
             after_training[run_id],
             signals[run_id],
             [row["log_key"] for row in undirected[run_id]],
+            {row["name"]: row["value_text"] for row in labels[run_id]},
         )
         for run_id in keys
     ]

@@ -59,6 +59,10 @@ def _facts(story: Story, width: int) -> Iterator[tuple[str, list[Text]]]:
         yield "Verdict", [verdict, *findings]
     if run["duplicate_name"]:
         yield "Copy of", [Text(plain(run["duplicate_name"]))]
+    if run["note"]:
+        yield "Note", [Text(plain(run["note"]))]
+    labels = [plain(f"{name}={value}") for name, value in story.labels.items() if name != "note"]
+    yield "Labels", _flowed(labels, width)
     if run["base_model"]:
         yield "Model", [Text(plain(run["base_model"]))]
     if run["objective"] not in (None, "supervised"):
@@ -151,6 +155,10 @@ def _notes(story: Story) -> Iterator[str]:
     if run["primary_metric"]:
         guess = ", which is a guess" if run["primary_is_guess"] else ""
         yield f"Judged by {plain(run['primary_metric'])}{guess}."
+    wanted = story.labels.get("metric")
+    chosen = (run["primary_metric"], run["after_training_metric"])
+    if wanted and wanted not in chosen and f"eval_{wanted}" not in chosen:
+        yield f"The label metric={plain(wanted)} names nothing that it can be judged by."
     if shown and run["status"] == "unfinished":
         yield "Final is the latest so far."
     elif steps := run["steps_after_final"]:
