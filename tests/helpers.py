@@ -11,6 +11,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "data" / "samples"
 KNOWN = ROOT / "tests" / "data" / "known"
+CASES = ROOT / "tests" / "data" / "cases"
 PUBLIC = ROOT.parent / "shared" / "archives" / "public"
 needs_public = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public archive is not here")
 
@@ -48,3 +49,29 @@ def stored(warehouse, table):
     """A base table straight from its Parquet glob, with no build."""
     parts = sorted((warehouse.path / "parquet" / table).glob("*.parquet"))
     return pl.concat(pl.read_parquet(part.read_bytes()) for part in parts)
+
+
+def all_rows(warehouse):
+    """Every base table, as sorted text, so that NaN equals NaN."""
+    tables = sorted(folder.name for folder in (warehouse.path / "parquet").iterdir())
+    return {table: sorted(map(repr, stored(warehouse, table).rows())) for table in tables}
+
+
+def file_contents(warehouse):
+    return {path: path.read_bytes() for path in warehouse.path.rglob("*") if path.is_file()}
+
+
+def flip_a_bit(file, share=0.25):
+    data = bytearray(file.read_bytes())
+    data[int(len(data) * share)] ^= 1
+    file.unlink()
+    file.write_bytes(data)
+
+
+def cut_short(file):
+    data = file.read_bytes()
+    file.unlink()
+    file.write_bytes(data[: len(data) // 2])
+
+
+HARMS = {"flipped": flip_a_bit, "cut": cut_short, "deleted": Path.unlink}

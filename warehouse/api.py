@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.ingest.result import IngestError, IngestResult
-from warehouse.layout import DATABASE, LOCK
+from warehouse.layout import DATABASE
 from warehouse.store.manifest import Manifest, read_unlocked, require_manifest
 
 if TYPE_CHECKING:
@@ -244,34 +244,19 @@ class Warehouse:
         return [run.name for run in found]
 
     def verify(self, *, repair: bool = False) -> Verification:
-        """Check every stored file against the manifest's checksums, and read the whole database.
+        """Check every stored file against its checksum, and the database, which is made anew if
+        it alone is damaged.
 
-        `repair` mends what it can. The `problems` are then what could not be brought back.
+        `repair` mends all that it can. The `problems` are then what could not be brought back.
         """
-        from warehouse.store.commit import writing
-        from warehouse.upkeep.verify import verify
+        from warehouse.upkeep.checkup import check, mend
 
         with self._explaining():
-            if repair:
-                return self._repair()
-            require_manifest(self.path)
-            # With no lock file there has been no writer, and checking must not make one.
-            if not (os.access(self.path, os.W_OK) and (self.path / LOCK).exists()):
-                return verify(self.path, require_manifest(self.path))
-            with writing(self.path) as manifest:
-                return verify(self.path, manifest or require_manifest(self.path))
+            return (mend if repair else check)(self.path, self._rebuild)
 
-    def _repair(self) -> Verification:
-        from warehouse.upkeep.repair import repairing
-        from warehouse.upkeep.verify import Verification, count_parts
-
-        with repairing(self.path) as (repair, manifest):
-            if repair.needs_new_database:
-                try:
-                    self._build_after("The store is repaired", manifest, full_refresh=True)
-                except WarehouseError as error:
-                    repair.lost.append(str(error))
-        return Verification(count_parts(manifest), tuple(repair.lost), tuple(repair.done))
+    def _rebuild(self, manifest: Manifest) -> None:
+        with self._draft() as draft:
+            self._build(draft, manifest, full_refresh=True)
 
     def _find_exactly(self, runs: Sequence[str]) -> list[FoundRun]:
         """The runs that `forget` would remove, for the CLI to ask about first."""

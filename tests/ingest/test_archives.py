@@ -1,6 +1,8 @@
 import gzip
+import io
 import shutil
 import tracemalloc
+from contextlib import closing
 from random import Random
 
 import pytest
@@ -10,6 +12,8 @@ from warehouse import Warehouse
 from warehouse.ingest.result import IngestError
 from warehouse.sources import archive
 from warehouse.sources.archive import tarfile, zipfile
+from warehouse.sources.compression import zstd
+from warehouse.sources.spool import Spool
 
 SUFFIXES = ["tar", "tar.gz", "tar.bz2", "tar.xz", "tar.zst", "zip"]
 
@@ -81,6 +85,37 @@ def test_a_cut_archive_is_rejected_until_it_is_whole(warehouse, source, rows, su
     assert (rows("runs", "run_name"), rows("rejects", "path")) == (["a", "c"], [])
 
 
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst"])
+def test_no_flipped_bit_in_a_compressed_tar_gets_a_value_stored(suffix):
+    states = {name: state_text(train_log(30, seed=n)).encode() for n, name in enumerate("ab")}
+    options = {"options": {zstd.CompressionParameter.checksum_flag: 1}} if suffix == "zst" else {}
+    with tarfile.open(None, f"w:{suffix}", buffer := io.BytesIO(), **options) as packed:
+        for name, state in states.items():
+            member = tarfile.TarInfo(f"{name}/trainer_state.json")
+            member.size = len(state)
+            packed.addfile(member, io.BytesIO(state))
+    outcomes = set()
+    with closing(Spool()) as spool:
+        for index in range(len(buffer.getvalue())):
+            data = bytearray(buffer.getvalue())
+            data[index] ^= 1 << index % 8
+            files, refusal = archive.read_archive(f"runs.tar.{suffix}", io.BytesIO(data), spool)
+            outcomes.add((refusal is None, *(file.read(10**6) for file in files)))
+    assert outcomes - {(True, *states.values())} == {(False,)}
+
+
+def test_a_tar_that_fails_its_checksum_stores_nothing_and_takes_nothing(warehouse, source, rows):
+    write_state(source / "a", [{"step": 10, "eval_loss": 0.75}])
+    plain = pack(source, "tar").read_bytes()
+    path = write_file(source.with_name("runs.tar.gz"), gzip.compress(plain, compresslevel=0))
+    warehouse.ingest(path, build=False)
+    write_file(path, path.read_bytes().replace(b"0.75", b"0.05"))
+    with pytest.raises(IngestError):
+        warehouse.ingest(path, build=False)
+    assert rows("rejects", "path", "reason") == [(str(path), "unreadable")]
+    assert (rows("evals", "value"), rows("state_files", "is_present")) == ([0.75], [True])
+
+
 @pytest.mark.parametrize("place", ["backups", "a", "a/checkpoint-20"])
 def test_a_scan_of_its_folder_clears_an_archives_reject_only_once_it_is_gone(
     warehouse, source, rows, place
@@ -147,13 +182,13 @@ def test_weights_are_not_unpacked(source, suffix):
         write_file(source / name, bytes(20 * 2**20))
     path, kept = pack(source, suffix), []
 
-    class Spool:
+    class Listener:
         def add(self, path, modified_at, stream):
             kept.append(path)
 
     tracemalloc.start()
     with path.open("rb") as stream:
-        assert archive.read_archive(path.name, stream, Spool())[1] is None
+        assert archive.read_archive(path.name, stream, Listener())[1] is None
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert kept == [f"{path.name}::trainer_state.json"]

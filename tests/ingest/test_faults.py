@@ -2,17 +2,17 @@
 
 import errno
 import os
-import runpy
 import shutil
 import signal
+import subprocess
+import sys
 import threading
-from contextlib import contextmanager
 from itertools import count
-from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
 import pytest
+from crashes import before_each_write, crash_images
 from helpers import ROOT, train_log, write_file, write_state
 
 from warehouse import Warehouse
@@ -22,37 +22,6 @@ from warehouse.store.commit import writing
 from warehouse.store.manifest import find_manifest, parts_on_disk
 
 TABLES = ("train_logs", "state_files", "params")
-
-
-@contextmanager
-def before_each_write(hook):
-    """Calls `hook` with the name and arguments of each call that changes or flushes the disk."""
-    calls = [(os, name) for name in ("replace", "fsync", "unlink", "rmdir")]
-    with pytest.MonkeyPatch.context() as patch:
-        for owner, name in (*calls, (Path, "write_bytes"), (Path, "write_text")):
-            real = getattr(owner, name)
-
-            def call(*arguments, name=name, real=real, **options):
-                hook(name, arguments)
-                return real(*arguments, **options)
-
-            patch.setattr(owner, name, call)
-        yield
-
-
-def crash_images(warehouse, action, folder):
-    """A copy of the folder in each state that it passes through: all that a kill can leave."""
-    images, seen = [], []
-
-    def copy(*_):
-        files = sorted(path for path in warehouse.path.rglob("*") if path.is_file())
-        if files not in seen:
-            seen.append(files)
-            images.append(Warehouse(shutil.copytree(warehouse.path, folder / str(len(images)))))
-
-    with before_each_write(copy):
-        action()
-    return images
 
 
 @pytest.fixture
@@ -197,9 +166,10 @@ def test_the_database_is_copied_before_the_commit_only_with_room_to_spare(
     assert warehouse.sql("select global_step from run_summary").rows() == [(30,)]
 
 
-def test_real_kills_at_random_moments(tmp_path):
-    script = runpy.run_path(str(ROOT / "scripts/kill_ingests.py"))
-    assert script["kill_ingests"](tmp_path, kills=2, seed=0, build=False).total() == 2
+def test_real_kills_at_random_moments():
+    command = [sys.executable, ROOT / "scripts/kill_writers.py", "--kills", "2", "--no-build"]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert printed.endswith("2 kills lost and doubled nothing.\n")
 
 
 def test_a_second_writer_waits_its_turn(warehouse, source, monkeypatch, rows):

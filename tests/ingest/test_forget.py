@@ -5,13 +5,7 @@ from helpers import stored, train_log, write_file, write_state
 
 from warehouse import Warehouse
 from warehouse.errors import WarehouseError
-from warehouse.models.build import Built
 from warehouse.tables import RUN_TABLES
-
-
-@pytest.fixture
-def no_models(monkeypatch):
-    monkeypatch.setattr(Warehouse, "_build", lambda *_, **__: Built([], []))
 
 
 @pytest.fixture

@@ -10,9 +10,12 @@ import shutil
 import fsspec
 import polars as pl
 import pytest
-from helpers import ROOT, state_text
+from crashes import crash_images
+from helpers import ROOT, file_contents, state_text, stored
 
 from warehouse import Warehouse
+from warehouse.store.format_1 import top_folders
+from warehouse.store.manifest import require_manifest
 
 FIXTURE = ROOT / "tests/data/format-1"
 SOURCES = ROOT / "tests/data/format-1-sources"
@@ -78,3 +81,68 @@ def test_an_ingest_recognises_its_runs_and_grows_one(warehouse, memory, rows):
     assert rows("runs", "run_name", "run_id", "global_step") == grown
     assert len(rows("train_logs", "step")) == ROWS["train_logs"] + 1
     assert warehouse.ingest(URL, build=False, restore=True).new_runs == 1
+
+
+def test_reading_it_writes_nothing(warehouse, cli):
+    before = file_contents(warehouse)
+    for command in (["query", "runs"], ["show", "full"], ["label"], ["verify"]):
+        assert cli(*command, "-w", warehouse.path).code == 0
+    tops = warehouse.sql("select top_folder from runs order by run_name")["top_folder"]
+    assert tops.to_list() == ["deleted", "fork", "fork", "full"]
+    assert file_contents(warehouse) == before
+
+
+def released_rows(warehouse):
+    """The rows of format 1's tables, in its columns."""
+    found = {}
+    for table in ROWS:
+        columns = list(pl.read_parquet_schema(next((FIXTURE / "parquet" / table).iterdir())))
+        found[table] = sorted(map(repr, stored(warehouse, table).select(columns).rows()))
+    return found
+
+
+def test_a_kill_at_any_step_of_the_migration_loses_nothing(warehouse, tmp_path, no_models):
+    images = crash_images(warehouse, warehouse.build, tmp_path / "images")
+    assert {require_manifest(image.path).format_version for image in images} == {1, 2}
+    for image in (*images[::2], warehouse):
+        image.build()
+        assert released_rows(image) == released_rows(Warehouse(FIXTURE))
+        assert image.verify().problems == ()
+
+
+def test_its_runs_can_be_labelled_and_moved(warehouse, tmp_path, rows, no_models):
+    warehouse.label("*", set={"team": "speech"})
+    result = warehouse.ingest(shutil.copytree(SOURCES, tmp_path / "moved"))
+    assert (result.new_runs, result.moved_runs, result.skipped_runs) == (0, 3, 1)
+    assert rows("labels", "run_name", "run_id") == [run[:2] for run in RUNS]
+    assert rows("rejects", "path") == [str(tmp_path / "moved/broken/trainer_state.json")]
+
+
+@pytest.mark.parametrize(
+    ("lost", "problems"),
+    [
+        ("manifest.json", ()),
+        ("ledger/*", ()),
+        ("parquet/train_logs/*", ("deleted: what it had in train_logs is lost, if it had any.",)),
+    ],
+)
+def test_it_is_repaired_from_its_sources(warehouse, memory, no_models, rows, lost, problems):
+    for file in warehouse.path.glob(lost):
+        file.unlink()
+    assert warehouse.verify(repair=True).problems == problems
+    assert rows("runs", "run_name", "run_id", "global_step") == RUNS
+    assert len(rows("train_logs", "step")) == ROWS["train_logs"] - len(problems)
+    assert warehouse.ingest(URL).unchanged_runs == 3
+
+
+@pytest.mark.parametrize(
+    ("runs", "tops"),
+    [
+        ({"bert/lr-1": "/x/bert/lr-1", "y/bert/lr-1": "/y/bert/lr-1"}, ["bert", "bert"]),
+        ({"lr-1": "/x/lr-1", "bert/lr-1": "/x/bert/lr-1"}, ["lr-1", "bert"]),
+        ({"baseline": "/x", "old/baseline@2": "/x/old", "a@2": "/x/a@2"}, ["x", "old", "a@2"]),
+        ({"runs": "/x/runs.tar::", "p/a": "/x/runs.tar::p/a"}, ["runs", "p"]),
+    ],
+)
+def test_top_folders_are_told_from_names(runs, tops):
+    assert list(top_folders((name, name, at) for name, at in runs.items()).values()) == tops

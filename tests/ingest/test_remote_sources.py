@@ -21,13 +21,22 @@ def tells_sizes():
 
 
 @pytest.fixture
-def web(source, tells_sizes):
+def outage():
+    """Once it is set, the web server answers every request with an error."""
+    return threading.Event()
+
+
+@pytest.fixture
+def web(source, tells_sizes, outage):
     """The source folder's URL."""
     pytest.importorskip("aiohttp")
 
     class Quiet(SimpleHTTPRequestHandler):
         def log_message(self, *_):
             pass
+
+        def send_head(self):
+            return self.send_error(503) if outage.is_set() else super().send_head()
 
         def send_header(self, keyword, value):
             if tells_sizes or keyword != "Content-Length":
@@ -190,6 +199,33 @@ def test_a_listing_that_fails_changes_nothing(warehouse, s3, rows, monkeypatch):
     with pytest.raises(IngestError, match="Access Denied"):
         warehouse.ingest("s3://bucket/refused", build=False)
     assert rows("state_files", "is_present") == [True]
+
+
+def test_an_upload_and_a_download_are_moves(warehouse, source, s3, rows):
+    state = write_state(source / "a", train_log(20)).read_bytes()
+    warehouse.ingest(source, build=False)
+    [run_id] = rows("runs", "run_id")
+    s3("uploaded/a/trainer_state.json", state)
+    shutil.rmtree(source)
+    assert warehouse.ingest("s3://bucket/uploaded", build=False).moved_runs == 1
+    assert rows("runs", "run_id", "run_dir") == [(run_id, "s3://bucket/uploaded/a")]
+    fsspec.filesystem("s3").rm_file("bucket/uploaded/a/trainer_state.json")
+    write_state(source / "back", train_log(30))
+    assert warehouse.ingest(source, build=False).moved_runs == 1
+    assert rows("runs", "run_id", "run_dir") == [(run_id, str(source / "back"))]
+
+
+def test_a_server_that_does_not_answer_moves_nothing(
+    warehouse, source, web, tmp_path, rows, outage
+):
+    write_state(source / "runs/a", train_log(20))
+    warehouse.ingest(f"{web}/runs/", build=False)
+    outage.set()
+    with pytest.raises(IngestError, match="1 stored run stays unchanged"):
+        warehouse.ingest(f"{web}/runs/", build=False)
+    [warning] = warehouse.ingest(write_state(tmp_path / "a", train_log(20)), build=False).warnings
+    assert f"warehouse relocate {web}/runs/a {tmp_path}/a" in warning
+    assert rows("state_files", "is_present") == [True, True]
 
 
 @needs_public

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import train_log, write_state
+from helpers import HARMS, file_contents, train_log, write_state
 
 from warehouse.errors import WarehouseError
 
@@ -12,36 +12,21 @@ def one_run(warehouse, source):
     warehouse.ingest(source, build=False)
 
 
-def flip_a_bit(part):
-    data = bytearray(part.read_bytes())
-    data[len(data) // 4] ^= 1
-    part.write_bytes(data)
-
-
-def files(warehouse):
-    return {path: path.read_bytes() for path in warehouse.path.rglob("*") if path.is_file()}
-
-
-@pytest.mark.parametrize("table", ["parquet/train_logs", "parquet/runs", "ledger"])
 @pytest.mark.parametrize(
-    ("harm", "word"),
-    [
-        (flip_a_bit, "damaged"),
-        (lambda part: part.write_bytes(part.read_bytes()[:50]), "damaged"),
-        (lambda part: part.unlink(), "missing"),
-    ],
-    ids=["flipped", "cut", "deleted"],
+    "table", ["parquet/train_logs", "parquet/runs", "ledger", "internal/catalog"]
 )
-def test_a_harmed_part_is_found_and_never_built_upon(warehouse, source, table, harm, word):
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_harmed_part_is_found_and_never_built_upon(warehouse, source, table, harm):
     [part] = (warehouse.path / table).iterdir()
-    harm(part)
+    HARMS[harm](part)
+    word = "missing" if harm == "deleted" else "damaged"
     [problem] = warehouse.verify().problems
     assert problem.startswith(f"{table}/{part.name} is {word}.")
-    before = files(warehouse)
+    before = file_contents(warehouse)
     write_state(source / "a", train_log(30))
     with pytest.raises(WarehouseError, match="warehouse verify"):
         warehouse.ingest(source, build=False)
-    assert files(warehouse) == before
+    assert file_contents(warehouse) == before
 
 
 def test_an_unlisted_part_is_reported_and_kept(warehouse, source, caplog):
@@ -61,7 +46,7 @@ def test_an_unlisted_part_is_reported_and_kept(warehouse, source, caplog):
 def test_a_lost_damaged_or_newer_manifest_is_refused_untouched(warehouse, source, text, message):
     manifest = warehouse.path / "manifest.json"
     manifest.write_text(text) if text else manifest.unlink()
-    before = files(warehouse)
+    before = file_contents(warehouse)
     with pytest.raises(WarehouseError, match=message):
         warehouse.ingest(source, build=False)
-    assert files(warehouse) == before
+    assert file_contents(warehouse) == before

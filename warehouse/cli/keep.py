@@ -114,13 +114,14 @@ def verify(
     \b
     warehouse verify --repair -w /backup/runs.warehouse
     """
-    verification = Warehouse(warehouse).verify(repair=repair)
-    for sentence in (*verification.repaired, *verification.problems):
+    found = Warehouse(warehouse).verify(repair=repair)
+    for sentence in found.repaired + found.problems if repair else found.problems + found.repaired:
         say(sentence)
-    problems = counted(len(verification.problems), "problem")
-    if verification.problems and repair:
+    if not found.problems:
+        print(f"All {found.parts:,} parts match the manifest.")
+        return
+    problems = counted(len(found.problems), "problem")
+    if repair:
         raise WarehouseError(f"{problems} could not be repaired. All else is sound again.")
-    if verification.problems:
-        mend = command_line(warehouse, "verify", "--repair")
-        raise WarehouseError(f"Found {problems}. Run `{mend}`.")
-    print(f"All {verification.parts:,} parts match the manifest.")
+    advice = "" if found.repaired else f" Run `{command_line(warehouse, 'verify', '--repair')}`."
+    raise WarehouseError(f"Found {problems}.{advice}")

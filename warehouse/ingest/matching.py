@@ -123,8 +123,8 @@ def _choose(pairs: list[Pair], matches: Matches) -> list[Pair]:
 
 
 def _merit(pair: Pair) -> tuple[bool, bool]:
-    """An equal history is better than a grown one, and a run that just went than one long gone."""
-    return pair.found.run.outline.entries == pair.gone.run.outline.file_entries, pair.gone.is_news
+    """A run that just went is likelier than one long gone, and an equal history than a longer."""
+    return pair.gone.is_news, pair.found.run.outline.entries == pair.gone.run.outline.file_entries
 
 
 def _grouped(

@@ -43,7 +43,7 @@ class Moves:
         copies = self._alike(originals.keys(), self.listed.keys() & folders.keys())
         distant = []
         for start, runs in copies.items():
-            present = [run for run in runs if _is_present(run) and not run.forgotten_at]
+            present = list(filter(_is_in_use, runs))
             places = {run.run_dir for run in present}
             elsewhere = [run for run in originals[start] if places != {run.run_dir}]
             for run in filter(_is_present, self._with_later(elsewhere, present)):
@@ -88,7 +88,7 @@ class Moves:
         starts = self._starts(catalog.changed)
         for runs in self._alike(starts, catalog.folders).values():
             absent = [run for run in runs if run.outline.presence == "gone"]
-            present = [run for run in runs if _is_present(run) and not run.forgotten_at]
+            present = list(filter(_is_in_use, runs))
             if not any(map(self._has_just_gone, absent)):
                 # Every other pair was compared by an earlier ingest.
                 present = list(filter(self._has_come_or_grown, present))
@@ -127,12 +127,12 @@ class Moves:
         return self.earlier.get(run.run_id, run) is None
 
     def _earlier_entries(self, run: StoredRun) -> int:
-        """How long its log was before this ingest; -1 if it had no file."""
+        """How long its log was before this ingest; -1 if it had no file, or was forgotten."""
         earlier = self.earlier.get(run.run_id, run)
-        return earlier.outline.entries if earlier and _is_present(earlier) else -1
+        return earlier.outline.entries if earlier and _is_in_use(earlier) else -1
 
     def _has_come_or_grown(self, run: StoredRun) -> bool:
-        return _is_present(run) and run.outline.entries > self._earlier_entries(run)
+        return _is_in_use(run) and run.outline.entries > self._earlier_entries(run)
 
     def _has_just_gone(self, run: StoredRun) -> bool:
         earlier = self.earlier.get(run.run_id) or run
@@ -195,3 +195,7 @@ class Moves:
 
 def _is_present(run: StoredRun) -> bool:
     return run.outline.presence == "present"
+
+
+def _is_in_use(run: StoredRun) -> bool:
+    return _is_present(run) and not run.forgotten_at

@@ -52,13 +52,13 @@ class History(NamedTuple):
         return step <= (later.global_step or 0) and not np.count_nonzero(further < step)
 
 
-def histories_of(states: Sequence[State]) -> Iterator[History]:
+def histories_of(states: Sequence[State], *, plain: bool = False) -> Iterator[History]:
     if not states:
         return
     logs = list(dict.fromkeys(state.longest for state in states))
     firsts = dict(zip(logs, accumulate(map(len, logs), initial=0), strict=False))
     whole = end_to_end(logs)
-    digests = entry_digests(whole).astype("<u8", copy=False).tobytes()
+    digests = entry_digests(whole, plain=plain).astype("<u8", copy=False).tobytes()
     steps = whole.steps().astype("<f8", copy=False).tobytes()
     for fields, entries, log in states:
         span = slice(firsts[log] * _ENTRY_BYTES, (firsts[log] + entries) * _ENTRY_BYTES)

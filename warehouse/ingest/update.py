@@ -6,6 +6,7 @@ from typing import Any
 
 from warehouse.ingest.changes import UNSETTLED, signature_of
 from warehouse.ingest.grouping import group
+from warehouse.ingest.guessed import true_history
 from warehouse.ingest.news import FolderNews, RunNews
 from warehouse.ingest.reading import Reading
 from warehouse.ingest.record import Record, Run, Snapshot, with_snapshots
@@ -75,16 +76,14 @@ def update(
 def _as_now_seen(reading: Reading, fresh: list[Snapshot]) -> Record:
     """The old record with the files as they are now. Its runs are not yet grouped anew."""
     listing, before, outdated = reading.listing, reading.before, reading.difference.outdated
-    true_histories = {
-        run.leader: snapshot.history
+    corrected = {
+        run.leader: history
         for run in before.runs
-        for snapshot in (fresh if run.is_incomplete else ())
-        if _stands_for(run.leader, snapshot)
+        if run.is_incomplete and (history := true_history(run.leader, fresh))
     }
 
     def as_now_seen(old: Snapshot) -> Snapshot:
-        if old in true_histories:
-            return replace(old, history=true_histories[old], is_present=False)
+        old = replace(old, history=corrected[old]) if old in corrected else old
         if old.path in outdated:
             return replace(old, is_present=False)
         size = listing.checkpoint_bytes.get(old.folder, old.checkpoint_bytes)
@@ -100,17 +99,6 @@ def _as_now_seen(reading: Reading, fresh: list[Snapshot]) -> Record:
         stamps,
         rejects | reading.rejects,
         before.named - outdated | frozenset(listing.files[Role.NAMED_STATE]),
-    )
-
-
-def _stands_for(rebuilt: Snapshot, found: Snapshot) -> bool:
-    """A repair may have had to guess a history's digests. Its file is known by time and length."""
-    if rebuilt.history.entries != found.history.entries:
-        return False
-    if rebuilt.modified_at is None or found.modified_at is None:
-        return rebuilt.history.start == found.history.start
-    return abs(rebuilt.modified_at - found.modified_at) < 1e-5 and (
-        rebuilt.history.global_step == found.history.global_step
     )
 
 

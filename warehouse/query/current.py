@@ -19,8 +19,8 @@ from warehouse.layout import DATABASE, PENDING
 from warehouse.store.manifest import Manifest, read_unlocked, require_manifest
 from warehouse.store.parts import Damaged
 
-# How DuckDB's errors begin when it cannot read a file, whichever file that is.
-_READ_ERROR = re.compile(r"(IO|FATAL|INTERNAL|Serialization|Data Corruption) Error", re.IGNORECASE)
+# What DuckDB says when it cannot read a file, whichever file that is.
+_READ_ERROR = re.compile(r"[Cc]orrupt|Could not read|(IO|FATAL|INTERNAL|Serialization) Error")
 _building_privately = threading.Lock()
 log = logging.getLogger(__name__)
 

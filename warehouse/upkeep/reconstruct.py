@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from warehouse.ingest.guessed import plain_history
 from warehouse.ingest.names import Names, top_folder
-from warehouse.ingest.record import History, Record, Run, Snapshot, histories_of
+from warehouse.ingest.record import History, Record, Run, Snapshot
 from warehouse.ingest.staging import identity_columns
 from warehouse.parse.log import pack_log
 from warehouse.parse.state import State
@@ -131,7 +132,7 @@ def _from_rows(run_id: str, run_dir: str, row: Row, files: list[Row], log: dict[
         "global_step": row.get("global_step", first.get("global_step")),
         "max_steps": row.get("max_steps"),
     }
-    [history] = histories_of([State(fields, entries, pack_log([log[i] for i in range(entries)]))])
+    history = plain_history(State(fields, entries, pack_log([log[i] for i in range(entries)])))
     # How much of the log an earlier file held is not known until it is read again.
     others = [_snapshot(f, History(b"", b"", f["global_step"], history.max_steps)) for f in earlier]
     leader = _snapshot(first, history)

@@ -2,26 +2,22 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
 
-from warehouse.errors import WarehouseError
 from warehouse.layout import DAMAGED, DATABASE, INTENT, MANIFEST, SPARE_MANIFEST
 from warehouse.store.commit import clear_pending, replace_file
-from warehouse.store.lock import writer_lock
-from warehouse.store.manifest import Manifest, parts_on_disk, read_manifest, require_manifest
+from warehouse.store.manifest import Manifest, parts_on_disk, read_manifest
 from warehouse.store.parity import combined
 from warehouse.store.parts import Damaged, Part, read_part
 from warehouse.store.schema import LEDGER, STORED_TABLES
 from warehouse.upkeep.salvage import salvage
 from warehouse.upkeep.upgrade import refuse_newer
 from warehouse.upkeep.verify import (
-    database_fault,
     faulty_parts,
     spare_manifest_fault,
     unlisted_parts,
@@ -30,37 +26,20 @@ from warehouse.upkeep.verify import (
 LOSSES = "lost.txt"
 
 
-@contextmanager
-def repairing(root: Path) -> Iterator[tuple["Repair", Manifest]]:
-    """Become the writer and mend the store. The database is left to the caller to build."""
-    # A folder that holds no warehouse, or one of a newer format, is refused untouched.
-    try:
-        require_manifest(root)
-    except Damaged:
-        if not parts_on_disk(root):
-            raise WarehouseError(f"{root} holds no Parquet parts to repair.") from None
-    with writer_lock(root):
-        repair = Repair(root)
-        try:
-            yield repair, repair.run()
-        finally:
-            with suppress(Damaged):
-                clear_pending(root)
-
-
 @dataclass
 class Repair:
-    """A repair that is cut short can be run again."""
+    """Hold the writer's lock throughout. A repair that is cut short can be run again."""
 
     root: Path
     #: A sentence for each thing that was done, and for each that could not be brought back.
     done: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
-    #: The database must be made anew, and not updated.
-    needs_new_database: bool = False
+    #: Rows were brought back or lost, so no revision tells what a build must redo.
+    has_salvaged: bool = False
     _aside: str = field(default_factory=lambda: f"{DAMAGED}/{datetime.now(UTC):%Y%m%dT%H%M%S.%f}")
 
     def run(self) -> Manifest:
+        """Mend the store, and give its manifest. The database is left to the caller."""
         manifest = self._recover_manifest()
         if manifest is None:
             manifest, unreadable = self._list_parts()
@@ -75,12 +54,7 @@ class Repair:
             if not self._make_again(manifest, part, fault)
         ]
         self._remove_strays(manifest)
-        if beyond_parity:
-            return self._salvage(manifest, beyond_parity)
-        if fault := database_fault(self.root, manifest):
-            self.needs_new_database = True
-            self.done.append(f"{DATABASE} {fault}, so it is built again.")
-        return manifest
+        return self._salvage(manifest, beyond_parity) if beyond_parity else manifest
 
     def _recover_manifest(self) -> Manifest | None:
         """The manifest, put back from its spare copy if that is the sounder of the two."""
@@ -167,7 +141,7 @@ class Repair:
             self.done.append(f"The files that were replaced are in {self._aside}.")
         manifest = salvaged.transaction.publish()
         self._remove_strays(manifest)
-        self.needs_new_database = True
+        self.has_salvaged = True
         return manifest
 
     def _replace(self, name: str, data: bytes) -> None:

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from warehouse.database import Held, build_info, is_readable, open_database, row_digest
+from duckdb import DuckDBPyConnection
+
+from warehouse.database import build_info, is_readable, open_database, row_digest
 from warehouse.engine import identifier
 from warehouse.layout import DATABASE, MANIFEST, SPARE_MANIFEST
 from warehouse.store.manifest import Manifest, parts_on_disk
 from warehouse.store.parts import Part, fault_of
 from warehouse.store.source import select_from
-from warehouse.tables import BASE_TABLES
+from warehouse.tables import BASE_TABLES, Table
 
 
 @dataclass(frozen=True)
@@ -21,19 +23,16 @@ class Verification:
     #: A sentence for each file that is missing, damaged or unlisted. After a repair, a sentence
     #: for each thing that could not be brought back.
     problems: tuple[str, ...]
-    #: A sentence for each thing that a repair did.
+    #: A sentence for each thing that was mended.
     repaired: tuple[str, ...] = ()
 
 
-def verify(root: Path, manifest: Manifest) -> Verification:
-    faults = faulty_parts(root, manifest)
-    problems = [f"{part.path} is {fault}." for part, fault in faults.items()]
+def store_problems(root: Path, manifest: Manifest) -> list[str]:
+    problems = [f"{part.path} is {fault}." for part, fault in faulty_parts(root, manifest).items()]
     problems += [f"{path} is not in the manifest." for path in unlisted_parts(root, manifest)]
     if fault := spare_manifest_fault(root, manifest):
         problems.append(f"{SPARE_MANIFEST} is {fault}.")
-    if fault := database_fault(root, None if faults else manifest):
-        problems.append(f"{DATABASE} {fault}.")
-    return Verification(count_parts(manifest), tuple(problems))
+    return problems
 
 
 def count_parts(manifest: Manifest) -> int:
@@ -69,26 +68,29 @@ def database_fault(root: Path, manifest: Manifest | None) -> str | None:
     """
     if not (root / DATABASE).exists():
         return None
-    try:
-        engine = open_database(root)
-    except Held:
-        return "is held read-write by another program, and could not be checked"
+    engine = open_database(root)
     if engine is None:
         return "is damaged"
     with engine:
         if not is_readable(engine):
             return "is damaged"
-        if not manifest or build_info(engine, "commit").get("commit") != manifest.commit:
-            return None
-        for name, table in BASE_TABLES.items():
-            described = f"select column_name from duckdb_columns() where table_name = '{name}'"
-            built = {column for (column,) in engine.sql(described).fetchall()}
-            # Format 1 lists no columns, and is missing some that a build fills in.
-            stored = manifest.columns.get(name, table.columns.keys() - {"top_folder"})
-            if shared := ", ".join(
-                map(identifier, sorted(built & set(stored) & set(table.columns)))
-            ):
-                rows = (name, f"({select_from(root, manifest, table)})")
-                if len({row_digest(engine, f"select {shared} from {r}") for r in rows}) > 1:
-                    return f"differs from the stored rows of {name}"
+        if manifest and build_info(engine, "commit").get("commit") == manifest.commit:
+            for table in BASE_TABLES.values():
+                if not _has_stored_rows(engine, root, manifest, table):
+                    return f"differs from the stored rows of {table.name}"
     return None
+
+
+def _has_stored_rows(
+    engine: DuckDBPyConnection, root: Path, manifest: Manifest, table: Table
+) -> bool:
+    """Compare the columns that both have, since either may be the work of another version."""
+    listed = f"select column_name from duckdb_columns() where table_name = '{table.name}'"
+    shared = {column for (column,) in engine.sql(listed).fetchall()} & table.columns.keys()
+    if manifest.format_version == 1:
+        shared.discard("top_folder")  # A build works it out, though format 1 does not store it.
+    if not shared:
+        return True
+    select = f"select {', '.join(map(identifier, shared))} from"
+    stored = row_digest(engine, f"{select} ({select_from(root, manifest, table)})")
+    return row_digest(engine, f"{select} {table.name}") == stored

@@ -1,0 +1,62 @@
+"""The two forms of `verify`: which lock each takes, and when the database is built again."""
+
+import os
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+from warehouse.errors import WarehouseError
+from warehouse.layout import DATABASE, LOCK
+from warehouse.store.commit import clear_pending, writing
+from warehouse.store.lock import writer_lock
+from warehouse.store.manifest import Manifest, parts_on_disk, require_manifest
+from warehouse.store.parts import Damaged
+from warehouse.upkeep.verify import Verification, count_parts, database_fault, store_problems
+
+#: Builds the database from nothing.
+Rebuild = Callable[[Manifest], None]
+
+
+def check(root: Path, rebuild: Rebuild) -> Verification:
+    """Changes nothing stored. A damaged database is built again, if all else is sound."""
+    require_manifest(root)
+    # With no lock file there has been no writer, and checking must not make one.
+    can_write = os.access(root, os.W_OK) and (root / LOCK).exists()
+    with writing(root) if can_write else nullcontext():
+        manifest = require_manifest(root)
+        problems = store_problems(root, manifest)
+        is_sound, repaired = not problems, []
+        try:
+            if fault := database_fault(root, manifest if is_sound else None):
+                problems.append(f"{DATABASE} {fault}.")
+                if is_sound and can_write:
+                    rebuild(manifest)
+                    repaired.append(f"{DATABASE} has been built again.")
+        except WarehouseError as error:
+            problems.append(str(error))
+    return Verification(count_parts(manifest), tuple(problems), tuple(repaired))
+
+
+def mend(root: Path, rebuild: Rebuild) -> Verification:
+    from warehouse.upkeep.repair import Repair
+
+    # A folder that holds no warehouse, or one of a newer format, is refused untouched.
+    try:
+        require_manifest(root)
+    except Damaged:
+        if not parts_on_disk(root):
+            raise WarehouseError(f"{root} holds no Parquet parts to repair.") from None
+    repair = Repair(root)
+    with writer_lock(root):
+        try:
+            manifest = repair.run()
+            try:
+                if repair.has_salvaged or database_fault(root, manifest):
+                    rebuild(manifest)
+                    repair.done.append(f"{DATABASE} has been built again.")
+            except WarehouseError as error:
+                repair.lost.append(f"{DATABASE} could not be built again. {error}")
+        finally:
+            with suppress(Damaged):
+                clear_pending(root)
+    return Verification(count_parts(manifest), tuple(repair.lost), tuple(repair.done))
