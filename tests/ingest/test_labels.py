@@ -119,6 +119,18 @@ def test_a_file_as_spreadsheets_save_it(label, labels, tmp_path, form):
     ]
 
 
+def test_numbers_and_names_as_spreadsheets_show_them(label, labels, tmp_path):
+    label("é", "--set", "LR=1")
+    text = 'run_name,lr,rows,sizes\nvision/é,\uff10.\uff15,1\u00a0200,"64,128"\n'
+    done = label("--from", write_file(tmp_path / "labels.csv", text))
+    assert "line 2: sizes '64,128' is kept as text" in done.err
+    assert [row[1:] for row in labels()] == [
+        ("LR", "0.5", 0.5),
+        ("rows", "1200", 1200),
+        ("sizes", "64,128", None),
+    ]
+
+
 def test_rows_that_match_no_run_are_reported_and_the_rest_stored(label, labels, rows, tmp_path):
     run_id = dict(rows("runs", "run_name", "run_id"))["asr/lr-1"]
     text = f"run_id,run_name,n\n{run_id},,1\n1.2E+45,asr/lr-2,2\n,vision/e,3\n,,4\n"
@@ -139,7 +151,8 @@ def test_rows_that_match_no_run_are_reported_and_the_rest_stored(label, labels, 
         ("run_name,a,a\nasr/lr-1,1,2\n", "line 1: Two columns are headed a"),
         ("run_name,note\nasr/lr-1,good, but slow\n", "line 2: 'but slow' lies beyond"),
         ('run_name,note\nasr/lr-1,"good\nasr/lr-2,bad\n', "line 3: unexpected end"),
-        ("run_name;n\nasr/lr-1;1,234\n", "line 2: '1,234' could be 1.234 or 1234"),
+        ("run_name;n\nasr/lr-1;1,234\n", "line 2: '1,234' is ambiguous.* 1.2340 or as 1234"),
+        ("run_name;n\nasr/lr-1;1.234\n", "line 2: '1.234' is ambiguous"),
         ("run_name,exclude\nasr/lr-1,no\nasr/lr-2,x\n", "line 3: exclude takes"),
         ("run_name,n\nasr/lr-1,1\nasr/lr-1,2\n", "line 3: an earlier row gives asr/lr-1 another n"),
         ("run_name,n\nnobody,1\n", "No row matches a run"),

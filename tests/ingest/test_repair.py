@@ -179,7 +179,7 @@ def test_without_either_the_sources_do_and_the_rest_is_named(
         (["ledger"], (0, 1, 1)),
         (["internal/catalog"], (0, 1, 1)),
         (["manifest.json"], (0, 1, 1)),
-        (["ledger", "internal", "manifest.json"], (1, 1, 0)),
+        (["ledger", "internal/catalog", "manifest.json"], (1, 1, 0)),
     ],
 )
 def test_the_stores_own_files_are_made_again(warehouse, original, no_models, files, counts):
@@ -188,6 +188,28 @@ def test_the_stores_own_files_are_made_again(warehouse, original, no_models, fil
     assert warehouse.verify().problems == ()
     assert all_rows(warehouse) == all_rows(original)
     assert tally(warehouse, original) == counts
+
+
+def test_with_no_manifest_no_part_is_trusted_that_the_sources_can_replace(warehouse, no_models):
+    [part] = (warehouse.path / "parquet/train_logs").iterdir()
+    kept = stored(warehouse, "runs").filter(run_name="kept")["run_id"].item()
+    right = stored(warehouse, "train_logs").filter(run_id=kept)
+    stored(warehouse, "train_logs").with_columns(loss=7.0).write_parquet(part)
+    lose(warehouse, "spare", "manifest.json", "warehouse.duckdb", "parquet/labels")
+    assert warehouse.verify(repair=True).problems == tuple(
+        f"{run}: what it had in labels is lost, if it had any." for run in ("gone", "kept")
+    )
+    assert stored(warehouse, "train_logs").filter(run_id=kept).equals(right)
+
+
+def test_names_that_no_file_holds_any_more_are_said_to_be_new(warehouse, no_models):
+    lose(warehouse, "spare", "warehouse.duckdb", "parquet/runs", "internal/catalog")
+    assert warehouse.verify(repair=True).problems == (
+        "gone: its name and first_ingested_at are lost, and are new.",
+        "gone: what it had in runs is lost.",
+        "kept: its name and first_ingested_at are lost, and are new.",
+    )
+    assert stored(warehouse, "labels").height == 2
 
 
 def test_lost_rows_come_back_with_their_files(source, tmp_path, no_models):

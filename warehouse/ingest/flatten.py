@@ -15,7 +15,7 @@ from warehouse.tables import EVALS, LOG_NOTES, SUMMARIES, TRAIN_LOGS, TRAIN_METR
 
 
 def last_summary(log: Log) -> dict[str, float]:
-    is_summary = [meaning_of(shape.keys).kind == Kind.SUMMARY for shape in log.shapes]
+    is_summary = [meaning_of(shape).kind == Kind.SUMMARY for shape in log.shapes]
     if (bare := _bare_summary(log)) is not None:
         is_summary[log.shape_ids[bare]] = True
     end = len(log.values)
@@ -52,7 +52,7 @@ class _Entries:
         lengths = np.array([len(log) for log in logs.values()])
         self._firsts = lengths.cumsum() - lengths
         self._runs = np.arange(len(logs), dtype=np.uint32).repeat(lengths)
-        self._meanings = [meaning_of(shape.keys) for shape in self._log.shapes]
+        self._meanings = [meaning_of(shape) for shape in self._log.shapes]
         #: For each entry, its index into `_meanings`.
         self._meaning_ids = self._log.shape_ids.copy()
         self._mark_exceptions(logs.values())
@@ -70,7 +70,7 @@ class _Entries:
         added: dict[Meaning, int] = {}
         for entry in bare_summaries | odd_steps:
             meaning = meaning_of(
-                self._log.shapes[self._log.shape_ids[entry]].keys,
+                self._log.shapes[self._log.shape_ids[entry]],
                 as_summary=entry in bare_summaries,
                 step_is_whole=entry not in odd_steps,
             )
@@ -132,7 +132,7 @@ class _Entries:
 
 def _bare_summary(log: Log) -> int | None:
     """The entry that is the log's summary, although it lacks `total_flos`."""
-    meanings = [meaning_of(shape.keys) for shape in log.shapes]
+    meanings = [meaning_of(shape) for shape in log.shapes]
     timed = [index for index, meaning in enumerate(meanings) if meaning.times_training]
     if all(meanings[index].kind == Kind.SUMMARY for index in timed):
         return None

@@ -5,7 +5,7 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from warehouse.parse.shapes import Keys
+from warehouse.parse.shapes import Shape
 
 _SPLITS = ("eval_", "test_", "predict_")
 _LONGEST_PREFIX = 300
@@ -50,7 +50,8 @@ class Meaning:
 
 
 @lru_cache(maxsize=4096)
-def meaning_of(keys: Keys, *, as_summary: bool = False, step_is_whole: bool = True) -> Meaning:
+def meaning_of(shape: Shape, *, as_summary: bool = False, step_is_whole: bool = True) -> Meaning:
+    keys = shape.keys
     names = {*keys.numbers, *(keys.others or ())}
     kind = Kind.NOT_AN_ENTRY if keys.others is None else _kind(names)
     times_training = kind != Kind.TRAIN and "train_runtime" in names

@@ -12,7 +12,7 @@ from warehouse.ingest.reading import Reading
 from warehouse.ingest.record import Record, Run, Snapshot, with_snapshots
 from warehouse.ingest.result import IngestResult, Reject, dump_tally
 from warehouse.ingest.rows import outline_of, record_rows, run_row
-from warehouse.ingest.sidecars import read_sidecars
+from warehouse.ingest.sidecars import NewSettings, read_sidecars
 from warehouse.parse.limits import Refused
 from warehouse.parse.log import Log
 from warehouse.parse.settings import Setting, settings_in
@@ -43,22 +43,13 @@ def update(
     listing, before = reading.listing, reading.before
     stored = _as_now_seen(reading, fresh)
     runs, heirs = group(listing.run_dir, stored.runs, stored.snapshots() + fresh, taken_ids)
-    after = replace(stored, runs=runs)
+    after = Record(runs, stored.stamps, stored.rejects, stored.named)
     if restore:
         after = _restored(after)
     settings = read_sidecars(listing, after.runs)
     states = {run.run_id: state for run in after.runs if (state := _leading_state(run))}
-    after = replace(
-        after,
-        runs=[
-            replace(
-                run,
-                sidecars=run.sidecars | settings.sidecars[run.run_id],
-                is_incomplete=run.is_incomplete and run.run_id not in states,
-            )
-            for run in after.runs
-        ],
-    )
+    runs = [_with_news(run, settings, is_read=run.run_id in states) for run in after.runs]
+    after = Record(runs, after.stamps, after.rejects, after.named)
 
     change = Change(after, rows=record_rows(listing.run_dir, before, after))
     change.result.warnings += settings.warnings
@@ -120,6 +111,13 @@ def _restored(record: Record) -> Record:
         )
     stamps = {path: stamp for path, stamp in record.stamps.items() if path not in unread}
     return replace(record, runs=runs, stamps=stamps)
+
+
+def _with_news(run: Run, settings: NewSettings, *, is_read: bool) -> Run:
+    """The run once its new settings, and its rows if its state was read, are stored."""
+    if sidecars := settings.sidecars.get(run.run_id):
+        run = replace(run, sidecars=run.sidecars | sidecars)
+    return replace(run, is_incomplete=False) if run.is_incomplete and is_read else run
 
 
 def _leading_state(run: Run) -> State | None:

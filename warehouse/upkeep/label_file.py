@@ -3,13 +3,17 @@
 import csv
 import io
 import json
+import logging
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.upkeep.label_values import Stored, label_name, label_value
+from warehouse.values import typed
 
 MAX_FILE_BYTES = 50 * 2**20
 _DELIMITERS = ",;\t|"
@@ -21,7 +25,11 @@ _LINES_ABOVE_HEADINGS = 50
 # Our own CSV files put a quote before text that a spreadsheet would take for a formula.
 _FORMULA_GUARD = re.compile(r"^'(?=[=+\-@])")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
-_DECIMAL_OR_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}", re.ASCII)
+_DECIMAL_OR_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}([,.])\d{3}", re.ASCII)
+# Spreadsheets group digits with a no-break space, which nobody types between two numbers.
+_GROUPING_SPACE = re.compile(r"(?<=\d)[\u00a0\u202f](?=\d{3})")
+_DIGITS_WITH_COMMAS = re.compile(r"-?[\d.]+(,[\d.]+)+", re.ASCII)
+log = logging.getLogger(__name__)
 
 
 class LabelRow(NamedTuple):
@@ -48,6 +56,7 @@ def read_label_file(path: Path) -> list[LabelRow]:
         raise WarehouseError(f"{path}, line {start + reader.line_num}: {error}") from None
     if not rows:
         raise WarehouseError(f"{path} holds no label. Give each a column beside the run's.")
+    _warn_of_numbers_kept_as_text(path, rows)
     return rows
 
 
@@ -83,8 +92,8 @@ def _as_run_column(heading: str) -> str | None:
 def _headings(cells: list[str]) -> list[str]:
     """The label or run column that each heading names; empty for a column with no heading."""
     names = [_as_run_column(cell) or (label_name(cell) if cell.strip() else "") for cell in cells]
-    for name in filter(None, names):
-        if names.count(name) > 1:
+    for name, times in Counter(name.casefold() for name in names if name).items():
+        if times > 1:
             raise UsageError(f"Two columns are headed {name}. Rename one.")
     return names
 
@@ -94,7 +103,7 @@ def _row(line: int, headings: list[str], cells: list[str], delimiter: str) -> La
     run_id, run_name = (values.pop(column, "") for column in _RUN_COLUMNS)
     if set(headings) - {"", *_RUN_COLUMNS} == _LISTING_COLUMNS and values:
         values = {label_name(values.get("name", "")): values.get("value_text", "")}
-    labels = {name: label_value(name, _with_point(v, delimiter)) for name, v in values.items()}
+    labels = {name: label_value(name, _plain_number(v, delimiter)) for name, v in values.items()}
     return LabelRow(line, run_id, run_name, labels)
 
 
@@ -114,12 +123,27 @@ def _filled(headings: list[str], cells: list[str]) -> Iterator[tuple[str, str]]:
             raise UsageError(f"'{text[:50]}' is in a column with no heading. Give it one.")
 
 
-def _with_point(text: str, delimiter: str) -> str:
-    """Spreadsheets separate with semicolons where the comma is their decimal mark."""
-    if delimiter == "," or not _DECIMAL_COMMA.fullmatch(text):
-        return text
-    if _DECIMAL_OR_THOUSANDS.fullmatch(text):
-        raise UsageError(
-            f"'{text}' could be {text.replace(',', '.')} or {text.replace(',', '')}. Write which."
-        )
-    return text.replace(",", ".")
+def _plain_number(text: str, delimiter: str) -> str:
+    """A number as `--set` takes it, however the spreadsheet showed it. Other text is kept."""
+    number = unicodedata.normalize("NFKC", _GROUPING_SPACE.sub("", text))
+    # Spreadsheets use another delimiter where the comma is their decimal mark.
+    if delimiter != ",":
+        mark = _DECIMAL_OR_THOUSANDS.fullmatch(number)
+        if mark and (mark[1] == "," or delimiter == ";"):
+            decimal, whole = number.replace(",", "."), number.replace(mark[1], "")
+            raise UsageError(f"'{text}' is ambiguous. Write it as {decimal}0 or as {whole}.")
+        if _DECIMAL_COMMA.fullmatch(number):
+            number = number.replace(",", ".")
+    return text if isinstance(typed(number), str) else number
+
+
+def _warn_of_numbers_kept_as_text(path: Path, rows: list[LabelRow]) -> None:
+    """Such a value may as well be a list, so it is no error. One warning a column will do."""
+    firsts: dict[str, tuple[int, str]] = {}
+    for row in rows:
+        for name, (text, _) in row.labels.items():
+            if _DIGITS_WITH_COMMAS.fullmatch(text):
+                firsts.setdefault(name, (row.line, text))
+    for name, (line, text) in firsts.items():
+        advice = "If it is a number, write it without commas."
+        log.warning("%s, line %d: %s '%s' is kept as text. %s", path, line, name, text, advice)

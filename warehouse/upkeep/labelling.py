@@ -77,6 +77,7 @@ def edit_of_file(chooser: Chooser, path: Path) -> Edit:
 
 def apply_edit(root: Path, manifest: Manifest, edit: Edit) -> tuple[Manifest, LabelResult]:
     transaction = Transaction.begin(root, manifest)
+    edit = _as_spelled(edit, transaction.read(LABELS)["name"].unique())
     run_dirs = {run.run_dir for run in edit.labels}
     stored = {run.run_id: run for at in run_dirs for run in transaction.catalog.runs_in(at)}
     before = labels_of(transaction, {run.run_id for run in edit.labels})
@@ -93,6 +94,17 @@ def apply_edit(root: Path, manifest: Manifest, edit: Edit) -> tuple[Manifest, La
     manifest = transaction.publish()
     names = tuple(sorted(run.name for run in changed))
     return manifest, LabelResult(_frame(root, manifest, edit.labels), names, tuple(edit.unmatched))
+
+
+def _as_spelled(edit: Edit, in_use: Iterable[str]) -> Edit:
+    """A name that differs from one in use only in its case is that name."""
+    spellings = {name.casefold(): name for name in in_use}
+
+    def spelled(name: str) -> str:
+        return spellings.setdefault(name.casefold(), name)
+
+    labels = {run: {spelled(n): v for n, v in own.items()} for run, own in edit.labels.items()}
+    return Edit(labels, set(map(spelled, edit.unset)), edit.unmatched)
 
 
 def listed(root: Path, manifest: Manifest, runs: Sequence[str]) -> LabelResult:

@@ -58,6 +58,13 @@ def read_all(commit: Commit, table: Table) -> pl.DataFrame:
     return decode(table, map(commit.read, commit.tables[table.name]))
 
 
+def keys_in(commit: Commit, table: Table) -> pl.DataFrame:
+    """The distinct values that a table has in its `replaced_by` columns."""
+    frames = (decode(table, [commit.read(part)]) for part in commit.tables[table.name])
+    keys = [frame.select(table.replaced_by).unique() for frame in frames]
+    return pl.concat([decode(table, []).select(table.replaced_by), *keys]).unique()
+
+
 def all_records(commit: Commit) -> Iterator[tuple[str, Record]]:
     for part in commit.tables[LEDGER.name]:
         for run_dir, record, histories in decode(LEDGER, [commit.read(part)]).iter_rows():

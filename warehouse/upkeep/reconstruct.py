@@ -3,13 +3,15 @@
 from collections import defaultdict
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from os.path import commonprefix
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from warehouse.ingest.guessed import plain_history
 from warehouse.ingest.names import Names, top_folder
 from warehouse.ingest.record import History, Record, Run, Snapshot
+from warehouse.ingest.rows import outline_of
 from warehouse.ingest.staging import identity_columns
 from warehouse.parse.log import pack_log
 from warehouse.parse.state import State
@@ -20,7 +22,7 @@ from warehouse.store.frames import decode, frame_of, schema_of
 from warehouse.store.rewrite import add_rows
 from warehouse.store.schema import FORGOTTEN_LABELS, LEDGER
 from warehouse.tables import LOG_TABLES, REJECTS, RUN_TABLES, RUNS, STATE_FILES, Table
-from warehouse.upkeep.recatalog import all_records, read_all
+from warehouse.upkeep.recatalog import all_records, keys_in, read_all
 
 #: The folder of a run of which no file tells where it lay.
 _NOWHERE = "lost:"
@@ -28,67 +30,77 @@ _ENTRY_COLUMNS = ("step", "epoch", "loss", "learning_rate", "grad_norm")
 Row = dict[str, Any]
 
 
-def keys_in(commit: Commit, table: Table) -> pl.DataFrame:
-    """The distinct values that a table has in its `replaced_by` columns."""
-    frames = (decode(table, [commit.read(part)]) for part in commit.tables[table.name])
-    keys = [frame.select(table.replaced_by).unique() for frame in frames]
-    return pl.concat([decode(table, []).select(table.replaced_by), *keys]).unique()
+class Filled(NamedTuple):
+    has_new_records: bool
+    #: The new names of the runs whose own were in no file any more.
+    renamed: list[str]
 
 
-def fill_gaps(commit: Commit, known: Catalog) -> bool:
-    """Each is made from what is left of the other, and of the rest. True if a record was made."""
+def fill_gaps(commit: Commit, known: Catalog) -> Filled:
+    """Each is made from what is left of the other, of the catalog and of the other tables."""
     records = dict(all_records(commit))
-    recorded = {run.run_id: (at, run) for at, record in records.items() for run in record.runs}
     cataloged = {run.run_id: run for run in known.runs()}
     rows = {row["run_id"]: row for row in read_all(commit, RUNS).iter_rows(named=True)}
+    changed = _with_rejects(commit, _with_every_run(commit, records, cataloged, rows))
+    if changed != records:
+        _replace_rows(commit, LEDGER, [(at, *record.dump()) for at, record in changed.items()])
+
+    runs = {run.run_id: (at, run) for at, record in changed.items() for run in record.runs}
+    names = Names({row["run_name"]: row["run_dir"] for row in rows.values()})
+    names.taken |= {run.name: run.run_dir for run in cataloged.values()}
+    # The source that the names were taken from is likely the folder that holds all the runs.
+    shared = len(commonprefix([paths.readable_parts(run_dir) for run_dir in changed]))  # noqa: RUF071
+    stubs, renamed = [], []
+    for run_id, (run_dir, run) in runs.items():
+        if run_id in rows or run.is_forgotten:
+            continue
+        if not (stored := cataloged.get(run_id)):
+            stored = _named_anew(run, run_dir, len(paths.readable_parts(run_dir)) - shared, names)
+            renamed.append(stored.name)
+        stubs.append(_stub(run) | identity_columns(stored))
+    add_rows(commit, RUNS, pl.DataFrame(stubs, schema_of(RUNS)), None)
+
+    # The labels of a forgotten run that nothing else remembers have no run to come back to.
+    held = read_all(commit, FORGOTTEN_LABELS).rows()
+    _replace_rows(commit, FORGOTTEN_LABELS, [label for label in held if label[0] in runs])
+    return Filled(changed != records, renamed)
+
+
+def _with_every_run(
+    commit: Commit,
+    records: dict[str, Record],
+    cataloged: dict[str, StoredRun],
+    rows: dict[str, Row],
+) -> dict[str, Record]:
     files: dict[str, list[Row]] = defaultdict(list)
     for file in read_all(commit, STATE_FILES).iter_rows(named=True):
         files[file["run_id"]].append(file)
+    traced = {run_id for table in RUN_TABLES for run_id in keys_in(commit, table)["run_id"]}
+    recorded = {run.run_id for record in records.values() for run in record.runs}
+    logs = _logs(commit, (traced | cataloged.keys()) - recorded)
 
-    run_ids = {run_id for table in RUN_TABLES for run_id in keys_in(commit, table)["run_id"]}
-    run_ids |= {run_id for run_id, (_, run) in recorded.items() if not run.is_forgotten}
-    run_ids |= {run_id for run_id, run in cataloged.items() if not run.forgotten_at}
-    unrecorded = _logs(commit, run_ids - recorded.keys())
-    names = Names({row["run_name"]: row["run_dir"] for row in rows.values()})
-    names.taken |= {run.name: run.run_dir for run in cataloged.values()}
-
-    made: dict[str, list[Run]] = defaultdict(list)
-    stubs: list[Row] = []
-    for run_id in sorted(run_ids):
+    records = dict(records)
+    for run_id in sorted(logs):
         row, stored = rows.get(run_id), cataloged.get(run_id)
-        if run_id in recorded:
-            run_dir, run = recorded[run_id]
+        run_dir = _folder(row, stored, files[run_id])
+        if stored and stored.forgotten_at:
+            run = _forgotten(stored)
         else:
-            run_dir = _folder(row, stored, files[run_id])
-            run = _from_rows(run_id, run_dir, row or {}, files[run_id], unrecorded[run_id])
-            made[run_dir].append(run)
-        if row is None:
-            stubs.append(_stub(run, run_dir, stored, names))
-    for stored in cataloged.values():
-        if stored.forgotten_at and stored.run_id not in recorded:
-            made[stored.run_dir].append(_forgotten(stored))
-    add_rows(commit, RUNS, pl.DataFrame(stubs, schema_of(RUNS)), None)
+            run = _from_rows(run_id, run_dir, row or {}, files[run_id], logs[run_id])
+        record = records.get(run_dir, Record())
+        records[run_dir] = replace(record, runs=[*record.runs, run])
+    return records
 
-    new = {
-        run_dir: replace(
-            records.get(run_dir, Record()), runs=[*records.get(run_dir, Record()).runs, *runs]
-        )
-        for run_dir, runs in made.items()
-    }
-    refused = {path for record in records.values() for path in record.rejects}
+
+def _with_rejects(commit: Commit, records: dict[str, Record]) -> dict[str, Record]:
+    recorded = {path for record in records.values() for path in record.rejects}
+    records = dict(records)
     for path, reason, detail in read_all(commit, REJECTS).iter_rows():
-        if path not in refused:
+        if path not in recorded:
             run_dir = paths.run_dir_of(paths.split(path)[0])
-            record = new.get(run_dir) or records.get(run_dir, Record())
-            new[run_dir] = replace(record, rejects={**record.rejects, path: (reason, detail)})
-    if new:
-        _replace_rows(commit, LEDGER, [(at, *r.dump()) for at, r in (records | new).items()])
-    # The labels of a forgotten run that nothing else remembers have no run to come back to.
-    held = read_all(commit, FORGOTTEN_LABELS).rows()
-    _replace_rows(
-        commit, FORGOTTEN_LABELS, [r for r in held if r[0] in recorded or r[0] in cataloged]
-    )
-    return bool(new)
+            record = records.get(run_dir, Record())
+            records[run_dir] = replace(record, rejects={**record.rejects, path: (reason, detail)})
+    return records
 
 
 def _replace_rows(commit: Commit, table: Table, rows: list[tuple[Any, ...]]) -> None:
@@ -160,20 +172,17 @@ def _forgotten(stored: StoredRun) -> Run:
     return Run(stored.run_id, leader, [leader], is_forgotten=True, is_incomplete=True)
 
 
-def _stub(run: Run, run_dir: str, stored: StoredRun | None, names: Names) -> Row:
-    """A row of `runs` that says which run it is and how far it got, and leaves the rest unknown."""
+def _named_anew(run: Run, run_dir: str, depth: int, names: Names) -> StoredRun:
+    name, top = names.choose(run_dir, depth, run.leader.path), top_folder(run_dir, depth)
+    outline = outline_of(run, Record([run]), run_dir)
+    return StoredRun(run.run_id, 0, name, top, now(), None, outline, run_dir)
+
+
+def _stub(run: Run) -> Row:
+    """A row of `runs` that says how far the run got, and leaves the rest unknown."""
     history = run.leader.history
-    row: Row = dict.fromkeys(RUNS.columns) | {
-        "run_id": run.run_id,
-        "run_dir": run_dir,
+    return dict.fromkeys(RUNS.columns) | {
         "global_step": history.global_step,
         "max_steps": history.max_steps,
         "log_entries": history.entries,
-    }
-    if stored:
-        return row | identity_columns(stored)
-    return row | {
-        "run_name": names.choose(run_dir, 0, run.leader.path),
-        "first_ingested_at": datetime.fromisoformat(now()),
-        "top_folder": top_folder(run_dir, 0),
     }

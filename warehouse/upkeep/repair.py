@@ -7,14 +7,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-import polars as pl
-
 from warehouse.layout import DAMAGED, DATABASE, INTENT, MANIFEST, SPARE_MANIFEST
 from warehouse.store.commit import clear_pending, replace_file
 from warehouse.store.manifest import Manifest, parts_on_disk, read_manifest
 from warehouse.store.parity import combined
 from warehouse.store.parts import Damaged, Part, read_part
-from warehouse.store.schema import LEDGER, STORED_TABLES
+from warehouse.upkeep.adopt import manifest_from_parts
 from warehouse.upkeep.salvage import salvage
 from warehouse.upkeep.upgrade import refuse_newer
 from warehouse.upkeep.verify import (
@@ -34,7 +32,7 @@ class Repair:
     #: A sentence for each thing that was done, and for each that could not be brought back.
     done: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
-    #: Rows were brought back or lost, so no revision tells what a build must redo.
+    #: There was a commit, so the database is behind.
     has_salvaged: bool = False
     _aside: str = field(default_factory=lambda: f"{DAMAGED}/{datetime.now(UTC):%Y%m%dT%H%M%S.%f}")
 
@@ -42,8 +40,7 @@ class Repair:
         """Mend the store, and give its manifest. The database is left to the caller."""
         manifest = self._recover_manifest()
         if manifest is None:
-            manifest, unreadable = self._list_parts()
-            return self._salvage(manifest, unreadable)
+            return self._adopt_parts()
         self._settle()
         if fault := spare_manifest_fault(self.root, manifest):
             self._replace(SPARE_MANIFEST, (self.root / MANIFEST).read_bytes())
@@ -100,31 +97,16 @@ class Repair:
             (self.root / path).unlink()
             self.done.append(f"{path} was not in the manifest, and is now in {self._aside}.")
 
-    def _list_parts(self) -> tuple[Manifest, list[Part]]:
-        """A manifest of the parts on disk, and those of them that are no Parquet files."""
-        tables: dict[str, list[Part]] = {}
-        unreadable, version = [], 2
-        for path in sorted(path for path in parts_on_disk(self.root) if path.endswith(".parquet")):
-            if (table := path.split("/")[-2]) not in STORED_TABLES:
-                continue
-            data = (self.root / path).read_bytes()
-            # Its number of rows is counted when the catalog is made.
-            part = Part(path, 1, len(data), hashlib.sha256(data).hexdigest())
-            tables.setdefault(table, []).append(part)
-            try:
-                columns = pl.read_parquet(data).columns
-            except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-                unreadable.append(part)
-            else:
-                version = 1 if table == LEDGER.name and "signature" in columns else version
-        for name in (MANIFEST, SPARE_MANIFEST, INTENT):
+    def _adopt_parts(self) -> Manifest:
+        manifest, faulty = manifest_from_parts(self.root)
+        for name in (MANIFEST, SPARE_MANIFEST, INTENT, DATABASE):
             self._set_aside(name)
         (self.root / INTENT).unlink(missing_ok=True)
         self.done.append(
             f"{MANIFEST} was made anew from the parts on disk. Their checksums were lost with it, "
-            "so they are taken as they are."
+            "so the rows of runs whose files are gone are taken as they are."
         )
-        return Manifest("", tables, format_version=version), unreadable
+        return self._salvage(manifest, faulty)
 
     def _salvage(self, manifest: Manifest, faulty: list[Part]) -> Manifest:
         refuse_newer(self.root, manifest)

@@ -4,29 +4,23 @@ They are taken from the last build if it is current, and else read from the sour
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import duckdb
-import polars as pl
-
-from warehouse.database import Held, build_info, open_database
 from warehouse.ingest.coordinator import read_again
 from warehouse.ingest.ledger import load_records
 from warehouse.ingest.record import Record, Run
 from warehouse.ingest.rows import record_rows, reject_rows, state_file_rows
 from warehouse.layout import DATABASE
 from warehouse.sources import paths
-from warehouse.store.catalog import Catalog
+from warehouse.store.catalog import Catalog, StoredRun
 from warehouse.store.commit import Commit
-from warehouse.store.frames import conformed
-from warehouse.store.manifest import Manifest, holding
+from warehouse.store.manifest import Manifest
 from warehouse.store.parts import Part
-from warehouse.store.rewrite import add_rows
+from warehouse.store.ranges import numbers_in
 from warehouse.store.schema import CATALOG, FORGOTTEN_LABELS, LEDGER, STORED_TABLES
 from warehouse.store.transaction import Rows, Transaction
 from warehouse.tables import (
-    BASE_TABLES,
     LABELS,
     LOG_TABLES,
     PARAMS,
@@ -35,19 +29,22 @@ from warehouse.tables import (
     STATE_FILES,
     Table,
 )
+from warehouse.upkeep.adopt import UNKNOWN_COMMIT
 from warehouse.upkeep.conform import conform_parts
-from warehouse.upkeep.recatalog import all_records, recatalog
-from warehouse.upkeep.reconstruct import fill_gaps, keys_in
+from warehouse.upkeep.last_build import copy_missing_rows
+from warehouse.upkeep.recatalog import all_records, keys_in, recatalog
+from warehouse.upkeep.reconstruct import fill_gaps
 
 _READ_FROM_SOURCES = (RUNS, *LOG_TABLES, PARAMS)
+_RENAMED = "its name and first_ingested_at are lost, and are new."
 
 
 @dataclass(frozen=True)
 class Salvaged:
     #: Ready to publish.
     transaction: Transaction
-    done: list[str] = field(default_factory=list)
-    lost: list[str] = field(default_factory=list)
+    done: list[str]
+    lost: list[str]
 
 
 @dataclass(frozen=True)
@@ -72,20 +69,21 @@ def salvage(root: Path, manifest: Manifest, faulty: Collection[Part]) -> Salvage
     )
     conform_parts(commit, manifest)
 
-    done, losses = [], []
     damaged_tables = [STORED_TABLES[name] for name in gaps if any(p.rows for p in gaps[name])]
-    copied, is_checked = _copy_from_last_build(commit, manifest, damaged_tables)
-    done += [f"The missing rows of {name} were copied from {DATABASE}." for name in copied]
+    copied = copy_missing_rows(commit, manifest, damaged_tables)
+    done = [f"The missing rows of {name} were copied from {DATABASE}." for name in copied.run_ids]
+    # Only a whole catalog can tell which runs the numbers in a part's ranges stand for.
+    numbered = [] if gaps[CATALOG.name] else list(known.runs())
+    losses = []
     for table in (table for table in damaged_tables if table.owner == "run_id"):
-        if table.name not in copied:
-            losses.append(
-                _loss(commit, table, gaps[table.name], known, has_all_runs=not gaps[CATALOG.name])
-            )
-        elif not is_checked:
-            outcome = "comes from a build that did not check its parts, and may be wrong"
-            losses.append(_Loss(table, copied[table.name], outcome))
+        if table.name not in copied.run_ids:
+            losses.append(_loss(commit, table, gaps[table.name], numbered))
+        elif not copied.is_trusted:
+            outcome = "comes from the last build, and could not be checked"
+            losses.append(_Loss(table, copied.run_ids[table.name], outcome))
 
-    if fill_gaps(commit, known) or gaps[LEDGER.name]:
+    filled = fill_gaps(commit, known)
+    if filled.has_new_records or gaps[LEDGER.name]:
         done.append("The ledger was made again from the tables and the sources.")
         if gaps[CATALOG.name] or not known.folders:
             done.append("If it listed forgotten runs, they come back with the next ingest.")
@@ -94,46 +92,20 @@ def salvage(root: Path, manifest: Manifest, faulty: Collection[Part]) -> Salvage
         done.append("The catalog was made again from the ledger.")
     _rewrite_from_records(transaction)
     to_read = {i for loss in losses if loss.table in _READ_FROM_SOURCES for i in loss.run_ids}
+    if manifest.commit == UNKNOWN_COMMIT:
+        to_read = {run.run_id for run in transaction.catalog.runs() if not run.forgotten_at}
     records = _read_sources(transaction, to_read)
     if whole := sum(not run.is_incomplete for run in records.values() if run.run_id in to_read):
         done.append(f"Runs read again from their sources: {whole:,}.")
-    return Salvaged(transaction, done, _still_lost(transaction, losses, records))
+    lost = [f"{name}: {_RENAMED}" for name in filled.renamed]
+    return Salvaged(transaction, done, sorted(lost + _still_lost(transaction, losses, records)))
 
 
-def _copy_from_last_build(
-    commit: Commit, manifest: Manifest, tables: list[Table]
-) -> tuple[dict[str, set[str]], bool]:
-    """Gives the runs whose rows were copied, by table; and whether that build checked its parts."""
-    try:
-        engine = open_database(commit.root)
-    except Held:
-        return {}, False
-    if engine is None:
-        return {}, False
-    copied = {}
-    with engine:
-        info = build_info(engine, "commit", "layout")
-        is_current = info.get("commit") == manifest.commit
-        for table in (table for table in tables if is_current and table.name in BASE_TABLES):
-            try:
-                rows = conformed(table, pl.DataFrame(engine.sql(f"from {table.name}")))
-            except (duckdb.Error, pl.exceptions.PolarsError):
-                continue
-            rows = rows.join(
-                keys_in(commit, table), table.replaced_by, "anti", maintain_order="left"
-            )
-            add_rows(commit, table, rows, None)
-            copied[table.name] = set(rows.to_series().unique())
-    return copied, "layout" in info
-
-
-def _loss(
-    commit: Commit, table: Table, parts: list[Part], known: Catalog, *, has_all_runs: bool
-) -> _Loss:
-    """Which runs had rows in the parts: exactly, if the catalog can tell; else all that may."""
-    if has_all_runs and known.folders and all(part.holds is not None for part in parts):
-        held = {run.run_id for run in known.runs() if holding(parts, [run.number])}
-        return _Loss(table, held, "is lost")
+def _loss(commit: Commit, table: Table, parts: list[Part], numbered: list[StoredRun]) -> _Loss:
+    """Which runs had rows in the parts: exactly, if their ranges tell; else all that may have."""
+    if numbered and all(part.holds is not None for part in parts):
+        held = numbers_in(",".join(part.holds or "" for part in parts))
+        return _Loss(table, {run.run_id for run in numbered if run.number in held}, "is lost")
     in_ledger = (run for _, record in all_records(commit) for run in record.runs)
     run_ids = {run.run_id for run in in_ledger if run.is_forgotten == (table is FORGOTTEN_LABELS)}
     if table is not FORGOTTEN_LABELS:
@@ -203,4 +175,4 @@ def _still_lost(transaction: Transaction, losses: list[_Loss], runs: dict[str, R
                     continue
                 what += f" from {', '.join(sources)}"
             lost.append(f"{names[run_id]}: {what} {loss.outcome}.")
-    return sorted(lost)
+    return lost

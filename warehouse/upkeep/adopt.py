@@ -1,0 +1,43 @@
+"""Standing in for a manifest of which no copy is left."""
+
+import hashlib
+from pathlib import Path
+
+import polars as pl
+
+from warehouse.store.manifest import FORMAT_VERSION, Manifest, parts_on_disk
+from warehouse.store.parts import Part
+from warehouse.store.schema import CATALOG, FORGOTTEN_LABELS, STORED_TABLES, folder_of
+from warehouse.tables import LABELS
+
+#: The commit of a manifest that was made from the parts, and so vouches for none of them.
+UNKNOWN_COMMIT = ""
+_NOT_IN_FORMAT_1 = (LABELS.name, CATALOG.name, FORGOTTEN_LABELS.name)
+
+
+def manifest_from_parts(root: Path) -> tuple[Manifest, list[Part]]:
+    """A manifest of the parts on disk, and those of its parts that are plainly damaged or gone."""
+    tables: dict[str, list[Part]] = {name: [] for name in STORED_TABLES}
+    faulty = []
+    for path in sorted(parts_on_disk(root)):
+        if (table := path.split("/")[-2]) in tables:
+            data = (root / path).read_bytes()
+            # Its rows are counted when the catalog is made.
+            tables[table].append(Part(path, 1, len(data), hashlib.sha256(data).hexdigest()))
+            faulty += [] if _is_parquet(data) else tables[table][-1:]
+    is_format_1 = not any((root / folder_of(name)).exists() for name in _NOT_IN_FORMAT_1)
+    for name, parts in tables.items():
+        # Even a table with no rows has a part.
+        if not parts and not (is_format_1 and name in _NOT_IN_FORMAT_1):
+            parts.append(Part(f"{folder_of(name)}/missing.parquet", 1, 0, ""))
+            faulty += parts
+    version = 1 if is_format_1 else FORMAT_VERSION
+    return Manifest(UNKNOWN_COMMIT, tables, format_version=version), faulty
+
+
+def _is_parquet(data: bytes) -> bool:
+    try:
+        pl.read_parquet(data)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        return False
+    return True
