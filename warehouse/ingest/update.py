@@ -6,12 +6,13 @@ from typing import Any
 
 from warehouse.ingest.changes import UNSETTLED, signature_of
 from warehouse.ingest.grouping import group
+from warehouse.ingest.guessed import true_history
 from warehouse.ingest.news import FolderNews, RunNews
 from warehouse.ingest.reading import Reading
 from warehouse.ingest.record import Record, Run, Snapshot, with_snapshots
 from warehouse.ingest.result import IngestResult, Reject, dump_tally
 from warehouse.ingest.rows import outline_of, record_rows, run_row
-from warehouse.ingest.sidecars import read_sidecars
+from warehouse.ingest.sidecars import NewSettings, read_sidecars
 from warehouse.parse.limits import Refused
 from warehouse.parse.log import Log
 from warehouse.parse.settings import Setting, settings_in
@@ -42,22 +43,13 @@ def update(
     listing, before = reading.listing, reading.before
     stored = _as_now_seen(reading, fresh)
     runs, heirs = group(listing.run_dir, stored.runs, stored.snapshots() + fresh, taken_ids)
-    after = replace(stored, runs=runs)
+    after = Record(runs, stored.stamps, stored.rejects, stored.named)
     if restore:
         after = _restored(after)
     settings = read_sidecars(listing, after.runs)
     states = {run.run_id: state for run in after.runs if (state := _leading_state(run))}
-    after = replace(
-        after,
-        runs=[
-            replace(
-                run,
-                sidecars=run.sidecars | settings.sidecars[run.run_id],
-                is_incomplete=run.is_incomplete and run.run_id not in states,
-            )
-            for run in after.runs
-        ],
-    )
+    runs = [_with_news(run, settings, is_read=run.run_id in states) for run in after.runs]
+    after = Record(runs, after.stamps, after.rejects, after.named)
 
     change = Change(after, rows=record_rows(listing.run_dir, before, after))
     change.result.warnings += settings.warnings
@@ -75,16 +67,14 @@ def update(
 def _as_now_seen(reading: Reading, fresh: list[Snapshot]) -> Record:
     """The old record with the files as they are now. Its runs are not yet grouped anew."""
     listing, before, outdated = reading.listing, reading.before, reading.difference.outdated
-    true_histories = {
-        run.leader: snapshot.history
+    corrected = {
+        run.leader: history
         for run in before.runs
-        for snapshot in (fresh if run.is_incomplete else ())
-        if _stands_for(run.leader, snapshot)
+        if run.is_incomplete and (history := true_history(run.leader, fresh))
     }
 
     def as_now_seen(old: Snapshot) -> Snapshot:
-        if old in true_histories:
-            return replace(old, history=true_histories[old], is_present=False)
+        old = replace(old, history=corrected[old]) if old in corrected else old
         if old.path in outdated:
             return replace(old, is_present=False)
         size = listing.checkpoint_bytes.get(old.folder, old.checkpoint_bytes)
@@ -100,17 +90,6 @@ def _as_now_seen(reading: Reading, fresh: list[Snapshot]) -> Record:
         stamps,
         rejects | reading.rejects,
         before.named - outdated | frozenset(listing.files[Role.NAMED_STATE]),
-    )
-
-
-def _stands_for(rebuilt: Snapshot, found: Snapshot) -> bool:
-    """A repair may have had to guess a history's digests. Its file is known by time and length."""
-    if rebuilt.history.entries != found.history.entries:
-        return False
-    if rebuilt.modified_at is None or found.modified_at is None:
-        return rebuilt.history.start == found.history.start
-    return abs(rebuilt.modified_at - found.modified_at) < 1e-5 and (
-        rebuilt.history.global_step == found.history.global_step
     )
 
 
@@ -132,6 +111,13 @@ def _restored(record: Record) -> Record:
         )
     stamps = {path: stamp for path, stamp in record.stamps.items() if path not in unread}
     return replace(record, runs=runs, stamps=stamps)
+
+
+def _with_news(run: Run, settings: NewSettings, *, is_read: bool) -> Run:
+    """The run once its new settings, and its rows if its state was read, are stored."""
+    if sidecars := settings.sidecars.get(run.run_id):
+        run = replace(run, sidecars=run.sidecars | sidecars)
+    return replace(run, is_incomplete=False) if run.is_incomplete and is_read else run
 
 
 def _leading_state(run: Run) -> State | None:
