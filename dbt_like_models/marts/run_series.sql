@@ -3,6 +3,7 @@ description: >-
   Every number logged during training, unsmoothed and in long form, for plotting in any tool. Evals
   after training and entries with no step are left out. One row per run, log_index and log_key.
 materialized: view
+per_run: true
 unique_key: [run_id, log_index, log_key]
 */
 select

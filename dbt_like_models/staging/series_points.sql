@@ -3,6 +3,7 @@ description: >-
   Every plottable number, as logged and in long form; evals after training and entries with no
   step are left out. One row per run, log_index and log_key.
 materialized: view
+per_run: true
 unique_key: [run_id, log_index, log_key]
 columns:
   source:

@@ -71,10 +71,10 @@ stretches as (
         list_min(costs[:points // 2]) - costs[best_point] as later_progress,
         unnest(['whole', 'half', 'tail', 'since_best']) as stretch,
         unnest([
-            costs,
-            costs[points // 2 + 1:],
-            costs[greatest(least(arrival, points - points // 4, points - 1), 1):],
-            costs[best_point:]
+            distances,
+            distances[points // 2 + 1:],
+            distances[greatest(least(arrival, points - points // 4, points - 1), 1):],
+            distances[best_point:]
         ]) as costs
     from arrivals
 ),
@@ -84,11 +84,10 @@ lines as (
     select
         * exclude (costs),
         len(costs)::double as n,
-        list_avg(costs) as mean_cost,
         n * (n * n - 1) / 12 as position_squares,
-        list_sum([pow(cost - mean_cost, 2) for cost in costs]) as cost_squares,
-        list_sum([((n + 1) / 2 - i) * (cost - mean_cost) for cost, i in costs])
-        / nullif(position_squares, 0) as pace,
+        list_var_pop(costs) * n as cost_squares,
+        list_inner_product(costs, range(1, len(costs) + 1)::double[]) as weighted_sum,
+        ((n + 1) / 2 * list_sum(costs) - weighted_sum) / nullif(position_squares, 0) as pace,
         greatest(cost_squares - pace * pace * position_squares, 1e-200) as residual_squares,
         if(n < 3, null, pace / sqrt(residual_squares / (n - 2) / position_squares)) as clarity
     from stretches
