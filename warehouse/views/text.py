@@ -43,3 +43,11 @@ def size(count: float) -> str:
             return f"{count:.3g} {unit}"
         count /= 1000
     return f"{brief(count, 3)} TB"
+
+
+def span(seconds: float) -> str:
+    """A length of time in its largest unit, of which it has at least two."""
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:,.0f} {unit}"
+    return f"{seconds:.0f} s"

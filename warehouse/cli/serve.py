@@ -1,0 +1,94 @@
+"""The commands that keep others informed: `watch` and `publish`."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Annotated, NoReturn
+
+import typer
+
+from warehouse.api import DEFAULT_SCHEMA, Warehouse
+from warehouse.cli.options import WarehouseDir
+from warehouse.cli.terminal import counted, say
+
+SchemaOption = Annotated[
+    str, typer.Option(metavar="NAME", help="The schema in PostgreSQL to publish to.")
+]
+
+
+class _Terminated(BaseException):
+    """SIGTERM arrived. Like Ctrl-C, it passes every handler of errors on its way out."""
+
+
+def watch(
+    sources: Annotated[
+        list[str], typer.Argument(metavar="SOURCE...", help="Folders, globs, archives or URLs.")
+    ],
+    every: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The time from one pass to the next.")
+    ] = 60,
+    once: Annotated[bool, typer.Option("--once", help="Make one pass and end, as for cron.")] = False,
+    on_event: Annotated[
+        str | None,
+        typer.Option(metavar="COMMAND", help="Run this for each event, with its JSON on stdin."),
+    ] = None,
+    publish: Annotated[
+        str | None, typer.Option(metavar="URL", help="Keep this PostgreSQL database current.")
+    ] = None,
+    schema: SchemaOption = DEFAULT_SCHEMA,
+    warehouse: WarehouseDir = None,
+) -> None:
+    """Ingest again and again, and report new runs, findings, ends and stalls.
+
+    \b
+    warehouse watch ~/experiments --every 30 --on-event ./notify.sh
+    """
+    from warehouse.cli.news import news_display
+
+    with suppress(_Terminated), _ending_on_sigterm(), news_display() as display:
+        last = Warehouse(warehouse).watch(
+            sources,
+            every=every,
+            once=once,
+            on_event=display.show_event,
+            on_pass=display.show_pass,
+            command=on_event,
+            publish=publish,
+            schema=schema,
+        )
+        if last.problems:
+            raise typer.Exit(1)
+
+
+def publish(
+    url: Annotated[
+        str, typer.Argument(metavar="URL", help="postgresql://USER@HOST:PORT/DATABASE")
+    ],
+    schema: SchemaOption = DEFAULT_SCHEMA,
+    warehouse: WarehouseDir = None,
+) -> None:
+    """Copy the tables to PostgreSQL, for Grafana, Power BI and the like.
+
+    \b
+    warehouse publish postgresql://reporter@db.example.org/ml
+    """
+    done = Warehouse(warehouse).publish(url, schema=schema)
+    if not done.changed_tables:
+        say(f"The schema {schema} is up to date.")
+        return
+    say(
+        f"Updated {len(done.changed_tables):,} of {counted(len(done.tables), 'table')} in the "
+        f"schema {schema}. Runs: {done.sent_runs:,} sent, {done.removed_runs:,} removed."
+    )
+
+
+@contextmanager
+def _ending_on_sigterm() -> Iterator[None]:
+    def terminate(*_: object) -> NoReturn:
+        raise _Terminated
+
+    before = signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,1 @@
+"""Copying the base tables and marts to PostgreSQL, for dashboards."""

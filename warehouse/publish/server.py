@@ -1,0 +1,96 @@
+"""A connection to PostgreSQL whose errors never hold the password."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+from warehouse.errors import UsageError, WarehouseError
+
+if TYPE_CHECKING:
+    from adbc_driver_manager.dbapi import Cursor
+
+_SCHEMES = ("postgresql://", "postgres://")
+# The first reaches to the last @, since people leave an @ or a / in a password unescaped.
+_PASSWORDS = (re.compile(r"^\w+://[^:/@]*:(.+)@"), re.compile(r"[?&](?:ssl)?password=([^&]+)"))
+_CONNECT_SECONDS = 10
+_LOCK_SECONDS = 60
+
+
+class Server:
+    """One open transaction."""
+
+    def __init__(self, cursor: "Cursor") -> None:
+        self._cursor = cursor
+
+    def run(self, sql: str, *values: object) -> None:
+        self._cursor.execute(sql, values or None)
+
+    def rows(self, sql: str, *values: object) -> Sequence[tuple[Any, ...]]:
+        self.run(sql, *values)
+        return self._cursor.fetchall()
+
+    def attempt(self, sql: str) -> bool:
+        """Run a statement that may be refused, and go on with the transaction if it is."""
+        from adbc_driver_manager import Error
+
+        self.run("savepoint attempt")
+        try:
+            self.run(sql)
+        except Error:
+            self.run("rollback to savepoint attempt")
+            return False
+        return True
+
+    def append(self, schema: str, table: str, arrow_rows: object) -> None:
+        self._cursor.adbc_ingest(table, arrow_rows, mode="append", db_schema_name=schema)
+
+
+def check_url(url: str) -> None:
+    """Refuse at once what could never be published to."""
+    if not url.startswith(_SCHEMES):
+        raise UsageError("Give the server as postgresql://USER@HOST:PORT/DATABASE.")
+    if set("@/") & set("".join(_PASSWORDS[0].findall(url.partition("?")[0]))):
+        raise UsageError(
+            "The password holds @ or /. Write them as %40 and %2F, or put it in PGPASSWORD."
+        )
+    try:
+        import adbc_driver_postgresql.dbapi  # noqa: F401
+    except ImportError:
+        raise WarehouseError(
+            "Publishing needs the `postgres` extra. "
+            "Add it with: pip install adbc-driver-postgresql pyarrow"
+        ) from None
+
+
+@contextmanager
+def transaction(url: str) -> Iterator[Server]:
+    """Commits if the block ends well. If the process dies, the server undoes all of it."""
+    check_url(url)
+    from adbc_driver_postgresql import dbapi
+
+    timeout = "" if "connect_timeout=" in url else f"connect_timeout={_CONNECT_SECONDS}&"
+    options = f"{'&' if '?' in url else '?'}{timeout}client_encoding=UTF8"
+    try:
+        with dbapi.connect(url + options) as connection, connection.cursor() as cursor:
+            server = Server(cursor)
+            # The quoting of `literal` relies on the first, which is also the server's default.
+            server.run("set standard_conforming_strings = on")
+            server.run("set client_min_messages = error")
+            server.run(f"set lock_timeout = '{_LOCK_SECONDS}s'")
+            yield server
+            connection.commit()
+    except dbapi.Error as error:
+        raise WarehouseError(f"Nothing was published. {_cause(error, url)}") from None
+
+
+def _cause(error: Exception, url: str) -> str:
+    text = str(error)
+    for password in (found for pattern in _PASSWORDS for found in pattern.findall(url)):
+        # libpq quotes a URL that it cannot read, or the part of it at fault.
+        for spelling in (password, unquote(password)):
+            text = re.sub(rf"(?<=[:=\"]){re.escape(spelling)}(?=[@&\"\s]|$)", "***", text)
+    # The driver puts its own codes in front of the server's words, and the statement after them.
+    text = re.sub(r"^[A-Z_]+: (\[libpq\] )?(Failed to \w+ query: )?(ERROR: +)?", "", text)
+    return " ".join(re.split(r"\n+Query was:|\. SQLSTATE", text)[0].split())

@@ -1,0 +1,149 @@
+"""The schema that is published to: who owns it, its tables' shapes, and what was last sent."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection
+
+from warehouse.engine import identifier, literal
+from warehouse.errors import WarehouseError
+from warehouse.publish.server import Server
+from warehouse.publish.sources import Source, Stamps, is_among
+
+log = logging.getLogger(__name__)
+
+#: The stamps of the runs themselves are kept under this name, which no table has.
+RUNS_THEMSELVES = ""
+_TABLES, _STAMPS = "_published_tables", "_published_stamps"
+_RELATIONS = """
+    select relname::text, attname::text, format_type(atttypid, null)
+    from pg_class
+    join pg_namespace on pg_namespace.oid = relnamespace
+    left join pg_attribute on attrelid = pg_class.oid and attnum > 0 and not attisdropped
+    where nspname = $1
+"""
+
+
+class Target:
+    def __init__(self, server: Server, schema: str, warehouse_id: str) -> None:
+        """Wait for any other publisher to this schema, then claim it or find it ours."""
+        self._server, self._schema, self._owner = server, schema, warehouse_id
+        self._tables, self._stamps = identifier(schema, _TABLES), identifier(schema, _STAMPS)
+        server.rows("select pg_advisory_xact_lock(hashtext($1))::text", f"warehouse {schema}")
+        #: The type of each column of each relation in the schema, whoever made it.
+        self._present: dict[str, dict[str, str]] = defaultdict(dict)
+        for table, column, kind in server.rows(_RELATIONS, schema):
+            self._present[table][column] = kind
+        if _TABLES not in self._present:
+            self._create_records()
+        made = server.rows(f"select name, version, warehouse_id from {self._tables}")
+        if any(owner != warehouse_id for _, _, owner in made):
+            raise WarehouseError(
+                f"Another warehouse publishes to the schema {schema}. Name a schema of this "
+                "one's own with --schema, or drop that schema first."
+            )
+        #: The version of each table that we made.
+        self._versions: dict[str, str] = {name: version for name, version, _ in made}
+
+    def stamps(self) -> dict[str, Stamps]:
+        stamps: dict[str, Stamps] = defaultdict(dict)
+        for name, key, stamp in self._server.rows(f"select name, key, stamp from {self._stamps}"):
+            stamps[name][key] = stamp
+        return stamps
+
+    def restamp(self, name: str, stamps: Stamps, keys: Collection[str]) -> None:
+        """Record the stamps of these keys; one that `stamps` lacks is gone."""
+        import pyarrow
+
+        if not keys:
+            return
+        stale = f"name = {literal(name)} and {is_among('key', keys)}"
+        self._server.run(f"delete from {self._stamps} where {stale}")
+        if fresh := [{"name": name, "key": k, "stamp": stamps[k]} for k in keys if k in stamps]:
+            self._server.append(self._schema, _STAMPS, pyarrow.Table.from_pylist(fresh))
+
+    def is_current(self, source: Source) -> bool:
+        """The table is there as it was last sent, so that only changed runs need sending."""
+        present = self._present.get(source.name, {})
+        has_columns = all(present.get(column.name) == column.type for column in source.columns)
+        return has_columns and self._versions.get(source.name) == source.version
+
+    def replace_rows(self, source: Source, keys: Collection[str], arrow_rows: object) -> None:
+        table = identifier(self._schema, source.name)
+        self._server.run(f"delete from {table} where {is_among(source.key, keys)}")
+        self._server.append(self._schema, source.name, arrow_rows)
+
+    def replace_table(self, source: Source, arrow_rows: object) -> None:
+        """Send a whole table. One that is there is kept, with its grants and the views on it."""
+        table, is_new = identifier(self._schema, source.name), source.name not in self._present
+        if is_new:
+            columns = ", ".join(f"{identifier(c.name)} {c.type}" for c in source.columns)
+            self._server.run(f"create table {table} ({columns})")
+        elif source.name in self._versions:
+            # TRUNCATE would show an empty table to a reader whose query began before it.
+            self._server.run(f"delete from {table}")
+            self._reshape(source)
+        else:
+            raise WarehouseError(
+                f"{self._schema}.{source.name} was not made by this warehouse, so nothing was "
+                "published. Rename it, or name another schema with --schema."
+            )
+        self._server.append(self._schema, source.name, arrow_rows)
+        had_run_id = "run_id" in self._present.get(source.name, ())
+        if source.has_run_id and not had_run_id:
+            self._server.run(f"create index on {table} (run_id)")
+        self._describe(source)
+        self._server.run(f"analyze {table}")
+        self._forget(source.name)
+        row = ", ".join(map(literal, (source.name, source.version, self._owner)))
+        self._server.run(f"insert into {self._tables} values ({row})")
+
+    def drop_all_but(self, names: Collection[str]) -> None:
+        """Remove the tables that we made for models that are gone."""
+        for name in sorted(self._versions.keys() - set(names)):
+            table = identifier(self._schema, name)
+            if self._server.attempt(f"drop table if exists {table}"):
+                self._forget(name)
+            elif self._versions[name]:
+                log.warning("The model %s is gone. A view reads its table, so it is emptied.", name)
+                self._server.run(f"delete from {table}")
+                self._server.run(f"update {self._tables} set version = '' where name = $1", name)
+
+    def _reshape(self, source: Source) -> None:
+        alter = f"alter table {identifier(self._schema, source.name)}"
+        present = self._present[source.name]
+        for column in source.columns:
+            name = identifier(column.name)
+            if column.name not in present:
+                self._server.run(f"{alter} add column {name} {column.type}")
+            elif present[column.name] != column.type and not self._server.attempt(
+                f"{alter} alter column {name} type {column.type} using null"
+            ):
+                raise WarehouseError(
+                    f"{source.name}.{column.name} is now {column.type}, but a view reads it as "
+                    f"{present[column.name]}. Drop that view, publish, and make it again."
+                )
+        for gone in present.keys() - {column.name for column in source.columns}:
+            # A column that a view reads cannot be dropped, and stays on as NULL.
+            self._server.attempt(f"{alter} drop column {identifier(gone)}")
+
+    def _describe(self, source: Source) -> None:
+        table = identifier(self._schema, source.name)
+        self._server.run(f"comment on table {table} is {literal(source.description)}")
+        for column in source.columns:
+            name = f"{table}.{identifier(column.name)}"
+            self._server.run(f"comment on column {name} is {literal(column.description)}")
+
+    def _forget(self, name: str) -> None:
+        for records in (self._tables, self._stamps):
+            self._server.run(f"delete from {records} where name = $1", name)
+
+    def _create_records(self) -> None:
+        # CREATE SCHEMA needs a right to the database even where the schema exists.
+        if not self._server.rows("select 1 from pg_namespace where nspname = $1", self._schema):
+            self._server.run(f"create schema {identifier(self._schema)}")
+        for table, columns in (
+            (self._tables, "name text primary key, version text, warehouse_id text"),
+            (self._stamps, "name text, key text, stamp text, primary key (name, key)"),
+        ):
+            self._server.run(f"create table {table} ({columns})")
+            self._server.run(f"comment on table {table} is 'For the use of warehouse publish.'")

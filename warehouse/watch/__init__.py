@@ -1,0 +1,1 @@
+"""Ingesting on a period, and reporting only what is news."""

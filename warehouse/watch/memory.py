@@ -1,0 +1,113 @@
+"""What `watch` has reported, and the events that it has yet to deliver.
+
+It is a SQLite file, since each delivery must be recorded at once and a commit of the store is slow.
+"""
+
+import hashlib
+import json
+import os
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from warehouse.errors import WarehouseError
+from warehouse.layout import WATCH
+from warehouse.store.lock import writer_lock
+from warehouse.watch.news import Event, Reported
+
+_SCHEMA = """
+    create table if not exists sources (digest text primary key);
+    create table if not exists runs (run_id text primary key, reported text not null);
+    create table if not exists outbox (
+        id integer primary key,
+        event text not null,
+        awaits_report integer not null,
+        awaits_command integer not null,
+        hangs integer not null default 0
+    );
+"""
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class Memory:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def has_watched(self, source: str) -> bool:
+        found = self._database.execute("select 1 from sources where digest = ?", [_digest(source)])
+        return found.fetchone() is not None
+
+    def reported(self) -> dict[str, Reported]:
+        rows = self._database.execute("select run_id, reported from runs")
+        return {run_id: Reported(*json.loads(fields)) for run_id, fields in rows}
+
+    def record(
+        self,
+        sources: Iterable[str],
+        runs: Mapping[str, Reported],
+        gone: Collection[str],
+        events: Iterable[Event],
+        *,
+        has_command: bool,
+    ) -> None:
+        """A run's new standing and the events that tell of it are stored together, or not at all."""
+        with self._database as database:
+            digests = [[_digest(source)] for source in sources]
+            database.executemany("insert or ignore into sources values (?)", digests)
+            database.executemany("delete from runs where run_id = ?", [[run] for run in gone])
+            standings = [(run_id, json.dumps(told)) for run_id, told in runs.items()]
+            database.executemany("insert or replace into runs values (?, ?)", standings)
+            database.executemany(
+                "insert into outbox (event, awaits_report, awaits_command) values (?, 1, ?)",
+                [(json.dumps(event), has_command) for event in events],
+            )
+
+    def awaiting_report(self) -> list[tuple[int, Event]]:
+        return self._events("awaits_report order by id")
+
+    def awaiting_command(self) -> list[tuple[int, Event]]:
+        """An event on which the command hung goes last, so that it does not hold up the others."""
+        return self._events("awaits_command order by hangs, id")
+
+    def note_reported(self, event_id: int) -> None:
+        self._update(event_id, "awaits_report = 0")
+
+    def note_command_ran(self, event_id: int) -> None:
+        self._update(event_id, "awaits_command = 0")
+
+    def note_command_hung(self, event_id: int) -> None:
+        self._update(event_id, "hangs = hangs + 1")
+
+    def _events(self, condition: str) -> list[tuple[int, Event]]:
+        rows = self._database.execute(f"select id, event from outbox where {condition}")
+        return [(event_id, json.loads(event)) for event_id, event in rows]
+
+    def _update(self, event_id: int, change: str) -> None:
+        with self._database as database:
+            database.execute(f"update outbox set {change} where id = ?", [event_id])
+            database.execute("delete from outbox where not awaits_report and not awaits_command")
+
+
+@contextmanager
+def remembering(root: Path) -> Iterator[Memory]:
+    """Other watchers wait meanwhile, so that no two report one event. Other commands do not."""
+    folder = root / WATCH
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / "reported.sqlite"
+    with writer_lock(folder):
+        try:
+            # Our own lock stands in for SQLite's, which some cluster filesystems cannot give.
+            with closing(sqlite3.connect(f"{path.as_uri()}?nolock=1", uri=True)) as database:
+                database.executescript(_SCHEMA)
+                yield Memory(database)
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorcode", None) in _DAMAGE:
+                os.replace(path, path.with_suffix(".damaged"))
+                raise WarehouseError(f"{path} was damaged, so the next pass starts afresh.") from None
+            raise WarehouseError(f"Cannot write {path}: {error}.") from None
+
+
+def _digest(source: str) -> str:
+    """A source may hold a password, so only a digest of it is kept."""
+    return hashlib.sha256(os.fsencode(source)).hexdigest()

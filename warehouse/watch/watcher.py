@@ -1,0 +1,174 @@
+"""The passes of a watch: ingest, work out the news, deliver it, publish."""
+
+import os
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+
+from warehouse.errors import WarehouseError
+from warehouse.store.manifest import find_manifest
+from warehouse.views.text import counted
+from warehouse.watch.command import hand_over
+from warehouse.watch.memory import Memory, remembering
+from warehouse.watch.news import Event, Reported, Row, Standing, find_standings, news_of
+
+
+@dataclass
+class Pass:
+    """What one pass of `Warehouse.watch` found."""
+
+    #: The unfinished runs that are not stalled: `run_name`, `step`, `max_steps`, `primary_metric`,
+    #: `final_value`, `seconds_left`, `silent_seconds`, `verdict` and `main_finding`.
+    active: list[Row] = field(default_factory=list)
+    #: For the first pass over a source, a sentence on what it held. Those runs make no events.
+    summary: str | None = None
+    #: What went wrong with the sources, the build or publishing.
+    problems: list[str] = field(default_factory=list)
+    #: What went wrong with the command for events.
+    command_problems: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Intake:
+    """What an ingest saw."""
+
+    run_dirs: set[str] = field(default_factory=set)
+    problems: list[str] = field(default_factory=list)
+    #: False if the models lack something that the sources hold, as when the disk is full.
+    is_current: bool = True
+
+
+@dataclass(frozen=True)
+class Watcher:
+    root: Path
+    sources: Sequence[str]
+    ingest: Callable[[Sequence[str]], Intake]
+    reading: Callable[[], AbstractContextManager[DuckDBPyConnection]]
+    on_event: Callable[[Event], object] | None
+    command: str | None
+    publish: Callable[[], object] | None
+
+    def make_pass(self) -> Pass:
+        """No failure that a user can mend ends a watch: the next pass tries again."""
+        found = Pass()
+        with _noting_problems(found):
+            self._gather_news(found)
+        # Events of an earlier pass may be waiting, even if this one failed.
+        with _noting_problems(found), remembering(self.root) as memory:
+            self._report(memory)
+            if self.command:
+                found.command_problems = hand_over(memory, self.command)
+        with _noting_problems(found):
+            if self.publish and find_manifest(self.root):
+                self.publish()
+        found.problems = list(dict.fromkeys(found.problems))
+        return found
+
+    def _gather_news(self, found: Pass) -> None:
+        with remembering(self.root) as memory:
+            fresh = [source for source in self.sources if not memory.has_watched(_identity(source))]
+        usual = [source for source in self.sources if source not in fresh]
+        # Read apart, so that the old runs of a new source can be told from news.
+        first, again = (self.ingest(some) if some else Intake() for some in (fresh, usual))
+        found.problems += first.problems + again.problems
+        with remembering(self.root) as memory:
+            self._record(memory, found, fresh, first, again)
+
+    def _record(
+        self, memory: Memory, found: Pass, fresh: list[str], first: Intake, again: Intake
+    ) -> None:
+        now, reported = time.time(), memory.reported()
+        standings = self._standings(now, first.is_current and again.is_current)
+        if standings is None:
+            return
+        updated: dict[str, Reported] = {}
+        events: list[Event] = []
+        old_runs = []
+        for standing in standings:
+            run_id, run_dir = standing.run["run_id"], standing.run["run_dir"]
+            # A run whose folder could not be seen in this pass may be alive and well.
+            if run_dir not in first.run_dirs and run_dir not in again.run_dirs:
+                continue
+            before = reported.get(run_id)
+            after, told = news_of(standing, before, now)
+            if before is None and run_dir not in again.run_dirs:
+                old_runs.append(standing)
+            else:
+                events += told
+            if after != before:
+                updated[run_id] = after
+            if standing.is_active and not standing.run["is_muted"]:
+                found.active.append(standing.run)
+        gone = reported.keys() - {standing.run["run_id"] for standing in standings}
+        memory.record(map(_identity, fresh), updated, gone, events, has_command=bool(self.command))
+        found.summary = _summary(old_runs) if fresh else None
+
+    def _standings(self, now: float, is_current: bool) -> list[Standing] | None:
+        """None while the models are behind, since a run would then seem to have gone silent."""
+        if not is_current:
+            return None
+        if find_manifest(self.root) is None:
+            return []
+        with self.reading() as engine:
+            return find_standings(engine, now)
+
+    def _report(self, memory: Memory) -> None:
+        for event_id, event in memory.awaiting_report():
+            with _signals_held():
+                if self.on_event:
+                    self.on_event(event)
+                memory.note_reported(event_id)
+
+
+def _identity(source: str) -> str:
+    """The same for every spelling of a local path, from whichever folder cron runs the command."""
+    return source if "://" in source else os.path.realpath(os.path.expanduser(source))
+
+
+def _summary(standings: Sequence[Standing]) -> str:
+    verdicts = Counter(standing.run["verdict"] for standing in standings)
+    active = [standing.run for standing in standings if standing.is_active]
+    sentence = (
+        f"Watching {counted(len(standings), 'run')}: {len(active):,} active, "
+        f"{verdicts['failed']:,} failed and {verdicts['warning']:,} with a warning."
+    )
+    if burning := [run["run_name"] for run in active if run["verdict"] == "failed"]:
+        sentence += f" Failed and still writing: {', '.join(burning[:5])}."
+    return f"{sentence} From now on, only news is reported."
+
+
+@contextmanager
+def _noting_problems(found: Pass) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # Nobody is reading the events any more.
+    except (WarehouseError, OSError) as error:
+        found.problems.append(str(error))
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """A request to stop waits, so that it cannot fall between reporting an event and noting that."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: held.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for number in held:
+            signal.raise_signal(number)
