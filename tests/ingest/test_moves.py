@@ -223,14 +223,15 @@ def test_while_both_copies_exist_the_later_is_the_duplicate(warehouse, source):
 
 
 def test_a_disk_that_is_not_mounted_moves_nothing(warehouse, source, tmp_path, rows, monkeypatch):
-    train(source / "a")
+    train(source / "x/a")
+    train(source / "x/b", seed=1)
     with monkeypatch.context() as patch:
         patch.setattr(os.path, "ismount", lambda path: path in (str(source), "/"))
         warehouse.ingest(source, build=False)
-    (source / "a").rename(tmp_path / "a")
-    result = warehouse.ingest(source, tmp_path / "a", build=False)
-    assert (result.moved_runs, "could not be reached" in result.warnings[0]) == (0, True)
-    assert rows("state_files", "is_present") == [True] * 6
+    result = warehouse.ingest(source, (source / "x").rename(tmp_path / "y"), build=False)
+    [warning] = result.warnings
+    assert warning.endswith(f"`warehouse relocate {source}/x {tmp_path}/y`.")
+    assert (result.moved_runs, rows("state_files", "is_present")) == (0, [True] * 12)
 
 
 def test_runs_that_share_only_an_eval_at_step_0_are_not_one(warehouse, source, places):

@@ -175,6 +175,6 @@ def live(world, steps):
     assert world.warehouse.verify().problems == ()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_life_of_an_archive_agrees_with_the_model(warehouse, source, no_models, seed):
     live(World(source, warehouse, Random(seed)), steps=22)

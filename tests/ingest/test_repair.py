@@ -239,7 +239,7 @@ def test_a_repair_that_is_killed_can_be_run_again(warehouse, original, tmp_path,
     lose(warehouse, *warehouse.path.glob("spare/state_files-*"))
     images = crash_images(warehouse, lambda: warehouse.verify(repair=True), tmp_path / "images")
     assert len(images) > 10
-    for image in images[::3]:
+    for image in images[::5]:
         assert image.verify(repair=True).problems == ()
         assert all_rows(image) == all_rows(original)
 

@@ -92,7 +92,7 @@ class _Intake:
             set(chain.from_iterable(named)),
             partial(is_archive_unchanged, {} if options.restore else dict(folders)),
         )
-        self.staging = Staging(transaction, self.scan.lookout.mount_of)
+        self.staging = Staging(transaction, self.scan.lookout.mounts.mount_of)
         self.result = IngestResult()
         #: The folders that were listed, and for each whether all of it was.
         self.listed: dict[str, bool] = {}
@@ -115,10 +115,11 @@ class _Intake:
 
     def _changed(self, listings: Iterable[Listing], unchanged: Counter[str]) -> Iterator[Listing]:
         """The listings that must be read. The tallies of the others are counted in `unchanged`."""
+        mounts = self.scan.lookout.mounts
         for listing in listings:
             stored = self._folders.get(listing.run_dir)
             shows_files = bool(listing.states() or listing.coverage.failures)
-            if not shows_files and (not stored or self.scan.lookout.is_unmounted(stored.mount)):
+            if not shows_files and (not stored or mounts.is_unmounted(stored.mount)):
                 continue
             self.listed[listing.run_dir] = listing.run_dir in listing.coverage.paths
             if stored and stored.signature == signature_of(listing) and not self._options.restore:

@@ -53,11 +53,13 @@ class Moves:
         arrivals = [run for runs in copies.values() for run in runs if self._has_come_or_grown(run)]
         if not (distant and arrivals):
             return
-        from warehouse.ingest.matching import fitting
+        from warehouse.ingest.matching import fitting, match
 
-        for pair in fitting(*self._candidates(distant, arrivals)):
-            if not search.look_for(pair.gone.run).is_clear and pair.found.is_news:
-                self._warn(pair, "That place could not be reached")
+        gone, found = self._candidates(distant, arrivals)
+        fits = dict.fromkeys(pair.gone for pair in fitting(gone, found))
+        unreached = [old for old in fits if not search.look_for(old.run).is_clear]
+        doubles = match(unreached, [new for new in found if new.is_news]).certain
+        self._warn(doubles, "That place could not be reached")
 
     def follow(self, *, restore: bool) -> None:
         """Make one run of each that is gone and the run that continues its history elsewhere."""
@@ -69,7 +71,7 @@ class Moves:
 
         matches = match(*self._candidates(gone, found))
         for pair in {pair.found: pair for pair in matches.ambiguous}.values():
-            self._warn(pair, "Other runs fit as well")
+            self._warn([pair], "Other runs fit as well")
         pairs: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
         for pair in self._without_conflicts(matches.certain):
             old, new = pair.gone.run, pair.found.run
@@ -136,7 +138,7 @@ class Moves:
 
     def _has_just_gone(self, run: StoredRun) -> bool:
         earlier = self.earlier.get(run.run_id) or run
-        return run.outline.presence == "gone" != earlier.outline.presence
+        return run.outline.presence == "gone" and earlier.outline.presence != "gone"
 
     def _candidates(
         self, gone: list[StoredRun], found: list[StoredRun]
@@ -164,17 +166,18 @@ class Moves:
         for pair in pairs:
             old, new = (labels[run.run.run_id] for run in pair)
             if differing := sorted(name for name in old if new.get(name, old[name]) != old[name]):
-                self._warn(pair, f"They differ in the label '{differing[0]}'")
+                self._warn([pair], f"They differ in the label '{differing[0]}'")
             else:
                 agreeing.append(pair)
         return agreeing
 
-    def _warn(self, pair: Pair, reason: str) -> None:
-        old, new = pair.gone.run.run_dir, pair.found.run.run_dir
-        self.result.warnings.append(
-            f"{new}: it has the history of the run at {old}. {reason}, so both are kept. "
-            f"If it moved from there, run `warehouse relocate {shlex.join([old, new])}`."
-        )
+    def _warn(self, pairs: list[Pair], reason: str) -> None:
+        places = [(pair.gone.run.run_dir, pair.found.run.run_dir) for pair in pairs]
+        for old, new in _as_prefixes(places):
+            self.result.warnings.append(
+                f"{new}: it repeats what is stored from {old}. {reason}, so both are kept. "
+                f"If it moved from there, run `warehouse relocate {shlex.join([old, new])}`."
+            )
 
     def _count(self, found: StoredRun, *, stays_forgotten: bool) -> None:
         """Count a run as moved, where it was counted for its new path alone."""
@@ -191,6 +194,16 @@ class Moves:
             result.skipped_runs += 1
         else:
             result.moved_runs += 1
+
+
+def _as_prefixes(places: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """One old and new path that cover all of these, if there are such; else all of them."""
+    if not places:
+        return []
+    for old, new in zip(*map(paths.lineage, places[0]), strict=False):
+        if all(paths.is_within(a, old) and paths.rebased(a, old, new) == b for a, b in places):
+            return [(old, new)]
+    return places
 
 
 def _is_present(run: StoredRun) -> bool:

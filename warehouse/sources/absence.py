@@ -23,15 +23,12 @@ THERE = Sight(is_clear=True)
 OUT_OF_REACH = Sight(is_clear=False)
 
 
-class Lookout:
-    """Looks at each place once, so it serves for one ingest only."""
+class Mounts:
+    """Which disks paths lie on. It remembers, so it serves for one command only."""
 
-    def __init__(self, place_of: Callable[[str], Place]) -> None:
-        self._exists = cache(lambda path: place_of(path).kind(path) is not None)
-        self._names = cache(lambda path: set(map(paths.storable, place_of(path).names(path))))
+    def __init__(self) -> None:
         self._is_mounted = cache(os.path.ismount)
         self._mounts: dict[int, str] = {}
-        self._failed_hosts: set[str] = set()
 
     def mount_of(self, path: str) -> str | None:
         """Where the disk that holds a path is mounted; None for a URL, or a path that is gone."""
@@ -43,7 +40,7 @@ class Lookout:
         except OSError:
             return None
         # Several mounts can share a device.
-        if not paths.is_within(path, self._mounts.get(device, "\0")):
+        if device not in self._mounts or not paths.is_within(path, self._mounts[device]):
             self._mounts[device] = next(filter(os.path.ismount, paths.lineage(path)))
         return self._mounts[device]
 
@@ -51,11 +48,21 @@ class Lookout:
         """A disk that is not mounted looks like an empty folder, though nothing on it is gone."""
         return mount is not None and not self._is_mounted(mount)
 
+
+class Lookout:
+    """Looks at each place once, so it serves for one ingest only."""
+
+    def __init__(self, place_of: Callable[[str], Place]) -> None:
+        self.mounts = Mounts()
+        self._exists = cache(lambda path: place_of(path).kind(path) is not None)
+        self._names = cache(lambda path: set(map(paths.storable, place_of(path).names(path))))
+        self._failed_hosts: set[str] = set()
+
     def look(self, path: str, mount: str | None) -> Sight:
         """Of a file inside an archive, this tells only whether the archive is there."""
         path = paths.outside_archive(path)
         host = "/".join(path.split("/")[:3])
-        if self.is_unmounted(mount) or host in self._failed_hosts:
+        if self.mounts.is_unmounted(mount) or host in self._failed_hosts:
             return OUT_OF_REACH
         try:
             return self._look(path)

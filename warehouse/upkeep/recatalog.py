@@ -11,6 +11,7 @@ from warehouse.ingest.changes import UNSETTLED
 from warehouse.ingest.names import top_folder
 from warehouse.ingest.record import Record, Run
 from warehouse.ingest.rows import outline_of
+from warehouse.sources.absence import Mounts
 from warehouse.store.catalog import Catalog, StoredRun, as_text, now
 from warehouse.store.commit import Commit
 from warehouse.store.frames import decode
@@ -23,7 +24,7 @@ from warehouse.tables import RUNS, Table
 def recatalog(commit: Commit, known: Catalog) -> Transaction:
     """`known` is what is left of the last catalog. The next ingest looks into every folder."""
     commit.tables[CATALOG.name] = []
-    catalog = Catalog()
+    catalog, mounts = Catalog(), Mounts()
     known_runs = {run.run_id: run for run in known.runs()}
     run_rows = {row["run_id"]: row for row in read_all(commit, RUNS).iter_rows(named=True)}
     for run_dir, record in all_records(commit):
@@ -38,13 +39,14 @@ def recatalog(commit: Commit, known: Catalog) -> Transaction:
                     run_dir=run_dir,
                 )
             )
+        old = known.folders.get(run_dir)
         catalog.put(
             run_dir,
             runs,
             revise=True,
             signature=UNSETTLED,
             named=json.dumps(sorted(record.named)),
-            mount=known.folders[run_dir].mount if run_dir in known.folders else None,
+            mount=(old and old.mount) or mounts.mount_of(run_dir),
         )
     for name, table in STORED_TABLES.items():
         for index, part in enumerate(commit.tables[name]):

@@ -1,0 +1,53 @@
+"""Every version must open the warehouse in tests/data/format-2 whole. Never write it again.
+
+It was ingested from tests/data/format-1-sources and one more run, `deleted`. Then runs were
+labelled, the run `forgotten` was forgotten, and all but `deleted` moved to memory://format-2.
+"""
+
+import shutil
+
+import polars as pl
+import pytest
+from helpers import ROOT, all_rows
+
+from warehouse import Warehouse
+
+FIXTURE = ROOT / "tests/data/format-2"
+RUNS = [
+    ("deleted", "d7368d225b207811"),
+    ("fork", "8efa2b3717aa1e24"),
+    ("fork@2", "59a83cc844ff7a0c"),
+    ("full", "706181d11e3b823b"),
+]
+LABELS = [("deleted", "team", None), ("full", "lr", 0.5), ("full", "team", None)]
+
+
+@pytest.fixture
+def warehouse(tmp_path):
+    return Warehouse(shutil.copytree(FIXTURE, tmp_path / "runs.warehouse"))
+
+
+def test_it_opens_whole(warehouse):
+    assert warehouse.verify().problems == ()
+    for folder in (FIXTURE / "parquet").iterdir():
+        written = pl.concat(pl.read_parquet(part.read_bytes()) for part in folder.iterdir())
+        found = warehouse.sql(f"from {folder.name}").select(written.columns)
+        assert sorted(map(repr, found.rows())) == sorted(map(repr, written.rows())) != []
+    assert warehouse.sql("select run_name, run_id from run_summary order by all").rows() == RUNS
+
+
+def test_its_runs_are_recognised_and_restored_with_their_labels(warehouse, rows):
+    sources = ROOT / "tests/data/format-1-sources"
+    result = warehouse.ingest(sources, build=False)
+    assert (result.new_runs, result.moved_runs, result.skipped_runs) == (0, 3, 1)
+    assert rows("runs", "run_name", "run_id") == RUNS
+    warehouse.ingest(sources, build=False, restore=True)
+    restored = sorted([*LABELS, ("forgotten", "team", None)])
+    assert rows("labels", "run_name", "name", "value_number") == restored
+
+
+def test_its_parity_brings_back_a_part_of_every_table(warehouse):
+    for folder in (warehouse.path / "parquet").iterdir():
+        min(folder.iterdir()).unlink()
+    assert warehouse.verify(repair=True).problems == ()
+    assert all_rows(warehouse) == all_rows(Warehouse(FIXTURE))
