@@ -244,10 +244,10 @@ class Warehouse:
         return [run.name for run in found]
 
     def verify(self, *, repair: bool = False) -> Verification:
-        """Check every stored file against its checksum, and the database, which is made anew if
-        it alone is damaged.
+        """Check every stored file against its checksum, and read all of the database.
 
-        `repair` mends all that it can. The `problems` are then what could not be brought back.
+        A database that alone is damaged is built again. `repair` mends all that it can, and the
+        `problems` are then what could not be brought back.
         """
         from warehouse.upkeep.checkup import check, mend
 

@@ -11,7 +11,7 @@ from warehouse.ingest.changes import UNSETTLED
 from warehouse.ingest.grouping import precedence
 from warehouse.ingest.labels import refile_labels
 from warehouse.ingest.ledger import load_records
-from warehouse.ingest.names import names_in_use
+from warehouse.ingest.names import Names, names_in_use
 from warehouse.ingest.record import Record, Run, with_snapshots
 from warehouse.ingest.result import with_more_skipped
 from warehouse.ingest.rows import outline_of, record_rows
@@ -62,14 +62,10 @@ def move_runs(
         for run in record.runs:
             old = stored[run.run_id]
             outline = outline_of(run, record, run_dir).following(old.outline)
-            runs.append(old._replace(run_dir=run_dir, outline=outline))
+            new = old._replace(run_dir=run_dir, outline=outline)
             if old.forgotten_at and not run.is_forgotten:
-                found = stored[plan.origins[run.run_id].log_from]
-                runs[-1] = runs[-1]._replace(
-                    name=names.reclaim(old.name, run_dir) or found.name,
-                    top_folder=old.top_folder or found.top_folder,
-                    forgotten_at=None,
-                )
+                new = _restored(new, stored[plan.origins[run.run_id].log_from], names)
+            runs.append(new)
         moved += [run for run in runs if run.run_id in plan.origins]
         _put_folder(transaction, run_dir, before[run_dir], record, runs)
     transaction.apply(rows)
@@ -149,6 +145,12 @@ class _Plan:
         )
 
 
+def _restored(run: StoredRun, found: StoredRun, names: Names) -> StoredRun:
+    """A forgotten run that comes back. What it no longer has, it takes from its new self."""
+    name = names.reclaim(run.name, run.run_dir) or found.name
+    return run._replace(name=name, top_folder=run.top_folder or found.top_folder, forgotten_at=None)
+
+
 def _files(runs: Sequence[Run]) -> set[str]:
     return {snapshot.path for run in runs for snapshot in run.snapshots if snapshot.is_present}
 
@@ -195,10 +197,8 @@ def _put_folder(
     old = catalog.folders.get(run_dir)
     signature, tally = UNSETTLED, ""
     if old and old.signature != UNSETTLED and after.stamps == before.stamps:
-        signature, tally = (
-            old.signature,
-            with_more_skipped(old.tally, _skipped(after) - _skipped(before)),
-        )
+        signature = old.signature
+        tally = with_more_skipped(old.tally, _skipped(after) - _skipped(before))
     named = json.dumps(sorted(after.named))
     catalog.put(run_dir, runs, revise=True, signature=signature, tally=tally, named=named)
 

@@ -8,18 +8,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from warehouse.layout import DAMAGED, DATABASE, INTENT, MANIFEST, SPARE_MANIFEST
-from warehouse.store.commit import clear_pending, replace_file
+from warehouse.store.commit import clear_pending, replace_file, sync
 from warehouse.store.manifest import Manifest, parts_on_disk, read_manifest
 from warehouse.store.parity import combined
 from warehouse.store.parts import Damaged, Part, read_part
 from warehouse.upkeep.adopt import manifest_from_parts
 from warehouse.upkeep.salvage import salvage
 from warehouse.upkeep.upgrade import refuse_newer
-from warehouse.upkeep.verify import (
-    faulty_parts,
-    spare_manifest_fault,
-    unlisted_parts,
-)
+from warehouse.upkeep.verify import faulty_parts, spare_manifest_fault, unlisted_parts
 
 LOSSES = "lost.txt"
 
@@ -87,7 +83,7 @@ class Repair:
                     data = combined(others, part.size)
                     if hashlib.sha256(data).hexdigest() == part.sha256:
                         self._replace(part.path, data)
-                        self.done.append(f"{part.path} was {fault}, and is as it was again.")
+                        self.done.append(f"{part.path} was {fault}, and is restored.")
                         return True
         return False
 
@@ -135,3 +131,4 @@ class Repair:
             copy = self.root / self._aside / name
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self.root / name, copy)
+            sync(copy)
