@@ -8,7 +8,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -21,9 +22,11 @@ if TYPE_CHECKING:
     import polars as pl
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+    from warehouse.ingest.coordinator import Ingested, Options
     from warehouse.models.build import Built
     from warehouse.models.draft import Draft
     from warehouse.models.testing import TestResult
+    from warehouse.publish.publish import Publication
     from warehouse.query.gates import Comparison
     from warehouse.query.shaping import Shape
     from warehouse.upkeep.choosing import FoundRun
@@ -32,8 +35,10 @@ if TYPE_CHECKING:
     from warehouse.views.plot import Plot
     from warehouse.views.report import Report
     from warehouse.views.story import Story
+    from warehouse.watch.watcher import Intake, Pass
 
 DEFAULT_DIR = "runs.warehouse"
+DEFAULT_SCHEMA = "warehouse"
 T = TypeVar("T")
 
 
@@ -66,32 +71,64 @@ class Warehouse:
         holds a usable state, the build fails, or a file is rejected under `strict`. `progress`
         is called with the number of files handled and the number found so far.
         """
-        from warehouse.ingest.coordinator import Options, ingest
+        from warehouse.ingest.coordinator import Options
 
-        names = [
-            os.fspath(source)
-            for given in sources
-            for source in ([given] if isinstance(given, str | os.PathLike) else given)
-        ]
+        names = _source_names(sources)
         if not names or (jobs is not None and jobs < 1):
             raise UsageError("Give at least one source, and at least one job.")
-        with self._writing() as before, ExitStack() as stack:
-            draft = cache(lambda: stack.enter_context(self._draft()))
-            head_start = (lambda: draft().copy_ahead()) if build else None
-            options = Options(jobs, scheduler, restore, progress, head_start)
-            manifest, result, problems = ingest(self.path, before, names, options)
-            if not result.files and not problems:
-                problems.append("No source holds a usable trainer_state.json.")
-            if strict and result.rejects:
-                problems.append("Files were rejected, which --strict counts as a failure.")
-            if build and manifest:
-                try:
-                    result.highlights = self._build(draft(), manifest).highlights
-                except (WarehouseError, OSError) as error:
-                    problems.append(f"The runs are stored, but the models were not built. {error}")
-        if problems:
-            raise IngestError("\n".join(problems), result)
-        return result
+        found, build_problem = self._ingest(
+            names, Options(jobs, scheduler, restore, progress), build
+        )
+        problems = found.problems
+        if not found.result.files and not problems:
+            problems.append("No source holds a usable trainer_state.json.")
+        if strict and found.result.rejects:
+            problems.append("Files were rejected, which --strict counts as a failure.")
+        if problems or build_problem:
+            raise IngestError("\n".join([*problems, *filter(None, [build_problem])]), found.result)
+        return found.result
+
+    def watch(
+        self,
+        *sources: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+        every: float = 60,
+        once: bool = False,
+        on_event: Callable[[dict[str, Any]], object] | None = None,
+        on_pass: Callable[[Pass], object] | None = None,
+        command: str | None = None,
+        publish: str | None = None,
+        schema: str = DEFAULT_SCHEMA,
+    ) -> Pass:
+        """Ingest the sources every so many seconds until interrupted, and report what is news.
+
+        Each event goes to `on_event`, and as JSON to the standard input of the shell `command`.
+        With `once` it makes one pass, and gives that. `publish` is a URL to keep current.
+        """
+        from warehouse.publish.server import check_url
+        from warehouse.watch.watcher import Watcher
+
+        if publish is not None:
+            check_url(publish)
+        publishing = None if publish is None else partial(self.publish, publish, schema=schema)
+        names = _source_names(sources)
+        watcher = Watcher(
+            self.path, names, self._ingest_watched, self._reading, on_event, command, publishing
+        )
+        return watcher.run(every, once=once, on_pass=on_pass)
+
+    def publish(self, url: str, *, schema: str = DEFAULT_SCHEMA) -> Publication:
+        """Copy the base tables and marts to a schema in PostgreSQL; later, only what changed."""
+        from warehouse.publish.publish import publish
+        from warehouse.publish.server import check_url
+
+        check_url(url)
+        with self._explaining():
+            manifest = require_manifest(self.path)
+        if manifest.warehouse_id is None:
+            # Format 1 has no id to claim the schema with, and gets one when it is upgraded.
+            with self._changing() as manifest:
+                pass
+        return publish(url, schema, str(manifest.warehouse_id), self._reading)
 
     def sql(
         self,
@@ -301,6 +338,31 @@ class Warehouse:
         with self._explaining():
             return (mend if repair else check)(self.path, self._rebuild)
 
+    def _ingest(
+        self, sources: Sequence[str], options: Options, build: bool
+    ) -> tuple[Ingested, str | None]:
+        """What the ingest found, and why the models could not be built, if they could not."""
+        from warehouse.ingest.coordinator import ingest
+
+        with self._writing() as before, ExitStack() as stack:
+            draft = cache(lambda: stack.enter_context(self._draft()))
+            head_start = (lambda: draft().copy_ahead()) if build else None
+            found = ingest(self.path, before, sources, replace(options, on_small_change=head_start))
+            try:
+                if build and found.manifest:
+                    found.result.highlights = self._build(draft(), found.manifest).highlights
+            except (WarehouseError, OSError) as error:
+                return found, f"The runs are stored, but the models were not built. {error}"
+        return found, None
+
+    def _ingest_watched(self, sources: Sequence[str]) -> Intake:
+        from warehouse.ingest.coordinator import Options
+        from warehouse.watch.watcher import Intake
+
+        found, build_problem = self._ingest(sources, Options(), build=True)
+        problems = [*found.problems, *filter(None, [build_problem])]
+        return Intake(found.run_dirs, problems, is_current=not build_problem)
+
     def _rebuild(self, manifest: Manifest) -> None:
         with self._draft() as draft:
             self._build(draft, manifest, full_refresh=True)
@@ -411,6 +473,16 @@ class Warehouse:
                 self._build(draft, manifest, full_refresh=full_refresh)
         except (WarehouseError, OSError) as error:
             raise WarehouseError(f"{done}, but the models were not built. {error}") from None
+
+
+def _source_names(
+    sources: Sequence[str | os.PathLike[str] | Sequence[str | os.PathLike[str]]],
+) -> list[str]:
+    return [
+        os.fspath(source)
+        for given in sources
+        for source in ([given] if isinstance(given, str | os.PathLike) else given)
+    ]
 
 
 def _listed(select: str | Sequence[str]) -> Sequence[str]:

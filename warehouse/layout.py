@@ -13,11 +13,13 @@ SPARE = "spare"
 SPARE_MANIFEST = f"{SPARE}/{MANIFEST}"
 #: Where a repair sets files aside.
 DAMAGED = "damaged"
+#: What `watch` has reported.
+WATCH = "watch"
 #: Where a commit prepares its parts and records its intent.
 PENDING = ".pending"
 INTENT = f"{PENDING}/intent.json"
 
 PART_FOLDERS = (PARQUET, LEDGER_PARTS, INTERNAL, SPARE)
 OWN_NAMES = frozenset(
-    (MANIFEST, DATABASE, f"{DATABASE}.wal", LOCK, DAMAGED, PENDING, *PART_FOLDERS)
+    (MANIFEST, DATABASE, f"{DATABASE}.wal", LOCK, DAMAGED, WATCH, PENDING, *PART_FOLDERS)
 )

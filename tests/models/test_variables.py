@@ -16,6 +16,7 @@ STUCK = run(evals(accuracy=[0.75] * 3, runtime=[5] * 3, samples_per_second=[10] 
 FINDING = "main_finding", "run_summary"
 STATE = "convergence_state", "run_summary"
 CONVERGED = "converged_step", "run_summary"
+STALL = "stall_seconds", "staging.run_activity join runs using (run_id)"
 
 
 def rewarded(**series):
@@ -93,6 +94,8 @@ MOVES = {
     "regression_margin": (0.5, run(evals(wer=[3, 1, 1.2])), STATE, ("regressed", "plateaued")),
     "small_eval_set": (99, STUCK, FINDING, ("stuck_score", None)),
     "spike_prominence": (999, SPIKE, FINDING, ("loss_spike", None)),
+    "stall_floor_seconds": (9, SPIKE, STALL, (1800, 9)),
+    "stall_intervals": (9000, run(train([2, 1]), checkpoints=(5, 10)), STALL, (1800, 9000)),
     "stalled_min_steps": (
         999,
         run(train(GOOD, grad_norm=[1] * 20 + [NAN] * 10)),

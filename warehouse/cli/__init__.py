@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from warehouse.cli import ask, decide, keep, load, model, view
+from warehouse.cli import ask, decide, keep, load, model, serve, view
 from warehouse.cli.terminal import tell
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.version import __version__
@@ -32,6 +32,8 @@ for command in (
     decide.check,
     view.plot,
     view.report,
+    serve.watch,
+    serve.publish,
     view.connect,
     view.shell,
     model.build,

@@ -27,7 +27,9 @@ def watch(
     every: Annotated[
         float, typer.Option(metavar="SECONDS", help="The time from one pass to the next.")
     ] = 60,
-    once: Annotated[bool, typer.Option("--once", help="Make one pass and end, as for cron.")] = False,
+    once: Annotated[
+        bool, typer.Option("--once", help="Make one pass and end, as for cron.")
+    ] = False,
     on_event: Annotated[
         str | None,
         typer.Option(metavar="COMMAND", help="Run this for each event, with its JSON on stdin."),
@@ -61,9 +63,7 @@ def watch(
 
 
 def publish(
-    url: Annotated[
-        str, typer.Argument(metavar="URL", help="postgresql://USER@HOST:PORT/DATABASE")
-    ],
+    url: Annotated[str, typer.Argument(metavar="URL", help="postgresql://USER@HOST:PORT/DATABASE")],
     schema: SchemaOption = DEFAULT_SCHEMA,
     warehouse: WarehouseDir = None,
 ) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from warehouse.errors import WarehouseError
 from warehouse.ingest import executors
@@ -44,16 +45,26 @@ class Options:
     on_small_change: Callable[[], object] | None = None
 
 
+class Ingested(NamedTuple):
+    #: The manifest as it now stands; None where there was nothing to make a warehouse of.
+    manifest: Manifest | None
+    result: IngestResult
+    #: A sentence for each source that is missing or could not be listed.
+    problems: list[str]
+    #: The run folders that were seen, changed or not.
+    run_dirs: set[str]
+
+
 def ingest(
     root: Path, manifest: Manifest | None, sources: Sequence[str], options: Options
-) -> tuple[Manifest | None, IngestResult, list[str]]:
-    """Gives the manifest as it now stands, what was found, and the sources that failed."""
+) -> Ingested:
     transaction = Transaction.begin(root, manifest)
     unite_ray_checkpoints(transaction)
     with closing(Spool()) as spool:
         intake = _Intake(transaction, spool, options)
         scan, result = intake.scan, intake.result
         intake.take(scan.listings(sources))
+        run_dirs = set(intake.listed)
 
         search = Search(transaction, scan.lookout)
         for source, pattern in scan.missing.items():
@@ -67,8 +78,8 @@ def ingest(
     problems = list(scan.problems.values())
     # A folder of other JSON files is no reason to make a warehouse.
     if manifest is None and not (result.files or result.rejects):
-        return None, result, problems
-    return transaction.publish(), result, problems
+        return Ingested(None, result, problems, set())
+    return Ingested(transaction.publish(), result, problems, run_dirs)
 
 
 def read_again(transaction: Transaction, sources: Sequence[str], run_dirs: Collection[str]) -> None:

@@ -31,18 +31,6 @@ class Server:
         self.run(sql, *values)
         return self._cursor.fetchall()
 
-    def attempt(self, sql: str) -> bool:
-        """Run a statement that may be refused, and go on with the transaction if it is."""
-        from adbc_driver_manager import Error
-
-        self.run("savepoint attempt")
-        try:
-            self.run(sql)
-        except Error:
-            self.run("rollback to savepoint attempt")
-            return False
-        return True
-
     def append(self, schema: str, table: str, arrow_rows: object) -> None:
         self._cursor.adbc_ingest(table, arrow_rows, mode="append", db_schema_name=schema)
 

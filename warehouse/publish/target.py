@@ -21,6 +21,12 @@ _RELATIONS = """
     left join pg_attribute on attrelid = pg_class.oid and attnum > 0 and not attisdropped
     where nspname = $1
 """
+# What someone else built on a table, such as a view, and the columns of the table that it reads.
+_READ_COLUMNS = """
+    select attname::text from pg_depend
+    left join pg_attribute on attrelid = refobjid and attnum = refobjsubid
+    where refclassid = 'pg_class'::regclass and refobjid = to_regclass($1) and deptype = 'n'
+"""
 
 
 class Target:
@@ -101,7 +107,8 @@ class Target:
         """Remove the tables that we made for models that are gone."""
         for name in sorted(self._versions.keys() - set(names)):
             table = identifier(self._schema, name)
-            if self._server.attempt(f"drop table if exists {table}"):
+            if not self._server.rows(_READ_COLUMNS, table):
+                self._server.run(f"drop table if exists {table}")
                 self._forget(name)
             elif self._versions[name]:
                 log.warning("The model %s is gone. A view reads its table, so it is emptied.", name)
@@ -109,22 +116,25 @@ class Target:
                 self._server.run(f"update {self._tables} set version = '' where name = $1", name)
 
     def _reshape(self, source: Source) -> None:
-        alter = f"alter table {identifier(self._schema, source.name)}"
-        present = self._present[source.name]
+        table, present = identifier(self._schema, source.name), self._present[source.name]
+        read_by_views = {name for (name,) in self._server.rows(_READ_COLUMNS, table)}
+        changes = []
         for column in source.columns:
-            name = identifier(column.name)
-            if column.name not in present:
-                self._server.run(f"{alter} add column {name} {column.type}")
-            elif present[column.name] != column.type and not self._server.attempt(
-                f"{alter} alter column {name} type {column.type} using null"
-            ):
+            name, old_type = identifier(column.name), present.get(column.name)
+            if old_type is None:
+                changes.append(f"add column {name} {column.type}")
+            elif old_type != column.type and column.name in read_by_views:
                 raise WarehouseError(
                     f"{source.name}.{column.name} is now {column.type}, but a view reads it as "
-                    f"{present[column.name]}. Drop that view, publish, and make it again."
+                    f"{old_type}. Drop that view, publish, and make it again."
                 )
-        for gone in present.keys() - {column.name for column in source.columns}:
-            # A column that a view reads cannot be dropped, and stays on as NULL.
-            self._server.attempt(f"{alter} drop column {identifier(gone)}")
+            elif old_type != column.type:
+                changes.append(f"alter column {name} type {column.type} using null")
+        # A column that a view reads cannot be dropped, and stays on as NULL.
+        gone = present.keys() - {column.name for column in source.columns} - read_by_views
+        changes += [f"drop column {identifier(name)}" for name in sorted(gone)]
+        if changes:
+            self._server.run(f"alter table {table} {', '.join(changes)}")
 
     def _describe(self, source: Source) -> None:
         table = identifier(self._schema, source.name)

@@ -2,6 +2,7 @@
 
 import importlib.util
 import logging
+import shlex
 import shutil
 import subprocess
 import sys
@@ -18,7 +19,9 @@ TITLES = {
     "metabase": "Metabase",
     "odbc": "Excel, Power BI and other ODBC tools",
     "python": "Python",
+    "grafana": "Grafana, through PostgreSQL",
 }
+_EXAMPLE_URL = "postgresql://USER@HOST/DATABASE"
 _ALIASES = {"dbeaver": "jdbc", "datagrip": "jdbc", "excel": "odbc", "powerbi": "odbc"}
 
 
@@ -48,6 +51,15 @@ def connection_settings(database: Path, tool: str | None) -> dict[str, dict[str,
         "python": {
             "Code": f"import duckdb; con = duckdb.connect({str(database)!r}, read_only=True)"
         },
+        "grafana": {
+            "Publish": shlex.join(
+                ["warehouse", "publish", _EXAMPLE_URL, "-w", str(database.parent)]
+            ),
+            "Data source": "PostgreSQL, at that host and database, as a user who may only read",
+            "Grant": "grant usage on schema warehouse to grafana; "
+            "grant select on all tables in schema warehouse to grafana",
+            "Dashboard": str(Path(__file__).with_name("assets") / "grafana-dashboard.json"),
+        },
     }
     if tool is not None:
         name = _ALIASES.get(tool.lower(), tool.lower())
@@ -55,7 +67,9 @@ def connection_settings(database: Path, tool: str | None) -> dict[str, dict[str,
             raise UsageError(unknown("tool", tool, [*settings, *_ALIASES]))
         settings = {name: settings[name]}
     # Drivers, and versions of one driver, disagree on how these are escaped.
-    if set(settings) - {"python"} and (awkward := sorted(set(str(database)) & set("?;%"))):
+    if set(settings) - {"python", "grafana"} and (
+        awkward := sorted(set(str(database)) & set("?;%"))
+    ):
         logger.warning(
             "The path holds %s, which a connection string may not carry. "
             "Link the folder to a plainer path, and give that to -w.",

@@ -101,8 +101,10 @@ def load_stories(
 
     summaries = by_run(
         """
-        select run_summary.*, waste.wasted_share, original.run_name as duplicate_name
+        select run_summary.*, waste.wasted_share, original.run_name as duplicate_name,
+            activity.last_heard_at
         from run_summary
+        inner join staging.run_activity as activity using (run_id)
         left join waste using (run_id)
         left join runs as original on original.run_id = run_summary.duplicate_of
         """,

@@ -1,6 +1,7 @@
 """A run's story, laid out for one screen."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from rich.cells import cell_len
 from rich.console import Group, RenderableType
@@ -11,7 +12,7 @@ from warehouse.query.metrics import how_to_direct
 from warehouse.views.panels import arrange
 from warehouse.views.story import Row, Story
 from warehouse.views.terminal_plot import BEST, NON_FINITE, draw, key, render
-from warehouse.views.text import brief, counted, plain, size
+from warehouse.views.text import brief, counted, plain, size, span
 
 _STYLES = {"failed": "red", "warning": "yellow", "ok": "green", "regressed": "yellow"}
 _MAX_METRICS = 5
@@ -86,9 +87,12 @@ def _status(run: Row) -> str:
         text += f" of {run['max_steps']:,}" if run["max_steps"] else ""
     if run["epoch"] is not None:
         text += f", epoch {brief(run['epoch'], 3)}"
+    if run["status"] == "unfinished" and run["last_heard_at"]:
+        silence = datetime.now(UTC) - run["last_heard_at"].replace(tzinfo=UTC)
+        text += f", last heard from {span(max(silence.total_seconds(), 0))} ago"
     if hours := run["est_hours"]:
-        span = f"{brief(hours, 2)} h" if hours >= 1 else f"{brief(hours * 60, 2)} min"
-        text += f", about {span}"
+        length = f"{brief(hours, 2)} h" if hours >= 1 else f"{brief(hours * 60, 2)} min"
+        text += f", about {length}"
     elif run["hours_unknown_because"]:
         text += f"; hours unknown, as {run['hours_unknown_because']}"
     return text

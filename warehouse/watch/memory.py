@@ -51,7 +51,7 @@ class Memory:
         *,
         has_command: bool,
     ) -> None:
-        """A run's new standing and the events that tell of it are stored together, or not at all."""
+        """A run's new standing and the events that tell it are stored together, or not at all."""
         with self._database as database:
             digests = [[_digest(source)] for source in sources]
             database.executemany("insert or ignore into sources values (?)", digests)
@@ -104,7 +104,9 @@ def remembering(root: Path) -> Iterator[Memory]:
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorcode", None) in _DAMAGE:
                 os.replace(path, path.with_suffix(".damaged"))
-                raise WarehouseError(f"{path} was damaged, so the next pass starts afresh.") from None
+                raise WarehouseError(
+                    f"{path} was damaged, so the next pass starts afresh."
+                ) from None
             raise WarehouseError(f"Cannot write {path}: {error}.") from None
 
 

@@ -26,7 +26,7 @@ _RUNS = """
         summary.max_steps,
         summary.primary_metric,
         summary.final_value,
-        summary.duplicate_of is not null or summary.is_excluded as is_muted,
+        summary.is_excluded,
         epoch(activity.last_heard_at) as heard_at,
         case when heard_at > $now then 0 else $now - heard_at end as silent_seconds,
         summary.status = 'unfinished' and coalesce(silent_seconds > activity.stall_seconds, false)
@@ -75,7 +75,9 @@ def find_standings(engine: DuckDBPyConnection, now: float) -> list[Standing]:
     return [Standing(run, findings[run["run_id"]]) for run in rows_as_dicts(engine, _RUNS, now=now)]
 
 
-def news_of(standing: Standing, before: Reported | None, now: float) -> tuple[Reported, list[Event]]:
+def news_of(
+    standing: Standing, before: Reported | None, now: float
+) -> tuple[Reported, list[Event]]:
     """What the user will have been told of the run, and the events that tell it."""
     run = standing.run
     told = dict(before.findings) if before else {}
@@ -91,7 +93,7 @@ def news_of(standing: Standing, before: Reported | None, now: float) -> tuple[Re
         findings=told,
     )
     time = f"{datetime.fromtimestamp(now, UTC):%Y-%m-%dT%H:%M:%SZ}"
-    changes = [] if run["is_muted"] else _changes(run, before, after, fresh)
+    changes = [] if run["is_excluded"] else _changes(run, before, after, fresh)
     return after, [_event(run, kind, time, **details) for kind, details in changes]
 
 
@@ -113,7 +115,10 @@ def _changes(
         yield "finding", {**details, "step": row["first_step"]}
     if after.is_finished and was_running:
         ending = run["status"].replace("_", " ").capitalize()
-        yield "finished", {"evidence": f"{ending} {_progress(run)}; its verdict is {run['verdict']}."}
+        yield (
+            "finished",
+            {"evidence": f"{ending} {_progress(run)}; its verdict is {run['verdict']}."},
+        )
     if after.is_stalled and not was_stalled and not after.is_finished:
         silence = span(run["silent_seconds"])
         yield "stalled", {"evidence": f"Nothing was written for {silence}, {_progress(run)}."}

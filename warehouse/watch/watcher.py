@@ -12,12 +12,14 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from warehouse.errors import WarehouseError
+from warehouse.errors import UsageError, WarehouseError
 from warehouse.store.manifest import find_manifest
 from warehouse.views.text import counted
 from warehouse.watch.command import hand_over
 from warehouse.watch.memory import Memory, remembering
 from warehouse.watch.news import Event, Reported, Row, Standing, find_standings, news_of
+
+_LONGEST_PERIOD_SECONDS = 7 * 86400
 
 
 @dataclass
@@ -55,7 +57,22 @@ class Watcher:
     command: str | None
     publish: Callable[[], object] | None
 
-    def make_pass(self) -> Pass:
+    def run(self, every: float, *, once: bool, on_pass: Callable[[Pass], object] | None) -> Pass:
+        """Passes begin `every` seconds apart, or back to back if they take longer."""
+        if not self.sources or "-" in self.sources:
+            raise UsageError("Give at least one source to watch, other than standard input.")
+        if not 0 < every <= _LONGEST_PERIOD_SECONDS:
+            raise UsageError(f"every must be over 0 seconds and at most a week, not {every:g}.")
+        while True:
+            next_start = time.monotonic() + every
+            found = self._make_pass()
+            if on_pass:
+                on_pass(found)
+            if once:
+                return found
+            time.sleep(max(next_start - time.monotonic(), 0))
+
+    def _make_pass(self) -> Pass:
         """No failure that a user can mend ends a watch: the next pass tries again."""
         found = Pass()
         with _noting_problems(found):
@@ -104,7 +121,7 @@ class Watcher:
                 events += told
             if after != before:
                 updated[run_id] = after
-            if standing.is_active and not standing.run["is_muted"]:
+            if standing.is_active and not standing.run["is_excluded"]:
                 found.active.append(standing.run)
         gone = reported.keys() - {standing.run["run_id"] for standing in standings}
         memory.record(map(_identity, fresh), updated, gone, events, has_command=bool(self.command))
@@ -156,7 +173,7 @@ def _noting_problems(found: Pass) -> Iterator[None]:
 
 @contextmanager
 def _signals_held() -> Iterator[None]:
-    """A request to stop waits, so that it cannot fall between reporting an event and noting that."""
+    """A request to stop waits, so that it cannot fall between a report and the note of it."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -170,5 +187,5 @@ def _signals_held() -> Iterator[None]:
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-        for number in held:
-            signal.raise_signal(number)
+        for arrived in held:
+            signal.raise_signal(arrived)
