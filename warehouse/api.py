@@ -171,15 +171,28 @@ class Warehouse:
         x: str = "step",
         smooth: int = 1,
         log: bool = False,
+        by: str | Sequence[str] = (),
+        mean: bool = False,
     ) -> Plot:
         """Curves of runs by `step` or `epoch`; by default the primary metric and the loss.
 
         Runs and metrics may be globs. `smooth` is the width of a moving average, in points.
+        Runs that share the settings or labels in `by` are a group, and have one colour. `mean`
+        draws each group as its mean, with a band of one standard deviation.
         """
         from warehouse.views.plot import make_plot
 
         with self._reading() as engine:
-            return make_plot(engine, _flat(runs), _listed(metric), x=x, smooth=smooth, log=log)
+            return make_plot(
+                engine,
+                _flat(runs),
+                _listed(metric),
+                x=x,
+                smooth=smooth,
+                log=log,
+                by=_listed(by),
+                mean=mean,
+            )
 
     def report(
         self, output: str | os.PathLike[str] = "report.html", *, pattern: str = "*"

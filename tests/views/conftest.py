@@ -4,6 +4,7 @@ import sys
 import pytest
 from helpers import SAMPLES, train_log, write_state
 from views.odd_runs import HOSTILE_KEY, HOSTILE_NAMES, long_log
+from views.study import build_study
 
 from warehouse import Warehouse
 
@@ -39,6 +40,12 @@ def odd_warehouse(tmp_path_factory):
     warehouse = Warehouse(runs.parent / "runs.warehouse")
     warehouse.ingest(runs, SAMPLES)
     return warehouse
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """Shared: do not change it."""
+    return build_study(tmp_path_factory.mktemp("study"))
 
 
 @pytest.fixture

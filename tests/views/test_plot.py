@@ -6,6 +6,7 @@ from rich.cells import cell_len
 from views.odd_runs import DIP, HOSTILE_KEY, NAN, SPIKE, TAG_NAME, long_log, uncoloured
 
 from warehouse.views.axis import Axis
+from warehouse.views.plot import usual_keys
 
 
 def curves(plot):
@@ -63,6 +64,26 @@ def test_the_line_breaks_where_the_epoch_goes_back(odd_warehouse):
     ]
 
 
+def test_a_loss_of_0_that_stands_for_nan_is_drawn_as_nan(study):
+    (curve,) = curves(study.plot("dead", metric="loss"))
+    assert curve.line() == [(100, 2), (200, 1), (300, None), (400, None), (500, None)]
+
+
+def test_the_usual_keys_take_one_pass_over_those_logged(sample_warehouse):
+    class Key(str):
+        comparisons = 0
+        __hash__ = str.__hash__
+
+        def __eq__(self, other):
+            Key.comparisons += 1
+            return super().__eq__(other)
+
+    logged = {run: [Key(f"cell_{n}") for n in range(1000)] + ["loss"] for run in "ab"}
+    with sample_warehouse._reading() as engine:
+        assert usual_keys(engine, logged) == ["loss"]
+    assert Key.comparisons < 5000
+
+
 def test_the_terminal_puts_marks_where_they_belong(odd_warehouse):
     lines = odd_warehouse.plot("saved", metric="eval_loss").text(80, 24).splitlines()
     canvas = [line[line.index("│" if "┤" not in line else "┤") + 1 : -1] for line in lines[2:-3]]
@@ -105,7 +126,7 @@ def test_what_is_left_out_is_told(cli, odd_warehouse):
         (["asr", "-m", "eval_wre"], 1, "Did you mean 'eval_wer'?"),
         (["empty"], 1, "Nothing to plot"),
         (["one-point", "-x", "epoch"], 1, "every point has no epoch"),
-        (["asr", "-o", "a.gif"], 2, "End it in .png, .svg or .html"),
+        (["asr", "-o", "a.gif"], 2, "End it in .png, .svg, .pdf or .html"),
         (["asr", "-o", "no/such/a.svg"], 1, "Cannot write"),
     ],
 )

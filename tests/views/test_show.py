@@ -2,6 +2,8 @@ import pytest
 from rich.cells import cell_len
 from views.odd_runs import HOSTILE_NAMES, uncoloured
 
+from warehouse.views.text import when
+
 
 def words(text):
     return " ".join(uncoloured(text).split())
@@ -18,8 +20,14 @@ def test_the_story_of_a_sample(cli, sample_warehouse):
 def test_a_verdict_comes_with_its_evidence(sample_warehouse):
     story = sample_warehouse.show("zero")
     evidence = story.findings[0]["evidence"]
-    assert f"Verdict failed, zero_learning_rate: {evidence}" in words(str(story))
+    assert f"Verdict failed, zero_learning_rate from the start: {evidence}" in words(str(story))
     assert story.settings["peak_learning_rate"] == "0"
+
+
+def test_a_finding_says_its_step(study):
+    assert "Verdict failed, diverged from step 300: " in words(str(study.show("dead")))
+    steps = [(1200, 1200), (5, None), (0, 9), (None, None)]
+    assert [when(*pair) for pair in steps] == ["at step 1,200", "from step 5", "from the start", ""]
 
 
 def test_checkpoints_to_keep(odd_warehouse):

@@ -51,9 +51,20 @@ def plot(
         int, typer.Option(min=1, metavar="N", help="Draw the moving average of N points.")
     ] = 1,
     log: Annotated[bool, typer.Option("--log", help="Use a log scale for the values.")] = False,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Colour by a setting, a label, project or folder. Repeatable.",
+        ),
+    ] = None,
+    mean: Annotated[
+        bool,
+        typer.Option("--mean", help="Draw each group's mean, with a band of 1 standard deviation."),
+    ] = False,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Write a .png, .svg or .html file."),
+        typer.Option("--output", "-o", metavar="FILE", help="Write a .png, .svg, .pdf or .html."),
     ] = None,
     warehouse: WarehouseDir = None,
 ) -> None:
@@ -61,8 +72,11 @@ def plot(
 
     \b
     warehouse plot 'whisper-*' -m loss --smooth 5 --log -o loss.png
+    warehouse plot 'sweep/*' --by learning_rate --mean -o sweep.pdf
     """
-    drawn = Warehouse(warehouse).plot(*runs, metric=metric or (), x=x.value, smooth=smooth, log=log)
+    drawn = Warehouse(warehouse).plot(
+        *runs, metric=metric or (), x=x.value, smooth=smooth, log=log, by=by or (), mean=mean
+    )
     if output:
         drawn.save(output)
         tell(plain(f"Wrote {output}."))

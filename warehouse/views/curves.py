@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
@@ -28,12 +28,24 @@ _KEYS = """
     group by run_id
 """
 
-_CURVES = """
+# The opening steps of a query. `numbered` holds every point of the wanted series.
+_POINTS = """
     with wanted as (
         select
             unnest($run_ids::varchar[]) as run_id,
             unnest($log_keys::varchar[]) as log_key,
             generate_subscripts($run_ids::varchar[], 1) as position
+    ),
+
+    -- The Trainer logs a loss of NaN as 0, which would be drawn as the best of all.
+    restored as (
+        select
+            points.* exclude (value),
+            coalesce(log_key = 'loss' and points.value = 0 and step >= logs.unsound_step, false)
+                as is_false_zero,
+            if(is_false_zero, 'nan'::double, points.value) as value
+        from (from staging.series_points where {of_runs}) as points
+        left join staging.non_finite_logs as logs using (run_id)
     ),
 
     logged as (
@@ -43,7 +55,7 @@ _CURVES = """
             if(isfinite(value), value, null) as finite,
             coalesce(isfinite(x), false) and not ($positive and coalesce(finite <= 0, false))
                 as is_drawn
-        from (from staging.series_points where {of_runs}) as points
+        from restored
         inner join wanted using (run_id, log_key)
     ),
 
@@ -56,7 +68,9 @@ _CURVES = """
         from logged
         window series as (partition by position order by log_index)
     ),
+"""
 
+_CURVES = """
     bucketed as (
         select
             numbered.*,
@@ -65,6 +79,7 @@ _CURVES = """
             blocks.trend,
             convergence.best_step,
             convergence.best_value,
+            if(convergence.higher_is_better, -best_value, best_value) as best_cost,
             convergence.source = 'train' as best_is_smoothed
         from numbered
         left join (
@@ -88,7 +103,9 @@ _CURVES = """
                     arg_max(point, (finite, point)) filter (finite is not null) over buckets,
                     min(point) filter (finite is null) over buckets
                 ], point)
-            ) as is_kept
+            ) as is_kept,
+            points > $most and point = min(point) over buckets as opens_bucket,
+            (avg(x) over buckets, avg(finite) over buckets) as bucket_mean
         from bucketed
         window buckets as (partition by position, bucket, is_drawn)
     )
@@ -98,13 +115,19 @@ _CURVES = """
         run_name,
         log_key,
         coalesce(list((x, value, smoothed, trend) order by point) filter (is_kept), []),
+        case when any_value(best_step) is not null then (
+            arg_min(x, (value != best_value, log_index)) filter (step = best_step and isfinite(x)),
+            any_value(best_step),
+            any_value(best_value),
+            any_value(best_is_smoothed),
+            any_value(best_cost)
+        ) end,
         count(*),
         count(*) filter (finite is null),
         count(*) filter (not is_drawn),
-        arg_min(x, (value != best_value, log_index)) filter (step = best_step and isfinite(x)),
-        any_value(best_step),
-        any_value(best_value),
-        any_value(best_is_smoothed)
+        count(*) filter (is_false_zero),
+        bool_or(source = 'train'),
+        coalesce(list(bucket_mean order by point) filter (is_drawn and opens_bucket), [])
     from marked
     inner join (select run_id, run_name from runs) as names using (run_id)
     group by position, run_id, run_name, log_key
@@ -114,7 +137,7 @@ _CURVES = """
 
 class Point(NamedTuple):
     x: float
-    #: As logged, NaN and Infinity included.
+    #: As logged, NaN and Infinity included. A loss of 0 that stands for NaN is NaN.
     value: float
     #: The moving average, where one was asked for.
     smoothed: float | None
@@ -128,6 +151,8 @@ class Best(NamedTuple):
     step: int
     value: float
     is_smoothed: bool
+    #: The value, negated where higher is better.
+    cost: float
 
 
 @dataclass(frozen=True)
@@ -137,11 +162,16 @@ class Curve:
     log_key: str
     #: In the order logged, and thinned.
     points: list[Point]
-    #: These three count the whole series, before thinning.
+    best: Best | None
+    #: These four count the whole series, before thinning.
     logged: int
     non_finite: int
     left_out: int
-    best: Best | None
+    #: The non-finite points that were logged as 0.
+    false_zeros: int
+    is_train: bool
+    #: For a thinned series, the mean x and value of each of its equal stretches.
+    bucket_means: list[tuple[float, float | None]]
 
     def line(self, *, smoothed: bool = False) -> list[tuple[float, float | None]]:
         """The points to join. None breaks the line, as where a resume set the epoch back."""
@@ -172,6 +202,33 @@ def log_keys(engine: DuckDBPyConnection, run_ids: Sequence[str]) -> dict[str, li
     return {run_id: found.get(run_id, []) for run_id in run_ids}
 
 
+def query_points(
+    engine: DuckDBPyConnection,
+    sql: str,
+    series: Sequence[tuple[str, str]],
+    *,
+    by_epoch: bool,
+    smooth: int,
+    positive: bool,
+    **params: object,
+) -> list[tuple[Any, ...]]:
+    """Run SQL that goes on from `numbered`, the points of each run id and log key in `series`."""
+    if not series:
+        return []
+    run_ids, keys = map(list, zip(*series, strict=True))
+    frame = f"series rows between {smooth // 2:d} preceding and {(smooth - 1) // 2:d} following"
+    # A width that suits thousands of train points would flatten the few evals beside them.
+    spared = "source = 'eval' and bool_or(source = 'train') over ()"
+    mean = f"if(finite is null or ({spared}), null, avg(finite) over ({frame}))"
+    whole = (_POINTS + sql).format(
+        of_runs=of_runs(sorted(set(run_ids))),
+        x="epoch" if by_epoch else "step",
+        smoothed=mean if smooth > 1 else "null::double",
+    )
+    params |= {"run_ids": run_ids, "log_keys": keys, "positive": positive}
+    return engine.sql(whole, params=params).fetchall()
+
+
 def load_curves(
     engine: DuckDBPyConnection,
     series: Sequence[tuple[str, str]],
@@ -182,31 +239,13 @@ def load_curves(
     positive: bool = False,
 ) -> list[Curve]:
     """A curve of about `most` points at most, for each run id and log key that exists."""
-    if not series:
-        return []
-    run_ids, keys = map(list, zip(*series, strict=True))
-    frame = f"series rows between {smooth // 2:d} preceding and {(smooth - 1) // 2:d} following"
-    # A width that suits thousands of train points would flatten the few evals beside them.
-    spared = "source = 'eval' and bool_or(source = 'train') over ()"
-    mean = f"if(finite is null or ({spared}), null, avg(finite) over ({frame}))"
-    sql = _CURVES.format(
-        of_runs=of_runs(sorted(set(run_ids))),
-        x="epoch" if by_epoch else "step",
-        smoothed=mean if smooth > 1 else "null::double",
+    rows = query_points(
+        engine, _CURVES, series, by_epoch=by_epoch, smooth=smooth, positive=positive, most=most
     )
-    params = {"run_ids": run_ids, "log_keys": keys, "most": most, "positive": positive}
-    return [
-        Curve(
-            run_id,
-            run_name,
-            log_key,
-            [Point(*point) for point in points],
-            logged,
-            non_finite,
-            left_out,
-            Best(*best) if best[1] is not None else None,
-        )
-        for run_id, run_name, log_key, points, logged, non_finite, left_out, *best in engine.sql(
-            sql, params=params
-        ).fetchall()
-    ]
+    return [_curve(*row) for row in rows]
+
+
+def _curve(run_id: str, run_name: str, log_key: str, points: Any, best: Any, *rest: Any) -> Curve:
+    return Curve(
+        run_id, run_name, log_key, [Point(*p) for p in points], best and Best(*best), *rest
+    )

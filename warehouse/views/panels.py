@@ -1,18 +1,30 @@
 """Curves grouped for drawing, whatever draws them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from warehouse.views.curves import Best, Curve
-from warehouse.views.text import plain
+from warehouse.views.groups import Group
+from warehouse.views.means import Mean
+from warehouse.views.text import brief, counted, plain, shared_prefix
 
 
 class Trace(NamedTuple):
     label: str
-    #: Which colour; a run has the same in every panel.
+    #: Which colour; a run or a group has the same in every panel.
     hue: int
     curve: Curve
+
+
+class Entry(NamedTuple):
+    """A line of the legend."""
+
+    label: str
+    #: How many runs a group has.
+    size: str = ""
+    best: str = ""
+    broken: str = ""
 
 
 @dataclass(frozen=True)
@@ -24,42 +36,131 @@ class Panel:
     x: str
     smooth: int
     log: bool
+    #: By hue.
+    legend: dict[int, Entry]
+    #: What all the runs' names start with, which the legend leaves out.
+    prefix: str = ""
+    #: Drawn in the place of traces. A mean's hue is its group's index.
+    means: list[Mean] = field(default_factory=list)
 
-    def best(self, trace: Trace) -> Best | None:
-        """The best point, if it has a place on these axes."""
-        best = trace.curve.best
-        return best if best and best.x is not None and (best.value > 0 or not self.log) else None
+    def bests(self) -> list[tuple[int, Best]]:
+        """The best point of each hue, if it has a place on these axes."""
+        found = (
+            (hue, _best([t.curve for t in self.traces if t.hue == hue])) for hue in self.legend
+        )
+        return [(hue, b) for hue, b in found if b and b.x is not None and self.fits(b.value)]
+
+    def fits(self, value: float | None) -> bool:
+        return value is not None and (value > 0 or not self.log)
 
     @property
     def remarks(self) -> list[str]:
-        keys = {trace.curve.log_key for trace in self.traces if trace.curve.is_smoothed}
-        means = [plain(f"{key} as the mean of {self.smooth} points") for key in sorted(keys)]
-        return ["log scale"] * self.log + means
+        series: list[Curve | Mean] = [*(trace.curve for trace in self.traces), *self.means]
+        keys = sorted({one.log_key for one in series if one.is_smoothed})
+        return [
+            *filter(None, [self.run_name, self.prefix and f"{self.prefix}*"]),
+            *["log scale"] * self.log,
+            *(plain(f"{key} as the mean of {self.smooth} points") for key in keys),
+            *["mean ± 1 std"] * bool(self.means),
+        ]
+
+    @property
+    def has_partial_means(self) -> bool:
+        return any(0 < point.runs < mean.runs for mean in self.means for point in mean.points)
 
 
 def arrange(
     curves: Sequence[Curve],
     run_names: Sequence[str],
+    groups: Sequence[Group] = (),
     *,
     x: str = "step",
     smooth: int = 1,
     log: bool = False,
 ) -> list[Panel]:
-    """A panel for each metric. A lone run's train and eval loss share one."""
-    alone = len(run_names) == 1
-    groups: dict[str, list[Curve]] = {}
-    for curve in curves:
-        home = "loss" if alone and curve.log_key == "eval_loss" else curve.log_key
-        groups.setdefault(home, []).append(curve)
-
+    """A panel for each metric, with a colour for each group or else for each run."""
+    if len(run_names) == 1 and not groups:
+        return _arrange_one_run(curves, plain(run_names[0]), x, smooth, log)
+    prefix = shared_prefix(run_names)
+    group_of = {run_id: index for index, group in enumerate(groups) for run_id in group.run_ids}
+    labels = [group.name for group in groups] or [name.removeprefix(prefix) for name in run_names]
     panels = []
-    for group in groups.values():
-        if alone:
-            # The eval loss has few points, and is drawn last so that they show.
-            group.sort(key=lambda curve: curve.log_key != "loss")
-            traces = [Trace(plain(c.log_key), int(c.log_key == "eval_loss"), c) for c in group]
-        else:
-            traces = [Trace(plain(c.run_name), run_names.index(c.run_name), c) for c in group]
-        title = plain(" and ".join(dict.fromkeys(curve.log_key for curve in group)))
-        panels.append(Panel(title, traces, plain(run_names[0]) if alone else None, x, smooth, log))
+    for key in dict.fromkeys(curve.log_key for curve in curves):
+        traces = [
+            Trace(
+                plain(c.run_name), group_of[c.run_id] if groups else run_names.index(c.run_name), c
+            )
+            for c in curves
+            if c.log_key == key
+        ]
+        legend = {
+            hue: _entry(
+                labels[hue], [t.curve for t in traces if t.hue == hue], is_group=bool(groups)
+            )
+            for hue in sorted({trace.hue for trace in traces})
+        }
+        panels.append(Panel(plain(key), traces, None, x, smooth, log, legend, plain(prefix)))
     return panels
+
+
+def arrange_means(
+    means: Sequence[Mean],
+    run_names: Sequence[str],
+    groups: Sequence[Group],
+    *,
+    x: str,
+    smooth: int,
+    log: bool,
+) -> list[Panel]:
+    prefix = plain(shared_prefix(run_names))
+    panels = []
+    for key in dict.fromkeys(mean.log_key for mean in means):
+        own = [mean for mean in means if mean.log_key == key]
+        legend = {m.group_index: _mean_entry(groups[m.group_index].name, m, x) for m in own}
+        panels.append(Panel(plain(key), [], None, x, smooth, log, legend, prefix, own))
+    return panels
+
+
+def _arrange_one_run(
+    curves: Sequence[Curve], run_name: str, x: str, smooth: int, log: bool
+) -> list[Panel]:
+    """The train and eval loss share a panel."""
+    homes: dict[str, list[Curve]] = {}
+    for curve in curves:
+        homes.setdefault("loss" if curve.log_key == "eval_loss" else curve.log_key, []).append(
+            curve
+        )
+    panels = []
+    for own in homes.values():
+        # The eval loss has few points, and is drawn last so that they show.
+        own.sort(key=lambda curve: curve.log_key != "loss")
+        traces = [Trace(plain(c.log_key), int(c.log_key == "eval_loss"), c) for c in own]
+        legend = {trace.hue: _entry(trace.label, [trace.curve]) for trace in traces}
+        title = " and ".join(trace.label for trace in traces)
+        panels.append(Panel(title, traces, run_name, x, smooth, log, legend))
+    return panels
+
+
+def _best(curves: Sequence[Curve]) -> Best | None:
+    """The best of the runs' own bests."""
+    return min((curve.best for curve in curves if curve.best), key=lambda b: b.cost, default=None)
+
+
+def _entry(label: str, curves: Sequence[Curve], *, is_group: bool = False) -> Entry:
+    entry = Entry(plain(label), counted(len(curves), "run") if is_group else "")
+    if best := _best(curves):
+        kind = "best (smoothed)" if best.is_smoothed else "best"
+        entry = entry._replace(best=f"{kind} {brief(best.value)} at step {best.step:,}")
+    if broken := sum(curve.non_finite for curve in curves):
+        entry = entry._replace(broken=f"{broken:,} not finite")
+    return entry
+
+
+def _mean_entry(label: str, mean: Mean, x: str) -> Entry:
+    size, whole = counted(mean.runs, "run"), mean.whole_points()
+    if not whole and mean.runs > 1:
+        size += ", never all at once"
+    elif whole and any(point.runs and point.x > whole[-1].x for point in mean.points):
+        size += f", fewer after {x} {brief(whole[-1].x)}"
+    broken = f"{counted(len(mean.broken_xs), 'run')} not finite" if mean.broken_xs else ""
+    return Entry(plain(label), size, broken=broken)

@@ -12,15 +12,20 @@ from duckdb import DuckDBPyConnection
 
 from warehouse.errors import UsageError, WarehouseError, unknown
 from warehouse.query.runs import find_runs
-from warehouse.views.curves import load_curves, log_keys, of_runs
-from warehouse.views.panels import Panel, arrange
+from warehouse.views.curves import Curve, load_curves, log_keys, of_runs
+from warehouse.views.groups import find_groups
+from warehouse.views.means import load_means
+from warehouse.views.panels import Panel, arrange, arrange_means
 from warehouse.views.text import counted
 
 logger = logging.getLogger(__name__)
 
-MAX_RUNS = 20
+#: Each run takes a colour, or each group of runs does.
+MAX_COLORS = 20
+MAX_GROUPED_RUNS = 500
 MAX_METRICS = 12
 _MAX_POINTS = 1500
+_MAX_POINTS_IN_PANEL = 30_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +47,7 @@ class Plot:
         return specification(self.panels)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a .png, .svg or .html file. Needs the `plot` extra."""
+        """Write a .png, .svg, .pdf or .html file. Needs the `plot` extra."""
         from warehouse.views.vega import save
 
         save(self.vega_lite(), Path(path).expanduser())
@@ -62,6 +67,8 @@ def make_plot(
     x: str,
     smooth: int,
     log: bool,
+    by: Sequence[str],
+    mean: bool,
 ) -> Plot:
     if not runs:
         raise UsageError("Give at least one run.")
@@ -69,48 +76,28 @@ def make_plot(
         raise UsageError(f"x must be step or epoch, not '{x}'.")
     if not 1 <= smooth <= 10**9:
         raise UsageError(f"smooth must be a number of points, 1 or more, not {smooth}.")
-    run_ids = list(
-        dict.fromkeys(
-            run_id for run in runs for run_id in find_runs(engine, run, below_folders=True)
-        )
-    )
-    if len(run_ids) > MAX_RUNS:
+    names = _find_named_runs(engine, runs, are_grouped=bool(by) or mean)
+    if mean:
+        names = _counted_runs(engine, names)
+    groups = find_groups(engine, list(names), by) if by or mean else []
+    if len(groups) > MAX_COLORS:
         raise WarehouseError(
-            f"That is {len(run_ids):,} runs, and a plot holds {MAX_RUNS}. "
-            "Name fewer, or see them all with `warehouse report`."
+            f"{' and '.join(by)} would make {len(groups):,} groups, and a plot holds {MAX_COLORS}."
         )
-    logged = log_keys(engine, run_ids)
-    known = list(dict.fromkeys(key for keys in logged.values() for key in keys))
-    if not known:
-        raise WarehouseError("Nothing to plot: no number was logged during training.")
-    chosen = [key for metric in metrics for key in _find_keys(metric, known)]
-    keys = list(dict.fromkeys(chosen)) or usual_keys(engine, logged)
-    if len(keys) > MAX_METRICS:
-        raise WarehouseError(f"That is {len(keys)} metrics, and a plot holds {MAX_METRICS}.")
-
-    names = dict(
-        engine.sql(f"select run_id, run_name from runs where {of_runs(run_ids)}").fetchall()
-    )
-    for key in keys:
-        if lacking := [names[run_id] for run_id in run_ids if key not in logged[run_id]]:
-            logger.warning("No %s was logged by %s.", key, ", ".join(lacking))
-    series = [(run_id, key) for key in keys for run_id in run_ids]
+    keys = _choose_keys(engine, names, metrics)
+    series = [(run_id, key) for key in keys for run_id in names]
+    most = min(_MAX_POINTS, _MAX_POINTS_IN_PANEL // len(names))
     curves = load_curves(
-        engine, series, most=_MAX_POINTS, by_epoch=x == "epoch", smooth=smooth, positive=log
+        engine, series, most=most, by_epoch=x == "epoch", smooth=smooth, positive=log and not mean
     )
-    why = " or ".join(
-        reason for reason, applies in (("no epoch", x == "epoch"), ("no logarithm", log)) if applies
-    )
-    if not any(curve.points for curve in curves):
-        raise WarehouseError(f"Nothing to plot: every point has {why}.")
-    for curve in curves:
-        if curve.left_out:
-            points = counted(curve.left_out, "point")
-            logger.warning(
-                "%s: left out %s of %s with %s.", curve.run_name, points, curve.log_key, why
-            )
-    drawn = [curve for curve in curves if curve.points]
-    return Plot(arrange(drawn, [names[run_id] for run_id in run_ids], x=x, smooth=smooth, log=log))
+    _tell_what_is_left_out(curves, by_epoch=x == "epoch", positive=log and not mean)
+    if not mean:
+        drawn = [curve for curve in curves if curve.points]
+        return Plot(arrange(drawn, list(names.values()), groups, x=x, smooth=smooth, log=log))
+    means = load_means(engine, groups, keys, most=_MAX_POINTS, by_epoch=x == "epoch", smooth=smooth)
+    if log and any(point.mean is not None and point.mean <= 0 for m in means for point in m.points):
+        logger.warning("Left out the means that have no logarithm.")
+    return Plot(arrange_means(means, list(names.values()), groups, x=x, smooth=smooth, log=log))
 
 
 def usual_keys(engine: DuckDBPyConnection, logged: dict[str, list[str]]) -> list[str]:
@@ -122,10 +109,77 @@ def usual_keys(engine: DuckDBPyConnection, logged: dict[str, list[str]]) -> list
     lists = [keys for keys in logged.values() if keys]
     if not lists:
         return []
-    shared = [key for key in lists[0] if all(key in keys for keys in lists)]
+    shared = set(lists[0]).intersection(*lists[1:])
     lead = next((key for (key,) in [*primaries, ("eval_loss",)] if key in shared), None)
     wanted = [lead, "loss", "eval_loss"] if len(logged) == 1 else [lead, "loss"]
-    return [key for key in dict.fromkeys(wanted) if key in shared] or (shared or lists[0])[:1]
+    first_shared = next((key for key in lists[0] if key in shared), lists[0][0])
+    return [key for key in dict.fromkeys(wanted) if key in shared] or [first_shared]
+
+
+def _find_named_runs(
+    engine: DuckDBPyConnection, runs: Sequence[str], *, are_grouped: bool
+) -> dict[str, str]:
+    """The name of each run id, in the order given."""
+    found = (run_id for run in runs for run_id in find_runs(engine, run, below_folders=True))
+    run_ids = list(dict.fromkeys(found))
+    if len(run_ids) > (MAX_GROUPED_RUNS if are_grouped else MAX_COLORS):
+        raise WarehouseError(
+            f"That is {len(run_ids):,} runs, and a plot holds {MAX_COLORS}, or {MAX_GROUPED_RUNS} "
+            "with --by or --mean. `warehouse report` shows them all."
+        )
+    names = dict(
+        engine.sql(f"select run_id, run_name from runs where {of_runs(run_ids)}").fetchall()
+    )
+    return {run_id: names[run_id] for run_id in run_ids}
+
+
+def _counted_runs(engine: DuckDBPyConnection, names: dict[str, str]) -> dict[str, str]:
+    """A copy would count twice in a mean, and an excluded run must not count at all."""
+    sql = f"""
+        with plotted as (from run_summary where {of_runs(list(names))} and not is_excluded)
+        select run_id from plotted anti join plotted as originals
+            on plotted.duplicate_of = originals.run_id
+    """
+    kept = {run_id for (run_id,) in engine.sql(sql).fetchall()}
+    if not kept:
+        raise WarehouseError("Every one of those runs is excluded, so they have no mean.")
+    if dropped := [name for run_id, name in names.items() if run_id not in kept]:
+        logger.warning("The means leave out duplicate or excluded runs: %s.", _some(dropped))
+    return {run_id: name for run_id, name in names.items() if run_id in kept}
+
+
+def _choose_keys(
+    engine: DuckDBPyConnection, names: dict[str, str], metrics: Sequence[str]
+) -> list[str]:
+    logged = log_keys(engine, list(names))
+    known = list(dict.fromkeys(key for keys in logged.values() for key in keys))
+    if not known:
+        raise WarehouseError("Nothing to plot: no number was logged during training.")
+    chosen = [key for metric in metrics for key in _find_keys(metric, known)]
+    keys = list(dict.fromkeys(chosen)) or usual_keys(engine, logged)
+    if len(keys) > MAX_METRICS:
+        raise WarehouseError(f"That is {len(keys):,} metrics, and a plot holds {MAX_METRICS}.")
+    for key in keys:
+        if lacking := [name for run_id, name in names.items() if key not in logged[run_id]]:
+            logger.warning("No %s was logged by %s.", key, _some(lacking))
+    return keys
+
+
+def _tell_what_is_left_out(curves: Sequence[Curve], *, by_epoch: bool, positive: bool) -> None:
+    why = " or ".join(["no epoch"] * by_epoch + ["no logarithm"] * positive)
+    if not any(curve.points for curve in curves):
+        raise WarehouseError(f"Nothing to plot: every point has {why}.")
+    for curve in curves:
+        if curve.left_out:
+            points = counted(curve.left_out, "point")
+            logger.warning(
+                "%s: left out %s of %s with %s.", curve.run_name, points, curve.log_key, why
+            )
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - MAX_COLORS
+    return ", ".join(names[:MAX_COLORS]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _find_keys(metric: str, known: list[str]) -> list[str]:

@@ -11,7 +11,7 @@ from warehouse.query.metrics import how_to_direct
 from warehouse.views.panels import arrange
 from warehouse.views.story import Row, Story
 from warehouse.views.terminal_plot import BEST, NON_FINITE, draw, key, render
-from warehouse.views.text import brief, counted, plain, size
+from warehouse.views.text import brief, counted, plain, size, when
 
 _STYLES = {"failed": "red", "warning": "yellow", "ok": "green", "regressed": "yellow"}
 _MAX_METRICS = 5
@@ -47,12 +47,7 @@ def _facts(story: Story, width: int) -> Iterator[tuple[str, list[Text]]]:
     verdict = Text(run["verdict"], f"bold {_STYLES.get(run['verdict'], '')}")
     if run["verdict"] == "unknown":
         verdict.append(": too little was logged to judge", "not bold")
-    findings = [
-        Text.assemble(
-            (row["finding"], _STYLES.get(row["severity"], "")), ": ", plain(row["evidence"])
-        )
-        for row in story.findings
-    ]
+    findings = [_finding(row) for row in story.findings]
     if run["main_finding"] and findings:
         yield "Verdict", [Text.assemble(verdict, ", ", findings[0]), *findings[1:]]
     else:
@@ -77,6 +72,12 @@ def _facts(story: Story, width: int) -> Iterator[tuple[str, list[Text]]]:
     settings = [plain(f"{name}={value}") for name, value in story.settings.items()]
     yield "Settings", _flowed(settings, width)
     yield "Keep", _checkpoints(story.checkpoints)
+
+
+def _finding(row: Row) -> Text:
+    place = when(row["first_step"], row["last_step"])
+    name = (row["finding"], _STYLES.get(row["severity"], ""))
+    return Text.assemble(name, f" {place}".rstrip(), ": ", plain(row["evidence"]))
 
 
 def _status(run: Row) -> str:
@@ -183,10 +184,10 @@ def _curves(story: Story, width: int, height: int, *, color: bool) -> Renderable
     each = (width - 2 * (beside - 1)) // beside
     cells = []
     for panel in panels:
-        title = Text("  ").join(key(panel, trace, color=color) for trace in panel.traces)
+        title = Text("  ").join(key(panel, hue, color=color) for hue in panel.legend)
         if broken := sum(trace.curve.non_finite for trace in panel.traces):
             title.append(f"  {NON_FINITE} {broken:,} not finite", "red")
-        elif any(map(panel.best, panel.traces)):
+        elif panel.bests():
             title.append(f"  {BEST} best", "dim")
         cells.append(Group(draw(panel, each, height, color=color), title))
     if beside == 1:

@@ -1,22 +1,30 @@
 """Panels in characters. plotext draws the lines, and is given no text but the ticks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import plotext
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from warehouse.views.axis import Axis
-from warehouse.views.panels import Panel, Trace
-from warehouse.views.text import brief
+from warehouse.views.panels import Panel
 
 # Of the 256 colours, those that show on both a dark and a light background.
 _HUES = (33, 208, 35, 170, 37, 136, 99, 204, 106, 244, 75, 173, 71, 133, 30, 178, 61, 131, 64, 240)
 _RED = 196
 _SYMBOLS = "•o+#x=%@~^abcdefghij"
 BEST, NON_FINITE = "◆", "✗"
+_PARTIAL = "·"
 _LEAST_HEIGHT = 10
+
+
+class _Stroke(NamedTuple):
+    #: None breaks the line.
+    line: Sequence[tuple[float, float | None]]
+    symbol: str
+    hue: int
 
 
 def render(content: RenderableType, width: int, *, color: bool) -> str:
@@ -35,33 +43,33 @@ def render(content: RenderableType, width: int, *, color: bool) -> str:
 
 
 def draw_panels(panels: Sequence[Panel], width: int, height: int, *, color: bool) -> str:
-    captions = sum(len(panel.traces) + 2 for panel in panels)
+    captions = sum(len(panel.legend) + 2 for panel in panels)
     each = min(max((height - captions) // len(panels), _LEAST_HEIGHT), 24)
     parts: list[RenderableType] = []
     for panel in panels:
-        about = [*filter(None, [panel.run_name]), f"by {panel.x}", *panel.remarks]
+        about = [*panel.remarks, f"by {panel.x}"]
+        about += ["dotted where runs are missing"] * panel.has_partial_means
         parts += [
             Text(),
             Text.assemble((panel.title, "bold"), (f"  {', '.join(about)}", "dim")),
             draw(panel, width, each, color=color),
-            *(_caption(panel, trace, color=color) for trace in panel.traces),
+            *(_caption(panel, hue, color=color) for hue in panel.legend),
         ]
     return render(Group(*parts[1:]), width, color=color)
 
 
-def key(panel: Panel, trace: Trace, *, color: bool) -> Text:
-    """The trace's label, after a sample of its line."""
-    sample = _symbol(panel, trace, color=color) or "━"
-    return Text.assemble((sample * 2, f"color({_HUES[trace.hue]})"), " ", trace.label)
+def key(panel: Panel, hue: int, *, color: bool) -> Text:
+    """A label of the legend, after a sample of its line."""
+    sample = _symbol(panel, hue, color=color) or "━"
+    return Text.assemble((sample * 2, f"color({_HUES[hue]})"), " ", panel.legend[hue].label)
 
 
 def draw(panel: Panel, width: int, height: int, *, color: bool) -> Text:
-    lines = [trace.curve.line(smoothed=True) for trace in panel.traces]
-    if panel.log:
-        lines = [[(x, y if y and y > 0 else None) for x, y in line] for line in lines]
-    bests = [(trace, best) for trace in panel.traces if (best := panel.best(trace))]
-    xs = [x for line in lines for x, _ in line] + [best.x or 0 for _, best in bests]
-    ys = [y for line in lines for _, y in line if y is not None] + [best.value for _, best in bests]
+    strokes = [*_mean_strokes(panel, color=color), *_trace_strokes(panel, color=color)]
+    bests = panel.bests()
+    xs = [x for stroke in strokes for x, _ in stroke.line] + [best.x or 0 for _, best in bests]
+    ys = [y for stroke in strokes for _, y in stroke.line if y is not None and panel.fits(y)]
+    ys += [best.value for _, best in bests]
     across, up = Axis([0, *xs], whole=panel.x == "step"), Axis(ys, log=panel.log)
 
     figure = plotext.figure
@@ -77,18 +85,18 @@ def draw(panel: Panel, width: int, height: int, *, color: bool) -> Text:
         )
         figure.draw(signal.lines(joined))
 
-    for trace, line in zip(panel.traces, lines, strict=True):
-        symbol = _symbol(panel, trace, color=color) or "braille"
-        for _, stretch in groupby(line, lambda point: point[1] is None):
-            if points := [(x, up.place(y)) for x, y in stretch if y is not None]:
+    for line, symbol, hue in strokes:
+        for fits, stretch in groupby(line, lambda point: panel.fits(point[1])):
+            if points := [(x, up.place(y)) for x, y in stretch if fits and y is not None]:
                 lone = len(points) == 1 and symbol == "braille"
-                mark(points, "•" if lone else symbol, _HUES[trace.hue], joined=True)
-    for trace in panel.traces:
-        if broken := trace.curve.non_finite_xs():
-            hue = _RED if len(panel.traces) == 1 else _HUES[trace.hue]
-            mark([(x, 1.0) for x in broken], NON_FINITE, hue, joined=False)
-    for trace, best in bests:
-        mark([(best.x or 0, up.place(best.value))], BEST, _HUES[trace.hue], joined=False)
+                mark(points, "•" if lone else symbol, _HUES[hue], joined=True)
+    broken = [(trace.hue, trace.curve.non_finite_xs()) for trace in panel.traces]
+    for hue, places in broken + [(mean.group_index, mean.broken_xs) for mean in panel.means]:
+        if places:
+            shade = _RED if len(panel.legend) == 1 else _HUES[hue]
+            mark([(x, 1.0) for x in places], NON_FINITE, shade, joined=False)
+    for hue, best in bests:
+        mark([(best.x or 0, up.place(best.value))], BEST, _HUES[hue], joined=False)
 
     for name, ticks in (
         ("x", across.ticks(max(width // 11, 3))),
@@ -101,18 +109,38 @@ def draw(panel: Panel, width: int, height: int, *, color: bool) -> Text:
     return text
 
 
-def _symbol(panel: Panel, trace: Trace, *, color: bool) -> str | None:
-    """Without colour, only their symbols tell lines apart."""
-    if color or len(panel.traces) == 1 or (panel.run_name and trace is panel.traces[0]):
+def _trace_strokes(panel: Panel, *, color: bool) -> Iterator[_Stroke]:
+    for _, hue, curve in panel.traces:
+        yield _Stroke(curve.line(smoothed=True), _symbol(panel, hue, color=color) or "braille", hue)
+
+
+def _mean_strokes(panel: Panel, *, color: bool) -> Iterator[_Stroke]:
+    """The edges of all bands come first, so that they hide no mean."""
+    for mean in panel.means:
+        yield _Stroke([(p.x, p.low) for p in mean.points], "braille", mean.group_index)
+        yield _Stroke([(p.x, p.high) for p in mean.points], "braille", mean.group_index)
+    for mean in panel.means:
+        hue = mean.group_index
+        yield _Stroke([(p.x, p.mean) for p in mean.points], _PARTIAL, hue)
+        whole = [(p.x, p.mean if p.runs == mean.runs else None) for p in mean.points]
+        yield _Stroke(whole, _symbol(panel, hue, color=color) or "braille", hue)
+
+
+def _symbol(panel: Panel, hue: int, *, color: bool) -> str | None:
+    """None is a fine line. Symbols tell lines apart without colour, and a mean from its band."""
+    if panel.means:
+        return _SYMBOLS[0 if color else hue]
+    if color or len(panel.legend) == 1 or (panel.run_name and hue == 0):
         return None
-    return _SYMBOLS[0 if panel.run_name else trace.hue]
+    return _SYMBOLS[0 if panel.run_name else hue]
 
 
-def _caption(panel: Panel, trace: Trace, *, color: bool) -> Text:
-    caption = key(panel, trace, color=color)
-    if best := trace.curve.best:
-        kind = "best (smoothed)" if best.is_smoothed else "best"
-        caption.append(f"  {BEST} {kind} {brief(best.value)} at step {best.step:,}", "dim")
-    if trace.curve.non_finite:
-        caption.append(f"  {NON_FINITE} {trace.curve.non_finite:,} not finite", "red")
+def _caption(panel: Panel, hue: int, *, color: bool) -> Text:
+    caption, entry = key(panel, hue, color=color), panel.legend[hue]
+    if entry.size:
+        caption.append(f"  {entry.size}", "dim")
+    if entry.best:
+        caption.append(f"  {BEST} {entry.best}", "dim")
+    if entry.broken:
+        caption.append(f"  {NON_FINITE} {entry.broken}", "red")
     return caption

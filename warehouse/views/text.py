@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+from collections.abc import Sequence
 
 # Control codes, line separators and the marks that reorder text, as visible escapes.
 _UNSAFE = (
@@ -28,6 +30,27 @@ def script_json(value: object) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shared_prefix(names: Sequence[str]) -> str:
+    """The whole folders and words that all names start with. A number keeps the word before it."""
+    if len(names) < 2:
+        return ""
+    for separator in reversed(list(re.finditer("[/_-]", names[0]))):
+        prefix = names[0][: separator.end()]
+        rests = [name[len(prefix) :] if name.startswith(prefix) else "" for name in names]
+        if all(rest and (separator[0] == "/" or rest[0].isalpha()) for rest in rests):
+            return prefix
+    return ""
+
+
+def when(first_step: int | None, last_step: int | None) -> str:
+    """Where in a run a finding shows; empty if its rule gave no step."""
+    if first_step is None:
+        return ""
+    if first_step <= 0:
+        return "from the start"
+    return f"{'at' if first_step == last_step else 'from'} step {first_step:,}"
 
 
 def brief(value: float, digits: int = 4) -> str:

@@ -1,5 +1,6 @@
 """Panels as Vega-Lite, and as the files that vl-convert makes of it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,8 +8,14 @@ from typing import Any
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.views.files import replacing
 from warehouse.views.panels import Panel
-from warehouse.views.text import brief, script_json
+from warehouse.views.text import script_json
 
+Row = dict[str, Any]
+#: The data of each layer, by its name.
+Layers = dict[str, list[Row]]
+
+#: A line of up to this many points shows each as a dot.
+_MAX_DOTS = 40
 _HUES = (
     *("#2f6fde", "#e8790c", "#1f9d61", "#b455c9", "#14a0b0", "#a5762a", "#6a5acd", "#e0568a"),
     *("#8a9a1b", "#6b7280", "#8ab4f8", "#f7b877", "#86d3a8", "#dba6e8", "#86d5de", "#d3b584"),
@@ -53,8 +60,10 @@ def specification(panels: Sequence[Panel]) -> dict[str, Any]:
 
 def save(spec: dict[str, Any], path: Path) -> None:
     kind = path.suffix.lower()
-    if kind not in (".png", ".svg", ".html"):
-        raise UsageError(f"Cannot tell a format from {path.name}. End it in .png, .svg or .html.")
+    if kind not in (".png", ".svg", ".pdf", ".html"):
+        raise UsageError(
+            f"Cannot tell a format from {path.name}. End it in .png, .svg, .pdf or .html."
+        )
     try:
         import vl_convert
     except ImportError:
@@ -64,6 +73,8 @@ def save(spec: dict[str, Any], path: Path) -> None:
     with replacing(path) as draft:
         if kind == ".png":
             draft.write_bytes(vl_convert.vegalite_to_png(spec, scale=2))
+        elif kind == ".pdf":
+            draft.write_bytes(vl_convert.vegalite_to_pdf(spec))
         elif kind == ".svg":
             draft.write_text(vl_convert.vegalite_to_svg(spec), "utf-8")
         else:
@@ -74,28 +85,8 @@ def save(spec: dict[str, Any], path: Path) -> None:
 
 def _panel(panel: Panel, height: int) -> dict[str, Any]:
     # Names are values in the data, and never part of a field's name or of an expression.
-    rows: dict[str, list[dict[str, Any]]] = {
-        name: [] for name in ("faint", "line", "dots", "best", "broken")
-    }
-    labels = []
-    for trace in panel.traces:
-        curve, label = trace.curve, trace.label
-        if curve.best:
-            kind = "best (smoothed)" if curve.best.is_smoothed else "best"
-            label += f"  ·  {kind} {brief(curve.best.value)} at step {curve.best.step:,}"
-        if curve.non_finite:
-            label += f"  ·  {curve.non_finite:,} not finite"
-        labels.append(label)
-        line = _rows(label, curve.line(smoothed=True), log=panel.log)
-        rows["line"] += line
-        rows["faint"] += _rows(label, curve.line(), log=panel.log) if curve.is_smoothed else []
-        rows["dots"] += [row for row in line if len(line) <= 40 or _is_lone(row, line)]
-        # Each run's crosses get a row of their own, in pixels from the top.
-        top = 10 * len({row["series"] for row in rows["broken"]})
-        rows["broken"] += [{"series": label, "x": x, "top": top} for x in curve.non_finite_xs()]
-        if best := panel.best(trace):
-            rows["best"].append({"series": label, "x": best.x, "y": best.value})
-
+    labels = {hue: "  ·  ".join(filter(None, entry)) for hue, entry in panel.legend.items()}
+    rows = _mean_rows(panel, labels) if panel.means else _trace_rows(panel, labels)
     x = {
         "field": "x",
         "type": "quantitative",
@@ -123,51 +114,106 @@ def _panel(panel: Panel, height: int) -> dict[str, Any]:
         "field": "series",
         "type": "nominal",
         "title": None,
-        "scale": {"domain": labels, "range": [_HUES[trace.hue] for trace in panel.traces]},
+        "scale": {"domain": list(labels.values()), "range": [_HUES[hue] for hue in labels]},
         "legend": {"symbolType": "stroke", "symbolOpacity": 1, "symbolStrokeWidth": 3},
     }
     tooltip = [
-        {"field": "series"},
+        *([{"field": "run"}] if panel.traces else [{"field": "series"}, {"field": "runs"}]),
         {"field": "x", "title": panel.x},
         {"field": "y", "title": "value"},
     ]
-    marks: dict[str, dict[str, Any]] = {
-        "faint": {"type": "line", "strokeWidth": 1, "strokeJoin": "round", "opacity": 0.25},
-        "line": {"type": "line", "strokeWidth": 1.6, "strokeJoin": "round"},
-        "dots": {"type": "circle", "size": 22, "opacity": 1},
-        "best": _symbol("diamond", size=170, stroke="white", strokeWidth=1.5),
-        "broken": _symbol("cross", size=45, angle=45, y={"expr": "datum.top"}),
+    point = {"x": x, "y": y, "color": color, "tooltip": tooltip}
+    path = point | {"order": {"field": "n", "type": "quantitative"}, "detail": {"field": "run"}}
+    band = {"x": x, "y": y, "y2": {"field": "high"}, "color": color}
+    is_crowded = len(panel.traces) > len(_HUES)
+    line = {"type": "line", "strokeWidth": 1 if is_crowded else 1.6, "strokeJoin": "round"}
+    layers = {
+        "band": ({"type": "area", "opacity": 0.18}, band),
+        "faint": (line | {"strokeWidth": 1, "opacity": 0.25}, path),
+        "dashed": (line | {"strokeDash": [4, 3], "strokeWidth": 1.2}, path),
+        "line": (line | {"opacity": 0.6 if is_crowded else 1}, path),
+        "dots": ({"type": "circle", "size": 22, "opacity": 1}, point),
+        "best": (_symbol("diamond", size=170, stroke="white", strokeWidth=1.5), point),
+        "broken": (
+            _symbol("cross", size=45, angle=45, y={"expr": "datum.top"}),
+            {"x": x, "color": color},
+        ),
     }
-    layers: list[dict[str, Any]] = [
-        {
-            "data": {"values": rows[name]},
-            "mark": mark,
-            "encoding": {"x": x, "color": color}
-            | ({} if name == "broken" else {"y": y, "tooltip": tooltip})
-            | ({"order": {"field": "n", "type": "quantitative"}} if mark["type"] == "line" else {}),
-        }
-        for name, mark in marks.items()
-        if rows[name]
-    ]
-    about = [*filter(None, [panel.run_name]), *panel.remarks]
+    about = panel.remarks + ["dashed where runs are missing"] * panel.has_partial_means
     about += ["diamonds mark the best"] * bool(rows["best"])
     about += ["crosses mark NaN or Infinity"] * bool(rows["broken"])
     return {
-        "title": {"text": panel.title, "subtitle": "  ·  ".join(about), "limit": 760},
+        "title": {"text": panel.title, "subtitle": _subtitle(about), "limit": 760},
         "width": 720,
         "height": height,
-        "layer": layers,
+        "layer": [
+            {"data": {"values": rows[name]}, "mark": mark, "encoding": encoding}
+            for name, (mark, encoding) in layers.items()
+            if rows[name]
+        ],
     }
 
 
-def _rows(label: str, line: list[tuple[float, float | None]], *, log: bool) -> list[dict[str, Any]]:
+def _subtitle(remarks: list[str]) -> str | list[str]:
+    """Two lines where one would be cut short."""
+    line = "  ·  ".join(remarks)
+    return line if len(line) <= 120 else ["  ·  ".join(remarks[:2]), "  ·  ".join(remarks[2:])]
+
+
+def _trace_rows(panel: Panel, labels: dict[int, str]) -> Layers:
+    rows: Layers = defaultdict(list)
+    shares_hues = len(panel.traces) > len(labels)
+    for run, hue, curve in panel.traces:
+        names = {"series": labels[hue], "run": run}
+        line = _rows(panel, names, curve.line(smoothed=True))
+        rows["line"] += line
+        if curve.is_smoothed and not shares_hues:
+            rows["faint"] += _rows(panel, names, curve.line())
+        has_dots = len(line) <= _MAX_DOTS and not shares_hues
+        rows["dots"] += [row for row in line if has_dots or _is_lone(row, line)]
+        _add_crosses(rows, labels[hue], curve.non_finite_xs())
+    rows["best"] = [
+        {"series": labels[hue], "run": labels[hue], "x": best.x, "y": best.value}
+        for hue, best in panel.bests()
+    ]
+    return rows
+
+
+def _mean_rows(panel: Panel, labels: dict[int, str]) -> Layers:
+    rows: Layers = defaultdict(list)
+    # On a log scale, a band that reaches 0 is cut off at the lowest value that can be drawn.
+    values = (y for mean in panel.means for point in mean.points for y in (point.mean, point.low))
+    floor = min((y for y in values if y is not None and panel.fits(y)), default=None)
+    for mean in panel.means:
+        label = labels[mean.group_index]
+        line = _rows(panel, {"series": label, "run": label}, [(p.x, p.mean) for p in mean.points])
+        for row, point in zip(line, mean.points, strict=True):
+            row["runs"] = point.runs
+            has_band = row["y"] is not None and point.high is not None
+            low = point.low if panel.fits(point.low) else floor
+            rows["band"].append(row | ({"y": low, "high": point.high} if has_band else {"y": None}))
+        whole = [row if row["runs"] == mean.runs else row | {"y": None} for row in line]
+        rows["dashed"] += line if whole != line else []
+        rows["line"] += whole
+        rows["dots"] += [row for row in line if len(line) <= _MAX_DOTS or _is_lone(row, line)]
+        _add_crosses(rows, label, mean.broken_xs)
+    return rows
+
+
+def _rows(panel: Panel, names: Row, line: list[tuple[float, float | None]]) -> list[Row]:
     return [
-        {"series": label, "n": n, "x": x, "y": None if log and (y or 0) <= 0 else y}
-        for n, (x, y) in enumerate(line)
+        names | {"n": n, "x": x, "y": y if panel.fits(y) else None} for n, (x, y) in enumerate(line)
     ]
 
 
-def _is_lone(row: dict[str, Any], line: list[dict[str, Any]]) -> bool:
+def _add_crosses(rows: Layers, label: str, xs: list[float]) -> None:
+    """The crosses of each colour get a row of their own, in pixels from the top."""
+    tops = {row["series"]: row["top"] for row in rows["broken"]}
+    top = tops.get(label, 10 * len(tops))
+    rows["broken"] += [{"series": label, "x": x, "top": top} for x in xs]
+
+
+def _is_lone(row: Row, line: list[Row]) -> bool:
     """A line does not show a point that has no neighbour."""
     near = line[max(row["n"] - 1, 0) : row["n"] + 2]
     return all(other is row or other["y"] is None for other in near)
