@@ -48,6 +48,16 @@ def study(tmp_path_factory):
     return build_study(tmp_path_factory.mktemp("study"))
 
 
+@pytest.fixture(scope="session")
+def study_report(study):
+    return study.report(study.path.parent / "study.html").path
+
+
+@pytest.fixture(scope="session")
+def odd_report(odd_warehouse):
+    return odd_warehouse.report(odd_warehouse.path.parent / "odd.html").path
+
+
 @pytest.fixture
 def terminal(cli, monkeypatch):
     """Runs the command as if on a terminal of 80 by 24."""

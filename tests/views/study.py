@@ -30,14 +30,20 @@ def spiky(points):
     return [11 if step % 10 == 5 else 1 for step in range(points)]
 
 
+BEST_NOT_SAVED = run(
+    evals(wer=[30, 20, 10, 11]),
+    args={"metric_for_best_model": "wer", "greater_is_better": False},
+    best_metric=11,
+    best_model_checkpoint="out/checkpoint-400",
+)
 RUNS = {
     **{f"grid/lr{rate}-seed{seed}": trial(rate, seed) for rate in F1_BY_RATE for seed in (1, 2, 3)},
     # The same straight line, raised by 0, 2 and 4, and logged at different steps.
     "uneven/dense": run(train([9, 8, 7, 6, 5, 4], every=10)),
     "uneven/sparse": run(train([10, 8], every=20)),
     "uneven/broken": run(train([12.5, 11, NAN, NAN], every=15)),
-    "speech/good": run(evals(wer=[30, 20, 10, 11])),
-    "speech/good-copy": run(evals(wer=[30, 20, 10, 11])),
+    "speech/good": BEST_NOT_SAVED,
+    "speech/good-copy": BEST_NOT_SAVED,
     "speech/worse": run(evals(wer=[40, 15, 30])),
     "speech/dead": run(
         train([2, 1, 0, 0, 0], every=100, grad_norm=[1, 1, NAN, NAN, NAN]),

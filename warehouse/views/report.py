@@ -2,34 +2,36 @@
 
 import base64
 import hashlib
-import json
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import Any
 
 from duckdb import DuckDBPyConnection
 
 from warehouse.errors import UsageError, WarehouseError
+from warehouse.query.reader import set_variables
 from warehouse.version import __version__
-from warehouse.views import overview
-from warehouse.views.curves import Curve, log_keys
 from warehouse.views.files import replacing
-from warehouse.views.story import Row, Story, load_stories
-from warehouse.views.text import plain, script_json
+from warehouse.views.page import overview
+from warehouse.views.page.details import fit_details
+from warehouse.views.page.projects import checkpoints_to_ship, load_projects
+from warehouse.views.page.sweeps import load_sweeps
+from warehouse.views.page.words import element, readable
+from warehouse.views.story import STANDS_IN_FOR, Row
 
 MAX_LISTED_RUNS = 5000
-#: Of data; the script and style add 0.1 MB.
+#: Of data; the script and style add under 0.2 MB.
 MAX_BYTES = 9_000_000
-_MAX_CURVES = 48
-_MAX_POINTS = 400
-_BATCH = 150
-_SCRIPTS = ("uplot/uPlot.iife.min.js", "common.js", "curves.js", "run.js", "archive.js")
-_STYLES = ("uplot/uPlot.min.css", "report.css")
+#: They share one scope, and only the last one acts on being loaded.
+_SCRIPTS = (
+    *("uplot/uPlot.iife.min.js", "elements.js", "words.js", "data.js", "address.js", "links.js"),
+    *("scales.js", "smoothing.js", "marks.js", "plot.js", "gestures.js", "chart.js", "charts.js"),
+    *("sparkline.js", "filter.js", "selection.js", "table.js", "overview.js", "run.js"),
+    *("run-tables.js", "differences.js", "compare.js", "projects.js", "sweeps.js", "main.js"),
+)
+_STYLES = ("uplot/uPlot.min.css", "report.css", "charts.css")
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,10 @@ class Report:
 def write_report(engine: DuckDBPyConnection, path: Path, pattern: str) -> Report:
     if path.suffix.lower() not in (".html", ".htm", ""):
         raise UsageError(f"The report is an HTML page. End {path.name} in .html.")
-    headline = overview.headline(engine, pattern)
+    to_ship = checkpoints_to_ship(engine, pattern)
+    # With no pattern, the models make a sweep of each folder. With one, all that match are a sweep.
+    set_variables(engine, {"pattern": None if pattern == "*" else pattern})
+    headline = overview.headline(engine)
     if not headline["stored_runs"]:
         raise WarehouseError("The warehouse holds no runs. Add some with `warehouse ingest`.")
     if not headline["runs"]:
@@ -56,105 +61,38 @@ def write_report(engine: DuckDBPyConnection, path: Path, pattern: str) -> Report
             f"No run's name matches '{pattern}'. A pattern covers the whole name, as in '*lora*'."
         )
     with replacing(path) as draft:
-        runs = overview.listed_runs(engine, pattern, MAX_LISTED_RUNS)
-        # The table may take half of the file, however long its names are.
-        while len(table := script_json(_readable(runs))) > MAX_BYTES // 2:
+        runs = overview.listed_runs(engine, MAX_LISTED_RUNS)
+        projects, sweeps = load_projects(engine, to_ship), load_sweeps(engine)
+        # The tables may take half of the file, however long their names are.
+        while len(tables := _tables(runs, projects, sweeps)) > MAX_BYTES // 2:
             runs = runs[: len(runs) * 4 // 5]
-        details = list(_details(engine, runs, MAX_BYTES - len(table)))
+        run_ids = [run["run_id"] for run in runs]
+        stories, curves = fit_details(engine, run_ids, MAX_BYTES - len(tables))
         archive = {
             "headline": headline,
-            "bands": overview.bands(engine, pattern),
-            "runs": runs,
-            "detailed_runs": len(details),
+            "bands": overview.bands(engine),
+            "detailed_runs": len(stories),
+            "stands_in_for": STANDS_IN_FOR,
             "pattern": pattern,
             "made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
             "version": __version__,
         }
-        draft.write_text(_page([_element("archive", _readable(archive)), *details]), "utf-8")
-    return Report(path, headline["runs"], len(runs), len(details))
+        data = [element("archive", readable(archive)), tables, *stories, *curves]
+        draft.write_text(_page(data), "utf-8")
+    return Report(path, headline["runs"], len(runs), len(stories))
 
 
-def _details(engine: DuckDBPyConnection, runs: list[Row], room: int) -> Iterator[str]:
-    """An element for each run while there is room. The page parses one only to show it."""
-    for start in range(0, len(runs), _BATCH):
-        logged = log_keys(engine, [run["run_id"] for run in runs[start : start + _BATCH]])
-        keys = {run_id: found[:_MAX_CURVES] for run_id, found in logged.items()}
-        for index, story in enumerate(load_stories(engine, keys, most_points=_MAX_POINTS), start):
-            more = max(len(logged[story.summary["run_id"]]) - _MAX_CURVES, 0)
-            element = _element(f"run-{index}", _detail(story) | {"more_curves": more})
-            room -= len(element)
-            if room < 0:
-                return
-            yield element
-
-
-def _detail(story: Story) -> Row:
-    """The page may be mailed, so it gets no folder's path."""
-    told = {
-        "summary": _only(
-            story.summary,
-            "max_steps epoch est_hours hours_unknown_because wasted_share duplicate_name "
-            "objective primary_is_guess steps_after_final",
-        ),
-        "signals": [_only(row, "signal early_value late_value") for row in story.signals],
-        "after_training": [
-            (row["log_key"], row["final_value"]) for row in story.after_training[:_MAX_CURVES]
-        ],
-        "findings": [_only(row, "finding severity first_step evidence") for row in story.findings],
-        "metrics": [
-            _only(
-                row,
-                "log_key source is_primary higher_is_better state best_value best_step "
-                "final_value final_step gap_pct converged_step",
-            )
-            for row in story.metrics
-        ],
-        "settings": list(story.settings.items()),
-        "checkpoints": [
-            _only(row, "advice reason bytes") | {"name": row["path"].rsplit("/", 1)[-1]}
-            for row in story.checkpoints
-        ],
+def _tables(runs: list[Row], projects: list[Row], sweeps: list[Row]) -> str:
+    """The runs, with the projects that hold any of them and the sweeps that hold no others."""
+    ids, names = {run["run_id"] for run in runs}, {run["project"] for run in runs}
+    tables = {
+        "runs": runs,
+        "projects": [project for project in projects if project["project"] in names],
+        "sweeps": [sweep for sweep in sweeps if ids.issuperset(dict(sweep["outcomes"]))],
+        "total_projects": len(projects),
+        "total_sweeps": len(sweeps),
     }
-    return {**_readable(told), "curves": [_curve(curve) for curve in story.curves]}
-
-
-def _curve(curve: Curve) -> Row:
-    points = sorted(curve.points, key=lambda point: point.x)  # As uPlot needs them.
-    trend = [(i, _short(p.trend)) for i, p in enumerate(points) if p.trend is not None]
-    return {
-        "key": plain(curve.log_key),
-        "x": [int(point.x) for point in points],
-        "y": [_short(point.value) for point in points],
-        "trend": trend if 1 < len(trend) < curve.logged - curve.non_finite else [],
-        "best": curve.best and (curve.best.step, curve.best.value),
-        "logged": curve.logged,
-        "non_finite": curve.non_finite,
-    }
-
-
-def _short(value: float) -> float | None:
-    return float(f"{value:.6g}") if math.isfinite(value) else None
-
-
-def _only(row: Row, names: str) -> Row:
-    return {name: row[name] for name in names.split()}
-
-
-def _readable(value: Any) -> Any:
-    match value:
-        case str():
-            return plain(value)
-        case float() if not math.isfinite(value):
-            return json.dumps(value)
-        case dict():
-            return {name: _readable(item) for name, item in value.items()}
-        case list() | tuple():
-            return [_readable(item) for item in value]
-    return value
-
-
-def _element(name: str, value: object) -> str:
-    return f'<script type="application/json" id="{name}">{script_json(value)}</script>\n'
+    return element("tables", readable(tables))
 
 
 def _page(data: list[str]) -> str:

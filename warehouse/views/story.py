@@ -32,8 +32,8 @@ _KEY_SETTINGS = (
     "lora_alpha",
     "seed",
 )
-# The state file's stand-ins, for runs whose arguments were not saved.
-_STANDS_IN_FOR = {
+#: The state file's stand-ins, for runs whose arguments were not saved.
+STANDS_IN_FOR = {
     "peak_learning_rate": "learning_rate",
     "train_batch_size": "per_device_train_batch_size",
 }
@@ -171,7 +171,7 @@ def _key_settings(settings: Sequence[Row]) -> dict[str, str]:
         name
         for name in _KEY_SETTINGS
         if name in found
-        and _STANDS_IN_FOR.get(name) not in found
+        and STANDS_IN_FOR.get(name) not in found
         and not (name in _SWITCHED_OFF and found[name]["value_number"] == 0)
     ]
     return {name: _setting(found[name]) for name in [*searched, *usual]}

@@ -1,158 +1,142 @@
-// One run, in a dialog that the address opens: report.html#RUN_ID.
+// One run, in a dialog over the view. It opens on the verdict, the primary curve and the checkpoint.
 
 const dialog = byId("run");
-const FIRST_CURVES = 6;
-let charts = [];
-let redraw = () => {};
-
-function plainTable(headings, rows) {
-  const cell = (tag, index) => (headings[index].startsWith(">") ? `${tag}.number` : tag);
-  return h(
-    "div.scroll",
-    h(
-      "table",
-      h("thead", h("tr", headings.map((text, index) => h(cell("th", index), text.replace(">", ""))))),
-      h("tbody", rows.map((row) => h("tr", row.map((text, index) => h(cell("td", index), text))))),
-    ),
-  );
-}
-
-const valueAt = (value, step) => [brief(value), step != null && h("span.muted.step", ` at\u00a0${whole(step)}`)];
+const NO_ROOM = "To keep this page small, this run's curves were left out. See them with warehouse show.";
 
 function aboutRun(run, summary = {}) {
   const planned = summary.max_steps ? ` of ${whole(summary.max_steps)}` : "";
-  const hours = summary.est_hours;
-  const parts = [
+  const hasUnevaluatedSteps = !run.is_censored && summary.steps_after_final > 0;
+  return dotted(
+    ["project ", projectLink(run.project)],
     `${words(run.status)} at step ${whole(run.global_step)}${planned}`,
     summary.epoch != null && `epoch ${brief(summary.epoch, 3)}`,
-    hours > 0 && `about ${hours < 1 ? `${brief(hours * 60, 2)} min` : `${brief(hours, 2)} h`}`,
+    summary.est_hours > 0 && `about ${duration(summary.est_hours)}`,
     summary.hours_unknown_because && `hours unknown, as ${summary.hours_unknown_because}`,
-    !run.is_censored && summary.steps_after_final > 0 && `${counted(summary.steps_after_final, "step")} after its last eval`,
+    hasUnevaluatedSteps && `${counted(summary.steps_after_final, "step")} after its last eval`,
     summary.objective !== "supervised" && summary.objective,
-    run.is_censored && "its final values may yet change",
     run.base_model,
     summary.duplicate_name && `a copy of ${summary.duplicate_name}`,
-  ];
-  return parts.filter(Boolean).join(" · ");
+    run.is_excluded && "excluded from rankings and totals",
+  );
 }
 
-function curvesSection(detail) {
-  if (!detail.curves.length) return h("p.muted", "This run logged no numbers during training.");
-  const findings = detail.findings.filter((row) => row.severity !== "info" && row.first_step);
-  const grid = h("div.curves");
-  const log = h("input", { type: "checkbox", onchange: () => redraw() });
-  const first = Math.min(0, ...detail.curves.map((curve) => curve.x[0]));
-  const steps = [first, Math.max(first + 1, ...detail.curves.map((curve) => curve.x.at(-1)))];
-  let shown = FIRST_CURVES;
-  const showAll = () => {
-    shown = Infinity;
-    redraw();
-  };
-  const more = h("button.more", { onclick: showAll }, `Show all ${detail.curves.length} curves`);
-  redraw = () => {
-    charts.forEach((chart) => chart.destroy());
-    const curves = detail.curves.slice(0, shown);
-    if (grid.children.length !== curves.length) grid.replaceChildren(...curves.map(() => h("figure")));
-    charts = curves.map((curve, index) => drawCurve(grid.children[index], curve, steps, findings, log.checked));
-    more.hidden = shown >= detail.curves.length;
-  };
-  const key = [
-    detail.curves.some((curve) => curve.best) && [h("span.ok", "◆"), " best "],
-    detail.curves.some((curve) => curve.non_finite) && [h("span.failed", "✕"), " not finite "],
-    findings.length > 0 && [h(`span.${findings[0].severity}`, "┆"), " a finding starts "],
-  ];
+function verdictSection(run, findings) {
+  const line = (tone, title, text) => h(`p.finding.${tone}`, h("b", title), " ", h("span", text));
+  const ending =
+    run.convergence_state && `Its ${run.primary_metric} is rated ${words(run.convergence_state)}.`;
   return h(
-    "section",
-    h(
-      "div.toolbar",
-      h("h3", "Curves by step"),
-      key.filter(Boolean).map((parts) => h("span.muted", parts)),
-      h("label", log, " Log scale"),
-    ),
-    grid,
-    more,
-    detail.more_curves > 0 &&
-      h("p.muted", `${whole(detail.more_curves)} more are left out; draw them with warehouse plot.`),
+    "section.verdict",
+    run.verdict === "ok" && line("ok", "no fault found", ending),
+    run.verdict === "unknown" && line("unknown", "no verdict", "Too little was logged to judge."),
+    findings.map((row) => line(row.severity, `${words(row.finding)} ${row.when ?? ""}`.trim(), row.evidence)),
+    (run.note || run.labels) && h("p.remark", labelChips(run), run.note && h("span.note", run.note)),
   );
 }
 
-function detailSections(detail) {
-  const findings = detail.findings.map((row) =>
-    h(`p.finding.${row.severity}`, h("b", words(row.finding)), h("span", row.evidence)),
-  );
-  const metrics = detail.metrics.map((row) => [
-    [
-      h(row.is_primary ? "b" : "span", `${row.log_key}\u00a0${row.higher_is_better ? "↑" : "↓"}`),
-      row.is_primary && h("span.muted", detail.summary.primary_is_guess ? " primary (a guess)" : " primary"),
-      row.source === "train" && h("span.muted", " smoothed"),
-    ],
-    valueAt(row.best_value, row.best_step),
-    valueAt(row.final_value, row.final_step),
-    percent(row.gap_pct),
-    whole(row.converged_step),
-    words(row.state),
-  ]);
-  const checkpoints = detail.checkpoints.map((row) => [
-    row.name,
-    h(row.advice === "keep" ? "b" : "span.muted", row.advice),
-    row.reason,
-    bytes(row.bytes),
-  ]);
-  const term = (name, value) => h("div", h("dt", name), h("dd", value));
-  const settings = detail.settings.map(([name, value]) => term(name, value));
-  const signals = detail.signals.map((row) => term(row.signal, `${brief(row.early_value, 3)} → ${brief(row.late_value, 3)}`));
-  const results = detail.after_training.map(([name, value]) => term(name, brief(value)));
-  const section = (title, rows, body) => rows.length > 0 && h("section", h("h3", title), body);
-  return [
-    ...findings,
-    curvesSection(detail),
-    section(
-      "Best against final",
-      metrics,
-      plainTable(["Metric", ">Best", ">Final", ">Gap", ">Converged at", "State"], metrics),
+const fact = (label, figure, note) => h("div.fact", muted(label), h("b", figure), muted(note));
+
+function checkpointFact(run, { checkpoint_to_use: checkpoint, totals }) {
+  const label = "Checkpoint to use";
+  if (!totals.checkpoints) return fact(label, "None", "No checkpoint folder was found.");
+  if (!checkpoint)
+    return fact(label, "None", `${counted(totals.checkpoints, "checkpoint")} on disk, but none is sound.`);
+  if (!checkpoint.is_best) return fact(label, checkpoint.name, "The latest; there is no metric to judge by.");
+  const value = `${run.primary_metric} ${checkpoint.is_measured ? "" : "about "}${brief(checkpoint.value)}`;
+  const missesBest = checkpoint.is_measured && checkpoint.value !== run.best_value;
+  return fact(label, checkpoint.name, dotted(value, missesBest && "the best step has no checkpoint"));
+}
+
+function outcomeFacts(run, { summary }) {
+  const judged = run.primary_metric && [
+    fact(
+      [h("span.ok", "◆"), ` Best ${metricOf(run)}`],
+      brief(run.best_value),
+      dotted(
+        run.best_step == null ? "no sound value" : `at step ${whole(run.best_step)}`,
+        summary.primary_is_guess && "the choice of metric is a guess",
+      ),
     ),
-    section("Measured after training", results, h("dl", results)),
-    section("Signals, from the first fifth of the run to the last", signals, h("dl", signals)),
-    section("Settings", settings, h("dl", settings)),
-    section("Checkpoints", checkpoints, plainTable(["Folder", "Advice", "Why", ">Size"], checkpoints)),
+    fact(
+      [h("span.ring"), run.is_censored ? " Latest" : " Final"],
+      brief(run.final_value),
+      dotted(`at step ${whole(run.final_step)}`, run.gap_pct > 0 && `${percent(run.gap_pct)} worse`),
+    ),
+  ];
+  const measured = summary.after_training_metric;
+  return [judged, measured && fact("After training", brief(summary.after_training_value), measured)];
+}
+
+function curveSections(run, detail) {
+  const curves = curvesOf(run);
+  const facts = h("div.facts", outcomeFacts(run, detail), checkpointFact(run, detail));
+  if (!curves.length) return [facts, h("p.muted", "This run logged no numbers during training.")];
+  const findings = detail.findings.filter((row) => row.severity !== "info" && row.first_step > 0);
+  const group = chartGroup(curves, judgedStrokes);
+  const [lead, ...others] = curves.map((curve) => {
+    const row = detail.metrics.find((row) => row.log_key === curve.key);
+    const final = row && [row.final_step, row.final_value];
+    return { key: curve.key, findings, lines: [{ curve, final, hue: "accent" }] };
+  });
+  const key = h(
+    "span.key.muted",
+    curves.some((curve) => curve.non_finite) && h("span", h("span.failed", "✕"), " not finite"),
+    findings.map((row) => h("span", h(`i.dashes.${row.severity}`), ` ${words(row.finding)} ${row.when}`)),
+  );
+  const controls = [logSwitch(false, (isLog) => group.change({ isLog })), group.zoomControls];
+  const leftOut = detail.logged_curves - curves.length;
+  return [
+    h(
+      "section.lead",
+      h("div", group.add({ ...lead, style: ".tall" }), h("div.toolbar", key, controls), zoomHint()),
+      facts,
+    ),
+    (others.length > 0 || leftOut > 0) &&
+      h(
+        "section",
+        chartGrid(group, others, 6),
+        leftOut > 0 &&
+          h("p.muted", `This page leaves out ${counted(leftOut, "curve")}; warehouse plot draws any.`),
+      ),
   ];
 }
 
-function followAddress() {
-  charts.splice(0).forEach((chart) => chart.destroy());
-  redraw = () => {};
-  const run = archive.runs.find((run) => `#${encodeURIComponent(run.run_id)}` === location.hash);
+function showRun() {
+  const run = findRun(place.run);
   if (!run) return dialog.close();
   const detail = detailOf(run);
-  const absent = "To keep this page small, this run's curves were left out. See them with warehouse show.";
-  dialog.replaceChildren(
+  const mainOnly = run.main_finding ? [{ ...run, finding: run.main_finding, severity: run.verdict }] : [];
+  fill(
+    dialog,
     h(
       "header",
-      h("h2.name", { id: "run-name" }, runName(run), " ", badge(run.verdict)),
+      h("h2.name", { id: "run-name" }, pathName(run.run_name), " ", badge(run.verdict)),
       h("button.close", { onclick: () => dialog.close(), ariaLabel: "Close" }, "✕"),
-      h("p.muted", aboutRun(run, detail?.summary)),
     ),
     h(
       "div.body",
       { tabIndex: -1, autofocus: true },
-      detail ? detailSections(detail) : [run.evidence && h("p", run.evidence), h("p.notice", absent)],
+      h("p.muted.about", aboutRun(run, detail?.summary)),
+      verdictSection(run, detail?.findings ?? mainOnly),
+      detail ? [curveSections(run, detail), tableSections(detail)] : h("p.notice", NO_ROOM),
     ),
   );
   if (!dialog.open) dialog.showModal();
+  dialog.querySelector(".body").focus({ preventScroll: true });
   dialog.scrollTop = 0;
-  redraw();
 }
 
-dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
-dialog.addEventListener("close", () => {
-  // An empty fragment would scroll the page to its top.
-  if (!dialog.open && location.hash) history.pushState(null, "", location.href.split("#")[0]);
-});
-addEventListener("hashchange", followAddress);
-let drawnWidth = innerWidth;
-addEventListener("resize", () => {
-  // A phone's address bar changes the height on every scroll.
-  if (dialog.open && innerWidth !== drawnWidth) redraw();
-  drawnWidth = innerWidth;
-});
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => dialog.open && redraw());
+function startDialog() {
+  const isOutside = ({ target, clientX: x, clientY: y }) => {
+    const { left, right, top, bottom } = dialog.getBoundingClientRect();
+    return target === dialog && (x < left || x > right || y < top || y > bottom);
+  };
+  // A drag that starts inside and ends outside also counts as a click, but must not close the run.
+  let wasPressedOutside = false;
+  dialog.addEventListener("pointerdown", (event) => (wasPressedOutside = isOutside(event)));
+  dialog.addEventListener("click", (event) => wasPressedOutside && isOutside(event) && dialog.close());
+  dialog.addEventListener("close", () => {
+    if (dialog.open) return;
+    dialog.replaceChildren();
+    if (findRun(place.run)) leaveRun();
+  });
+}

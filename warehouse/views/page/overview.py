@@ -1,9 +1,11 @@
-"""The report's figures for a whole archive. Every one is counted in SQL."""
+"""The figures and the table of the runs that the session's variable `pattern` chooses."""
 
 from duckdb import DuckDBPyConnection
 
 from warehouse.query.reader import rows_as_dicts
+from warehouse.views.page.words import without_folders
 from warehouse.views.story import Row
+from warehouse.views.text import when
 
 _CHOSEN = """
     with chosen as (
@@ -12,11 +14,11 @@ _CHOSEN = """
             gaps.gap_pct,
             gaps.is_censored,
             waste.wasted_share,
-            run_health.evidence,
-            run_summary.duplicate_of is not null as is_duplicate,
+            chosen_runs.is_counted,
             case
                 when gaps.log_key is null then null
-                when gaps.gap is null then 'not finite'
+                when not isfinite(gaps.final_value) then 'not finite'
+                when gaps.gap is null then null
                 when gaps.gap = 0 then 'none'
                 when gaps.gap_pct is null then 'best is 0'
                 when gaps.gap_pct < 1 then 'under 1%'
@@ -36,22 +38,16 @@ _CHOSEN = """
                 when run_summary.convergence_state = 'regressed' then 3
             end as attention
         from run_summary
+        inner join staging.chosen_runs using (run_id)
         left join (from best_vs_final_gap where is_primary) as gaps using (run_id)
         left join waste using (run_id)
-        left join run_health using (run_id)
-        where run_summary.run_name glob $pattern
-    ),
-
-    -- A copy counts where the pattern leaves its original out.
-    counted as (
-        select *, not is_duplicate or duplicate_of not in (select run_id from chosen) as is_counted
-        from chosen
     )
 """
 _HEADLINE = """
     select
         (select count(*) from chosen) as runs,
         (select count(*) from runs) as stored_runs,
+        (select count(*) from chosen where is_excluded) as excluded_runs,
         count(*) as distinct_runs,
         count(*) filter (status = 'completed') as completed,
         count(*) filter (verdict = 'failed') as failed,
@@ -64,17 +60,42 @@ _HEADLINE = """
             select sum(bytes) from checkpoints semi join chosen using (run_id)
             where advice = 'reclaimable'
         )::double as reclaimable_bytes
-    from counted
+    from chosen
     where is_counted
 """
-_RUNS = """
+_RUNS = """,
+    main_findings as (
+        select run_id, finding as main_finding, first_step, last_step, evidence from run_findings
+    ),
+
+    project_ranks as (
+        select run_id, project_rank, run_ranks.best_value as project_value
+        from run_ranks
+        inner join project_summary using (project)
+        where log_key = project_summary.metric
+    )
+
     select
-        run_id, run_name, status, verdict, main_finding, evidence, global_step, base_model,
-        primary_metric, best_value, best_step, final_value, final_step, gap_pct, is_censored,
-        convergence_state, converged_step, gap_band, converged_band, attention, is_counted
-    from counted
+        run_id, run_name, project, note, status, verdict, global_step, base_model,
+        main_finding, first_step, last_step, evidence,
+        primary_metric, higher_is_better, best_value, best_step, final_value, final_step, gap_pct,
+        is_censored, convergence_state, converged_step, gap_band, converged_band, attention,
+        is_counted, is_excluded, project_rank, project_value,
+        (
+            select list(finding order by priority) from run_findings
+            where run_findings.run_id = chosen.run_id
+        ) as findings,
+        (
+            select list((name, value_text) order by name) from labels
+            where labels.run_id = chosen.run_id and name not in ('project', 'note')
+        ) as labels
+    from chosen
+    left join main_findings using (run_id, main_finding)
+    left join project_ranks using (run_id)
     order by
-        not is_counted, attention nulls last, if(attention is null, null, gap_pct) desc nulls last,
+        not is_counted, attention nulls last,
+        coalesce(attention is not null and not isfinite(final_value), false) desc,
+        if(attention is null, null, gap_pct) desc nulls last,
         last_modified_at desc nulls last, run_name
     limit $most
 """
@@ -85,18 +106,21 @@ _BANDS = {
 }
 
 
-def headline(engine: DuckDBPyConnection, pattern: str) -> Row:
-    return rows_as_dicts(engine, _CHOSEN + _HEADLINE, pattern=pattern)[0]
+def headline(engine: DuckDBPyConnection) -> Row:
+    return rows_as_dicts(engine, _CHOSEN + _HEADLINE)[0]
 
 
-def bands(engine: DuckDBPyConnection, pattern: str) -> dict[str, dict[str, int]]:
+def bands(engine: DuckDBPyConnection) -> dict[str, dict[str, int]]:
     """How many runs fall in each band of gap and of convergence."""
     counts = ", ".join(f"histogram({column}) as {column}" for column in _BANDS)
-    sql = f"{_CHOSEN} select {counts} from counted where is_counted"
-    (found,) = rows_as_dicts(engine, sql, pattern=pattern)
+    (found,) = rows_as_dicts(engine, f"{_CHOSEN} select {counts} from chosen where is_counted")
     return {name: dict.fromkeys(usual, 0) | (found[name] or {}) for name, usual in _BANDS.items()}
 
 
-def listed_runs(engine: DuckDBPyConnection, pattern: str, most: int) -> list[Row]:
-    """Runs that need attention come first, then the newest."""
-    return rows_as_dicts(engine, _CHOSEN + _RUNS, pattern=pattern, most=most)
+def listed_runs(engine: DuckDBPyConnection, most: int) -> list[Row]:
+    """Runs that need attention come first, then the newest. What is unknown is left out."""
+    runs = rows_as_dicts(engine, _CHOSEN + _RUNS, most=most)
+    for run in runs:
+        run["when"] = when(run.pop("first_step"), run.pop("last_step")) or None
+        run["base_model"] = run["base_model"] and without_folders(run["base_model"])
+    return [{name: value for name, value in run.items() if value is not None} for run in runs]

@@ -1,0 +1,135 @@
+// The list of sweeps, and the page of one: its outcome against each setting that varies.
+
+// Outcomes that span more than this factor get a log scale, lest one failed run squash the rest.
+const LOG_SCALE_FROM = 50;
+// In pixels. A random search has a value for each run, so its rows shrink and most lose their label.
+const ROW_HEIGHT = 30;
+const LABEL_HEIGHT = 20;
+const MAX_PLOT_HEIGHT = 330;
+
+const effectOf = ({ effect }) => (effect == null ? UNKNOWN : `${Math.round(100 * effect)}%`);
+
+const SWEEP_COLUMNS = [
+  {
+    title: "Sweep",
+    style: ".text",
+    cell: ({ name }) => [sweepLink(name), name === "*" && muted(" the top folder")],
+  },
+  { title: "Runs", style: ".number", cell: (sweep) => whole(sweep.outcomes.length) },
+  { title: "Outcome", style: ".metric", cell: (sweep) => directed(sweep.log_key, sweep.higher_is_better) },
+  {
+    title: "Mattered most",
+    style: ".prose",
+    cell: ({ settings: [lead] }) => [
+      lead.effect > 0 ? lead.parameter : muted(lead.effect == null ? "cannot tell" : "none"),
+      h("small.muted", lead.cautions.join("; ")),
+    ],
+  },
+  { title: "Variance explained", style: ".number", cell: (sweep) => effectOf(sweep.settings[0]) },
+];
+
+function sweepsCard(sweeps, total) {
+  return h(
+    "section.card",
+    countHeading("Sweeps", sweeps.length, total),
+    table(SWEEP_COLUMNS, sweeps, { style: ".stacked" }),
+  );
+}
+
+function sweepsView() {
+  if (archive.total_sweeps) return sweepsCard(archive.sweeps, archive.total_sweeps);
+  return h(
+    "section.card.empty",
+    "There is no sweep here: no runs side by side in a folder differ in a setting.",
+  );
+}
+
+/** Places elements by their outcome, on the one axis that all of a sweep's plots share. */
+function outcomeAxis(outcomes) {
+  const values = outcomes.map(([, value]) => value).filter((value) => fitsScale(value));
+  const isLog = lowest(values) > 0 && highest(values) > LOG_SCALE_FROM * lowest(values);
+  const range = valueRange(
+    values.filter((value) => fitsScale(value, isLog)),
+    isLog,
+  );
+  const ticks = valueTicks(range, isLog, 5);
+  const [low, high] = isLog ? range.map(Math.log) : range;
+  const put = (element, value) => {
+    const share = ((isLog ? Math.log(value) : value) - low) / (high - low);
+    element.style.left = `${100 * Math.min(Math.max(share, 0), 1)}%`;
+    return element;
+  };
+  return { isLog, put, ticks, labels: tickLabels(ticks) };
+}
+
+function settingPlot(sweep, { levels }, axis) {
+  const height = Math.min(ROW_HEIGHT, MAX_PLOT_HEIGHT / levels.length);
+  const labelEvery = Math.ceil(LABEL_HEIGHT / height);
+  const dot = ([id, outcome]) => {
+    const run = runsById.get(id);
+    const title = dotted(run.run_name, brief(outcome), mainFinding(run)).join("");
+    // The table below has the same links for the keyboard.
+    const mark = Object.assign(link({ run: id }), { title, tabIndex: -1, className: `dot ${run.verdict}` });
+    return axis.put(mark, outcome);
+  };
+  const rows = levels.map(({ value, mean, trials }, index) => {
+    const isLabelled = index % labelEvery === 0;
+    const row = h(
+      "div.outcomes",
+      h("span.label", { title: value }, isLabelled && settingValue(value, 4)),
+      h(
+        "span.track",
+        axis.ticks.map((tick) => axis.put(h("i.grid"), tick)),
+        trials.length > 1 && axis.put(h("i.mean"), mean),
+        trials.map((trial) => dot(sweep.outcomes[trial])),
+      ),
+      h("span.number", labelEvery === 1 && brief(mean)),
+    );
+    row.style.height = `${height}px`;
+    return row;
+  });
+  const labels = axis.ticks.map((tick, index) => axis.put(h("span.tick", axis.labels[index]), tick));
+  return [
+    rows,
+    h(
+      "div.outcomes.axis.muted",
+      h("span"),
+      h("span.track", labels),
+      h("span.number", labelEvery === 1 && "mean"),
+    ),
+  ];
+}
+
+function settingCard(sweep, setting, axis) {
+  const { companions, total_companions: total, cautions } = setting;
+  const others = total > companions.length ? ` and ${whole(total - companions.length)} more` : "";
+  const explains = setting.effect != null && `explains ${effectOf(setting)} of the variance`;
+  return h(
+    "section.card",
+    h("div.toolbar", h("h3.name", setting.parameter), muted(explains)),
+    settingPlot(sweep, setting, axis),
+    total > 0 && h("small.muted", `Varies as one with ${companions.join(", ")}${others}.`),
+    cautions.length > 0 && h("small.warning", cautions.join("; ")),
+  );
+}
+
+function sweepView(sweep) {
+  const { outcomes, settings, total_settings: total, higher_is_better: isHigherBetter } = sweep;
+  const axis = outcomeAxis(outcomes);
+  const entries = outcomes.map(([id, value]) => ({ run: runsById.get(id), value }));
+  entries.sort((a, b) => ascending(a.value, b.value) * (isHigherBetter ? -1 : 1));
+  const about = dotted(
+    `Each dot is a run's best ${sweep.log_key}; ${isHigherBetter ? "right" : "left"} is better`,
+    entries.some(({ run }) => run.verdict === "failed") && "red runs failed",
+    axis.isLog && "log scale",
+    total > settings.length && `the ${settings.length} of ${whole(total)} settings that mattered most`,
+  );
+  return [
+    h("header", h("h2.title.name", sweep.name), h("p.muted", about)),
+    h(
+      "div.effects",
+      settings.map((setting) => settingCard(sweep, setting, axis)),
+    ),
+    rankingTable(entries, sweep.log_key),
+  ];
+}

@@ -1,0 +1,168 @@
+"""Each run's story and curves, as elements that the page parses only to show them."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from duckdb import DuckDBPyConnection
+
+from warehouse.query.reader import rows_as_dicts
+from warehouse.views.curves import Curve, load_curves, log_keys, of_runs
+from warehouse.views.page.settings import comparable_settings
+from warehouse.views.page.words import element, folder_name, only, readable, without_folders
+from warehouse.views.story import Row, Story, load_stories
+from warehouse.views.text import when
+
+#: Every run gets this many curves before any run gets more.
+_FIRST_CURVES = 4
+_MAX_CURVES = 48
+_MAX_ROWS = 48
+_MAX_POINTS = 400
+_BATCH = 150
+
+# Where a run has no metric to judge its checkpoints by, the latest is the one to use.
+_CHECKPOINTS_TO_USE = """
+    select run_id, checkpoint_dir, step, value, is_measured, is_best
+    from staging.saved_checkpoints
+    inner join run_health using (run_id)
+    where {of_runs} and (is_best or (is_unjudged and is_latest and verdict != 'failed'))
+    qualify row_number() over (
+        partition by run_id order by not is_best, not is_measured, step desc, checkpoint_dir
+    ) = 1
+"""
+
+
+def fit_details(
+    engine: DuckDBPyConnection, run_ids: Sequence[str], room: int
+) -> tuple[list[str], list[str]]:
+    """The runs' stories, and then their further curves, as far as `room` bytes hold them."""
+    further_keys: dict[str, list[str]] = {}
+    stories = _fill(_story_batches(engine, run_ids, further_keys), room)
+    room -= sum(map(len, stories.values()))
+    wanted = {run_id: further_keys[run_id] for run_id in stories if further_keys[run_id]}
+    curves = _fill(_curve_batches(engine, wanted), room)
+    return list(stories.values()), list(curves.values())
+
+
+def _fill(batches: Iterator[dict[str, str]], room: int) -> dict[str, str]:
+    """An element that is too large is passed over. Once most are, the page is full."""
+    kept = {}
+    for batch in batches:
+        passed_over = 0
+        for run_id, text in batch.items():
+            if len(text) <= room:
+                kept[run_id] = text
+                room -= len(text)
+            else:
+                passed_over += 1
+        if passed_over > len(batch) / 2:
+            break
+    return kept
+
+
+def _story_batches(
+    engine: DuckDBPyConnection, run_ids: Sequence[str], further_keys: dict[str, list[str]]
+) -> Iterator[dict[str, str]]:
+    """Notes in `further_keys` which curves of each run are left for later."""
+    settings = comparable_settings(engine, run_ids)
+    for batch in _batched(run_ids):
+        logged = log_keys(engine, batch)
+        further_keys |= {run_id: logged[run_id][_FIRST_CURVES:_MAX_CURVES] for run_id in batch}
+        first_keys = {run_id: logged[run_id][:_FIRST_CURVES] for run_id in batch}
+        stories = load_stories(engine, first_keys, most_points=_MAX_POINTS)
+        rows = rows_as_dicts(engine, _CHECKPOINTS_TO_USE.format(of_runs=of_runs(batch)))
+        to_use = {row["run_id"]: _checkpoint_to_use(row) for row in rows}
+        elements = {}
+        for run_id, story in zip(batch, stories, strict=True):
+            told = _told(story) | {
+                "checkpoint_to_use": to_use.get(run_id),
+                "comparable": settings.get(run_id, []),
+                "logged_curves": len(logged[run_id]),
+            }
+            curves = [_curve(curve) for curve in story.curves]
+            elements[run_id] = element(f"run-{run_id}", readable(told) | {"curves": curves})
+        yield elements
+
+
+def _curve_batches(
+    engine: DuckDBPyConnection, keys: dict[str, list[str]]
+) -> Iterator[dict[str, str]]:
+    for batch in _batched(list(keys)):
+        curves: dict[str, list[Row]] = {run_id: [] for run_id in batch}
+        series = [(run_id, key) for run_id in batch for key in keys[run_id]]
+        for curve in load_curves(engine, series, most=_MAX_POINTS):
+            curves[curve.run_id].append(_curve(curve))
+        yield {run_id: element(f"curves-{run_id}", own) for run_id, own in curves.items()}
+
+
+def _batched(run_ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (run_ids[start : start + _BATCH] for start in range(0, len(run_ids), _BATCH))
+
+
+def _told(story: Story) -> Row:
+    # Of very many checkpoints, those to keep are the ones to list.
+    checkpoints = sorted(story.checkpoints, key=lambda row: row["advice"] != "keep")[:_MAX_ROWS]
+    checkpoints.sort(key=lambda row: row["step"] or 0)
+    return {
+        "summary": only(
+            story.summary,
+            "max_steps epoch est_hours hours_unknown_because duplicate_name objective "
+            "primary_is_guess steps_after_final after_training_metric after_training_value",
+        ),
+        "signals": [only(row, "signal early_value late_value") for row in story.signals],
+        "after_training": [
+            (row["log_key"], row["final_value"]) for row in story.after_training[:_MAX_ROWS]
+        ],
+        "findings": [
+            only(row, "finding severity first_step evidence")
+            | {"when": when(row["first_step"], row["last_step"])}
+            for row in story.findings
+        ],
+        "metrics": [
+            only(
+                row,
+                "log_key source is_primary higher_is_better state best_value best_step "
+                "final_value final_step gap_pct converged_step",
+            )
+            for row in story.metrics[:_MAX_ROWS]
+        ],
+        "settings": [
+            (name, without_folders(value))
+            for name, value in list(story.settings.items())[:_MAX_ROWS]
+        ],
+        "checkpoints": [
+            only(row, "advice reason bytes") | {"name": folder_name(row["path"])}
+            for row in checkpoints
+        ],
+        "totals": {
+            "metrics": len(story.metrics),
+            "after_training": len(story.after_training),
+            "checkpoints": len(story.checkpoints),
+        },
+    }
+
+
+def _checkpoint_to_use(row: Row) -> Row:
+    name = folder_name(row["checkpoint_dir"])
+    return only(row, "step value is_measured is_best") | {"name": name}
+
+
+def _curve(curve: Curve) -> Row:
+    points = sorted(curve.points, key=lambda point: point.x)  # As uPlot needs them.
+    trend = [(int(p.x), _short(p.trend)) for p in points if p.trend is not None]
+    means = sorted(curve.bucket_means, key=lambda mean: mean[0]) if curve.is_train else []
+    return {
+        "key": readable(curve.log_key),
+        "is_train": curve.is_train,
+        "x": [int(point.x) for point in points],
+        "y": [_short(point.value) for point in points],
+        "trend": trend if 1 < len(trend) < curve.logged - curve.non_finite else [],
+        "means": [(round(x), _short(y)) for x, y in means],
+        "best": curve.best and (curve.best.step, curve.best.value),
+        "logged": curve.logged,
+        "non_finite": curve.non_finite,
+        "false_zeros": curve.false_zeros,
+    }
+
+
+def _short(value: float | None) -> float | None:
+    return float(f"{value:.6g}") if value is not None and math.isfinite(value) else None

@@ -1,0 +1,89 @@
+"""Each project's totals, its checkpoint to ship and its groups of seeds."""
+
+from collections import defaultdict
+
+from duckdb import DuckDBPyConnection
+
+from warehouse.query.reader import rows_as_dicts, set_variables
+from warehouse.views.page.words import folder_name, only, without_folders
+from warehouse.views.story import Row
+
+# The projects whose checkpoint to ship may be another one once the pattern has narrowed them.
+_NARROWED = """
+    with marked as (select *, run_name glob $pattern as is_chosen from run_summary)
+
+    select marked.project
+    from marked
+    left join marked as originals on marked.duplicate_of = originals.run_id
+    left join marked as copies on marked.run_id = copies.duplicate_of
+    group by marked.project
+    having bool_or(marked.is_chosen)
+        and bool_or(not (marked.is_chosen and originals.is_chosen and copies.is_chosen))
+"""
+_SEED_GROUPS = """
+    select
+        seed_groups.*,
+        (
+            select list(run_id order by run_id) from staging.repeats
+            where repeats.project = seed_groups.project and repeats.group_id = seed_groups.group_id
+        ) as run_ids
+    from seed_groups
+    order by project, place
+"""
+_SLASHED_VALUES = r"""
+    select distinct value_text from run_settings
+    semi join staging.repeats using (run_id)
+    where source != 'label' and regexp_matches(value_text, '[/\\]')
+    order by length(value_text) desc
+"""
+
+
+def checkpoints_to_ship(engine: DuckDBPyConnection, pattern: str) -> dict[str, Row]:
+    """By project. Call it before the variable `pattern` is set.
+
+    With that variable, `best_checkpoints` gives one row for all the runs that match. So a project
+    that the pattern narrows is asked for by itself.
+    """
+    found = {row["project"]: row for row in rows_as_dicts(engine, "from best_checkpoints")}
+    for (project,) in engine.sql(_NARROWED, params={"pattern": pattern}).fetchall():
+        set_variables(engine, {"pattern": pattern, "label": [f"project={project}"]})
+        found.pop(project, None)
+        for row in rows_as_dicts(engine, "from best_checkpoints"):
+            found[project] = row
+    engine.sql("reset variable pattern; reset variable label")
+    return found
+
+
+def load_projects(engine: DuckDBPyConnection, to_ship: dict[str, Row]) -> list[Row]:
+    """The largest first."""
+    groups = _seed_groups(engine)
+    owners = dict(engine.sql("select path, run_id from checkpoints").fetchall())
+    projects = rows_as_dicts(engine, "from project_summary order by runs desc, project")
+    for project in projects:
+        project["seed_groups"] = groups[project["project"]]
+        row = to_ship.get(project["project"])
+        project["ship"] = _shipment(row, owners) if row and row["path"] else None
+    return projects
+
+
+def _shipment(row: Row, owners: dict[str, str]) -> Row:
+    second = row["runner_up"]
+    return only(row, "run_id metric value runner_up_value cautions") | {
+        "name": folder_name(row["path"]),
+        "runner_up": second and folder_name(second),
+        "runner_up_run_id": owners.get(second),
+    }
+
+
+def _seed_groups(engine: DuckDBPyConnection) -> dict[str, list[Row]]:
+    # A group is named by its settings, some of which may be paths.
+    values = [text for (text,) in engine.sql(_SLASHED_VALUES).fetchall()]
+    groups = defaultdict(list)
+    for row in rows_as_dicts(engine, _SEED_GROUPS):
+        name = row["group_name"]
+        for value in values:
+            if f"={value}" in name:
+                name = name.replace(f"={value}", f"={without_folders(value)}")
+        told = only(row, "log_key runs mean ci_low ci_high against_best note run_ids")
+        groups[row["project"]].append(told | {"name": name})
+    return groups

@@ -1,0 +1,84 @@
+"""Each sweep's outcomes, at each value of the settings that vary in it."""
+
+from itertools import groupby
+
+from duckdb import DuckDBPyConnection
+
+from warehouse.engine import unique_names
+from warehouse.query.reader import rows_as_dicts
+from warehouse.views.page.settings import shown
+from warehouse.views.page.words import only
+from warehouse.views.story import Row
+
+_MAX_SETTINGS = 12
+_MAX_COMPANIONS = 6
+
+_LEVELS = """
+    with trials as (
+        select
+            sweep_id,
+            name as parameter,
+            level,
+            bool_or(higher_is_better) as higher_is_better,
+            bool_and(source = 'label') as is_label,
+            list((run_id, outcome) order by run_id) filter (outcome is not null) as outcomes
+        from sweep_trials
+        group by sweep_id, name, level
+    ),
+
+    companions as (
+        select sweep_id, lead_name as parameter, list(name order by name) as companions
+        from staging.sweep_factors
+        where name != lead_name
+        group by sweep_id, lead_name
+    )
+
+    select *
+    from (select *, coalesce(value_number::varchar, value) as level from sweep_effects) as effects
+    inner join trials using (sweep_id, parameter, level)
+    left join companions using (sweep_id, parameter)
+    where outcomes is not null
+    qualify count(*) over (partition by sweep_id, parameter) > 1
+    order by sweep, sweep_id, effect desc nulls last, parameter, value_number, value
+"""
+
+
+def load_sweeps(engine: DuckDBPyConnection) -> list[Row]:
+    """The largest first. A sweep's id is a folder's path, so the page knows it by name."""
+    rows = rows_as_dicts(engine, _LEVELS)
+    sweeps = [_sweep(list(own)) for _, own in groupby(rows, lambda row: row["sweep_id"])]
+    for sweep, name in zip(sweeps, unique_names(sweep["name"] for sweep in sweeps), strict=True):
+        sweep["name"] = name
+    return sorted(sweeps, key=lambda sweep: -len(sweep["outcomes"]))
+
+
+def _sweep(rows: list[Row]) -> Row:
+    outcomes = dict(outcome for row in rows for outcome in row["outcomes"])
+    places = {run_id: place for place, run_id in enumerate(outcomes)}
+    settings = [list(own) for _, own in groupby(rows, lambda row: row["parameter"])]
+    return only(rows[0], "log_key higher_is_better") | {
+        "name": rows[0]["sweep"],
+        "outcomes": list(outcomes.items()),
+        "settings": [_setting(levels, places) for levels in settings[:_MAX_SETTINGS]],
+        "total_settings": len(settings),
+    }
+
+
+def _setting(levels: list[Row], places: dict[str, int]) -> Row:
+    """A level's `trials` are places in the sweep's `outcomes`."""
+    notes = dict.fromkeys(note for row in levels for note in (row["note"] or "").split("; "))
+    companions = levels[0]["companions"] or []
+    return only(levels[0], "parameter effect") | {
+        # A note that starts with a count, such as "2 failed", is about one level only.
+        "cautions": [note for note in notes if note and not note.split()[0].isdigit()],
+        "companions": companions[:_MAX_COMPANIONS],
+        "total_companions": len(companions),
+        "levels": [
+            {
+                "value": shown(row["value"], is_label=row["is_label"]),
+                "mean": row["mean"],
+                "trials": [places[run_id] for run_id, _ in row["outcomes"]],
+            }
+            for row in levels
+        ],
+    }
