@@ -28,7 +28,7 @@ def test_the_generated_pages_are_current():
     assert stale == [], "run `make docs`"
 
 
-@pytest.mark.parametrize("page", ["docs/models.md", "docs/findings.md"])
+@pytest.mark.parametrize("page", ["docs/models.md", "docs/findings.md", "docs/shipping.md"])
 def test_a_guide_works_as_written(in_a_checkout, tmp_path, cli, page):
     shown, printed = [], None
     for language, name, text in blocks(page):
@@ -40,8 +40,8 @@ def test_a_guide_works_as_written(in_a_checkout, tmp_path, cli, page):
                 assert code == 0, error
         else:
             shown.append((text, printed))
-    [(expected, found)] = shown
-    assert found == expected
+    assert shown
+    assert [found for _, found in shown] == [expected for expected, _ in shown]
 
 
 def test_the_python_example_works_as_written(in_a_checkout):
