@@ -110,6 +110,9 @@ def test_a_legend_leaves_out_what_all_names_start_with(study):
     plot = study.plot("grid/lr0.01-*")
     assert [label for label, _ in legend(plot)] == ["seed1", "seed2", "seed3"]
     assert plot.text().startswith("eval_f1  grid/lr0.01-*")
+    assert legend(study.plot("speech/good", "speech/worse", by="folder")) == [
+        ("folder=*", "2 runs")
+    ]
 
 
 @pytest.mark.parametrize(

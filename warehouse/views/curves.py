@@ -246,6 +246,5 @@ def load_curves(
 
 
 def _curve(run_id: str, run_name: str, log_key: str, points: Any, best: Any, *rest: Any) -> Curve:
-    return Curve(
-        run_id, run_name, log_key, [Point(*p) for p in points], best and Best(*best), *rest
-    )
+    points, best = [Point(*point) for point in points], best and Best(*best)
+    return Curve(run_id, run_name, log_key, points, best, *rest)

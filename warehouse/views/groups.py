@@ -89,9 +89,8 @@ def find_groups(engine: DuckDBPyConnection, run_ids: list[str], by: Sequence[str
     if not by:
         return [Group("mean", run_ids)]
     traits = _TRAITS.format(of_runs=of_runs(run_ids))
-    known = {
-        name for (name,) in engine.sql(f"{traits} select distinct name from traits").fetchall()
-    }
+    names = engine.sql(f"{traits} select distinct name from traits").fetchall()
+    known = {name for (name,) in names}
     for name in by:
         if name not in known:
             raise WarehouseError(unknown("setting or label", name, known))

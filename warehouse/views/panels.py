@@ -45,10 +45,12 @@ class Panel:
 
     def bests(self) -> list[tuple[int, Best]]:
         """The best point of each hue, if it has a place on these axes."""
-        found = (
-            (hue, _best([t.curve for t in self.traces if t.hue == hue])) for hue in self.legend
-        )
-        return [(hue, b) for hue, b in found if b and b.x is not None and self.fits(b.value)]
+        found = ((hue, _best(_curves_of(self.traces, hue))) for hue in self.legend)
+        return [
+            (hue, best)
+            for hue, best in found
+            if best and best.x is not None and self.fits(best.value)
+        ]
 
     def fits(self, value: float | None) -> bool:
         return value is not None and (value > 0 or not self.log)
@@ -82,21 +84,17 @@ def arrange(
     if len(run_names) == 1 and not groups:
         return _arrange_one_run(curves, plain(run_names[0]), x, smooth, log)
     prefix = shared_prefix(run_names)
-    group_of = {run_id: index for index, group in enumerate(groups) for run_id in group.run_ids}
-    labels = [group.name for group in groups] or [name.removeprefix(prefix) for name in run_names]
+    if groups:
+        labels = _group_labels(groups, prefix)
+        hues = {run_id: hue for hue, group in enumerate(groups) for run_id in group.run_ids}
+    else:
+        labels = [name.removeprefix(prefix) for name in run_names]
+        hues = {curve.run_id: run_names.index(curve.run_name) for curve in curves}
     panels = []
     for key in dict.fromkeys(curve.log_key for curve in curves):
-        traces = [
-            Trace(
-                plain(c.run_name), group_of[c.run_id] if groups else run_names.index(c.run_name), c
-            )
-            for c in curves
-            if c.log_key == key
-        ]
+        traces = [Trace(plain(c.run_name), hues[c.run_id], c) for c in curves if c.log_key == key]
         legend = {
-            hue: _entry(
-                labels[hue], [t.curve for t in traces if t.hue == hue], is_group=bool(groups)
-            )
+            hue: _entry(labels[hue], _curves_of(traces, hue), is_group=bool(groups))
             for hue in sorted({trace.hue for trace in traces})
         }
         panels.append(Panel(plain(key), traces, None, x, smooth, log, legend, plain(prefix)))
@@ -112,12 +110,13 @@ def arrange_means(
     smooth: int,
     log: bool,
 ) -> list[Panel]:
-    prefix = plain(shared_prefix(run_names))
+    prefix = shared_prefix(run_names)
+    labels = _group_labels(groups, prefix)
     panels = []
     for key in dict.fromkeys(mean.log_key for mean in means):
         own = [mean for mean in means if mean.log_key == key]
-        legend = {m.group_index: _mean_entry(groups[m.group_index].name, m, x) for m in own}
-        panels.append(Panel(plain(key), [], None, x, smooth, log, legend, prefix, own))
+        legend = {m.group_index: _mean_entry(labels[m.group_index], m, x) for m in own}
+        panels.append(Panel(plain(key), [], None, x, smooth, log, legend, plain(prefix), own))
     return panels
 
 
@@ -127,9 +126,8 @@ def _arrange_one_run(
     """The train and eval loss share a panel."""
     homes: dict[str, list[Curve]] = {}
     for curve in curves:
-        homes.setdefault("loss" if curve.log_key == "eval_loss" else curve.log_key, []).append(
-            curve
-        )
+        home = "loss" if curve.log_key == "eval_loss" else curve.log_key
+        homes.setdefault(home, []).append(curve)
     panels = []
     for own in homes.values():
         # The eval loss has few points, and is drawn last so that they show.
@@ -139,6 +137,15 @@ def _arrange_one_run(
         title = " and ".join(trace.label for trace in traces)
         panels.append(Panel(title, traces, run_name, x, smooth, log, legend))
     return panels
+
+
+def _group_labels(groups: Sequence[Group], prefix: str) -> list[str]:
+    """A folder's name starts as its runs' names do."""
+    return [group.name.replace(f"folder={prefix}", "folder=") for group in groups]
+
+
+def _curves_of(traces: Sequence[Trace], hue: int) -> list[Curve]:
+    return [trace.curve for trace in traces if trace.hue == hue]
 
 
 def _best(curves: Sequence[Curve]) -> Best | None:

@@ -24,7 +24,7 @@ from warehouse.views.story import STANDS_IN_FOR, Row
 MAX_LISTED_RUNS = 5000
 #: Of data; the script and style add under 0.2 MB.
 MAX_BYTES = 9_000_000
-#: They share one scope, and only the last one acts on being loaded.
+#: They are joined in this order and share one scope. The last one starts the page.
 _SCRIPTS = (
     *("uplot/uPlot.iife.min.js", "elements.js", "words.js", "data.js", "address.js", "links.js"),
     *("scales.js", "smoothing.js", "marks.js", "plot.js", "gestures.js", "chart.js", "charts.js"),

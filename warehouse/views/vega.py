@@ -127,11 +127,12 @@ def _panel(panel: Panel, height: int) -> dict[str, Any]:
     band = {"x": x, "y": y, "y2": {"field": "high"}, "color": color}
     is_crowded = len(panel.traces) > len(_HUES)
     line = {"type": "line", "strokeWidth": 1 if is_crowded else 1.6, "strokeJoin": "round"}
+    # With `opacity` in the place of `strokeOpacity`, a PNG of 500 lines takes half a minute.
     layers = {
         "band": ({"type": "area", "opacity": 0.18}, band),
-        "faint": (line | {"strokeWidth": 1, "opacity": 0.25}, path),
+        "faint": (line | {"strokeWidth": 1, "strokeOpacity": 0.25}, path),
         "dashed": (line | {"strokeDash": [4, 3], "strokeWidth": 1.2}, path),
-        "line": (line | {"opacity": 0.6 if is_crowded else 1}, path),
+        "line": (line | {"strokeOpacity": 0.6 if is_crowded else 1}, path),
         "dots": ({"type": "circle", "size": 22, "opacity": 1}, point),
         "best": (_symbol("diamond", size=170, stroke="white", strokeWidth=1.5), point),
         "broken": (

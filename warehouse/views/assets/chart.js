@@ -43,6 +43,8 @@ function makeChart(group, { key, lines, findings = [], style = "" }) {
     );
     readings.forEach((reading, index) => (values[index].textContent = reading));
     const reading = `step ${whole(pointed)}${legend ? "" : `: ${readings[0]}`}`;
+    // A reading is shorter than the caption that it replaces, and the chart must not jump up.
+    caption.style.minHeight = cursor.hidden ? "" : `${caption.offsetHeight}px`;
     caption.textContent = cursor.hidden ? restingCaption(lines, group) : reading;
     caption.ariaLive = document.activeElement === frame ? "polite" : "off";
   }
@@ -107,13 +109,14 @@ function restingCaption(lines, group) {
   const curves = lines.map((line) => line.curve);
   const total = (name) => curves.reduce((sum, curve) => sum + curve[name], 0);
   const [{ best, trend, x, logged, is_train }] = curves;
+  const otherNonFinite = total("non_finite") - total("false_zeros");
   const isLone = !lines[0].number;
   const isOffScale = (value) => value != null && !fitsScale(value, group.isLog);
   return dotted(
     isLone && best && `${trend.length ? "smoothed best" : "best"} ${brief(best[1])} at ${whole(best[0])}`,
     !isLone && curves.some((curve) => curve.best) && `◆ ${is_train ? "smoothed best" : "best"}`,
-    total("non_finite") > 0 && `${whole(total("non_finite"))} not finite`,
-    total("false_zeros") > 0 && `${whole(total("false_zeros"))} of them logged as 0`,
+    total("false_zeros") > 0 && `${whole(total("false_zeros"))} NaN logged as 0`,
+    otherNonFinite > 0 && `${whole(otherNonFinite)} not finite`,
     curves.some((curve) => curve.y.some(isOffScale)) && "some values are off this scale",
     isLone && x.length < logged && `thinned from ${whole(logged)}`,
   ).join("");

@@ -22,6 +22,12 @@ const afterTraining = (summary) =>
   summary?.after_training_metric &&
   h("small.muted", `${summary.after_training_metric} ${brief(summary.after_training_value)} after training`);
 
+function whatIsLeftOut(run) {
+  if (!detailOf(run)) return h("small.muted", "The page had no room for its curves and settings.");
+  const count = detailOf(run).logged_curves - curvesOf(run).length;
+  return count > 0 && h("small.muted", `The page leaves out ${whole(count)} of its curves.`);
+}
+
 function membersCard(members, prefix, metric, group) {
   const rowOf = ({ run }) => detailOf(run)?.metrics.find((row) => row.log_key === metric);
   const remove = ({ run }) => {
@@ -44,7 +50,7 @@ function membersCard(members, prefix, metric, group) {
     standing(run) && muted(` ${standing(run)}`),
     findingLine(run),
     afterTraining(detailOf(run)?.summary),
-    !detailOf(run) && h("small.muted", "The page had no room for its curves and settings."),
+    whatIsLeftOut(run),
   ];
   const columns = [
     { title: "", style: ".rank", cell: singleOut },
@@ -125,7 +131,7 @@ let comparedCharts = null;
 function compareView() {
   const wanted = wantedRuns();
   const runs = wanted.slice(0, MAX_COMPARED);
-  const source = place.select ? "that are selected" : isFiltered() ? "that match the filter" : "in the table";
+  const source = place.select ? "from the selection" : isFiltered() ? "from the filter" : "from the table";
   const choose = link(viewOf("runs"), "Choose others");
   if (!runs.length) return h("section.card.empty", "There are no runs to compare. ", choose);
   const prefix = sharedPrefix(runs.map((run) => run.run_name));
@@ -140,9 +146,7 @@ function compareView() {
   const group = chartGroup(runs.flatMap(curvesOf), (curve) => smoothedStrokes(curve, smoothingWidth(group)));
   comparedCharts = group;
   const count =
-    runs.length < wanted.length
-      ? `The first ${runs.length} of the ${whole(wanted.length)} runs`
-      : `The ${counted(runs.length, "run")}`;
+    (runs.length < wanted.length ? `The first ${runs.length} of ` : "") + counted(wanted.length, "run");
   return [
     h("p.muted", `${count} ${source}. `, choose),
     h(

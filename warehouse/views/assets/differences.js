@@ -25,7 +25,11 @@ function settingRow({ name, values, lacking }) {
   const inOrder = [...values.values()].sort((a, b) => a.text - b.text || collator.compare(a.text, b.text));
   return h(
     "tr",
-    h("th", { scope: "row" }, name),
+    h(
+      "th",
+      { scope: "row" },
+      name.split(/(?<=[_.])/).map((part) => [part, h("wbr")]),
+    ),
     h(
       "td",
       inOrder.map(({ text, members }) => line(h("span", { title: text }, settingValue(text, 6)), members)),

@@ -3,36 +3,29 @@
 const findProject = (name) => archive.projects.find(({ project }) => project === name);
 const findSweep = (name) => archive.sweeps.find((sweep) => sweep.name === name);
 
+const projectOrAll = (project) => (project ? projectView(project) : projectsView());
+const sweepOrAll = (sweep) => (sweep ? sweepView(sweep) : sweepsView());
+
 // The view of runs is in the page from the start, so that it keeps its rows while it is hidden.
-const VIEWS = new Map([
-  ["runs", { title: "Runs", count: archive.runs.length, make: () => null }],
-  [
-    "projects",
-    {
-      title: "Projects",
-      count: archive.projects.length,
-      make: () => oneOrAll(findProject(place.project), projectView, projectsView),
-    },
-  ],
-  [
-    "sweeps",
-    {
-      title: "Sweeps",
-      count: archive.sweeps.length,
-      make: () => oneOrAll(findSweep(place.sweep), sweepView, sweepsView),
-    },
-  ],
-  ["compare", { title: "Compare", make: compareView }],
-]);
-const oneOrAll = (found, one, all) => (found ? one(found) : all());
-const chosenView = () => (VIEWS.has(place.view) ? place.view : "runs");
+const VIEWS = {
+  runs: { title: "Runs", rows: archive.runs, make: () => null },
+  projects: {
+    title: "Projects",
+    rows: archive.projects,
+    make: () => projectOrAll(findProject(place.project)),
+  },
+  sweeps: { title: "Sweeps", rows: archive.sweeps, make: () => sweepOrAll(findSweep(place.sweep)) },
+  compare: { title: "Compare", make: compareView },
+};
+const chosenView = () => (Object.hasOwn(VIEWS, place.view) ? place.view : "runs");
 
 function showView() {
   const view = chosenView();
   comparedCharts = null;
   byId("front").hidden = view !== "runs";
-  fill(byId("view"), VIEWS.get(view).make()).hidden = view === "runs";
-  [...VIEWS.keys()].forEach((name, index) => {
+  byId("view").hidden = view === "runs";
+  fill(byId("view"), VIEWS[view].make());
+  Object.keys(VIEWS).forEach((name, index) => {
     byId("tabs").children[index].ariaCurrent = name === view ? "page" : null;
   });
 }
@@ -83,8 +76,8 @@ function startAtTop() {
   byId(chosenView() === "runs" ? "front" : "view").focus({ preventScroll: true });
 }
 
-const tabs = [...VIEWS].map(([name, { title, count }]) =>
-  link(viewOf(name), title, count != null && muted(` ${whole(count)}`)),
+const tabs = Object.entries(VIEWS).map(([name, { title, rows }]) =>
+  link(viewOf(name), title, rows && muted(` ${whole(rows.length)}`)),
 );
 fill(byId("tabs"), tabs);
 showHeader();

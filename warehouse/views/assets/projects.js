@@ -43,10 +43,10 @@ function shipCard({ ship, metric, reclaimable_bytes: reclaimable }) {
         : `No sound checkpoint on disk has ${metric ?? "a metric"}.`;
     return h("section.card.ship", heading, h("p.muted", `None. ${why}`));
   }
-  const checkpoint = (label, name, runId, value) => {
+  const checkpoint = (label, name, value, runId, runName) => {
     const run = runsById.get(runId);
     return fact(label, name, [
-      dotted(`${ship.metric} ${brief(value)}`, run && runLink(run)),
+      dotted(`${ship.metric} ${brief(value)}`, run ? runLink(run) : runName),
       run && findingLine(run),
     ]);
   };
@@ -55,8 +55,8 @@ function shipCard({ ship, metric, reclaimable_bytes: reclaimable }) {
     heading,
     h(
       "div.facts",
-      checkpoint("Best on disk", ship.name, ship.run_id, ship.value),
-      ship.runner_up && checkpoint("Runner-up", ship.runner_up, ship.runner_up_run_id, ship.runner_up_value),
+      checkpoint("Best on disk", ship.name, ship.value, ship.run_id, ship.run_name),
+      ship.runner_up && checkpoint("Runner-up", ship.runner_up, ship.runner_up_value, ship.runner_up_run_id),
     ),
     ship.cautions && h("p.finding.warning", h("b", "look twice"), " ", h("span", `${ship.cautions}.`)),
   );
@@ -80,7 +80,11 @@ function seedGroupsCard(groups) {
   ];
   return h(
     "section.card",
-    h("h2", "Runs that differ only in seed or fold ", muted(groups[0].log_key)),
+    h(
+      "div.toolbar",
+      countHeading("Groups of seeds or folds", groups.length, groups[0].total_groups),
+      muted(groups[0].log_key),
+    ),
     table(columns, groups, { style: ".stacked", first: 10 }),
   );
 }

@@ -23,7 +23,7 @@ function aboutRun(run, summary = {}) {
 function verdictSection(run, findings) {
   const line = (tone, title, text) => h(`p.finding.${tone}`, h("b", title), " ", h("span", text));
   const ending =
-    run.convergence_state && `Its ${run.primary_metric} is rated ${words(run.convergence_state)}.`;
+    run.convergence_state && `Convergence of ${run.primary_metric}: ${words(run.convergence_state)}.`;
   return h(
     "section.verdict",
     run.verdict === "ok" && line("ok", "no fault found", ending),

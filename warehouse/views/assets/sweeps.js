@@ -120,7 +120,8 @@ function sweepView(sweep) {
   entries.sort((a, b) => ascending(a.value, b.value) * (isHigherBetter ? -1 : 1));
   const about = dotted(
     `Each dot is a run's best ${sweep.log_key}; ${isHigherBetter ? "right" : "left"} is better`,
-    entries.some(({ run }) => run.verdict === "failed") && "red runs failed",
+    entries.some(({ run }) => run.verdict === "failed") &&
+      "red runs failed, and show their final value if they have no best",
     axis.isLog && "log scale",
     total > settings.length && `the ${settings.length} of ${whole(total)} settings that mattered most`,
   );

@@ -62,8 +62,8 @@ function startRunTable() {
   fill(byId("run-headings"), RUN_COLUMNS.map(heading));
   // A phone hides most columns, so it sorts by a menu.
   const options = RUN_COLUMNS.filter((column) => column.sort).map(({ title, sort }) => [
-    h("option", { value: sort }, `By ${title.toLowerCase()}`),
-    h("option", { value: `-${sort}` }, `By ${title.toLowerCase()}, reversed`),
+    h("option", { value: sort }, `By ${title.toLowerCase()} ▴`),
+    h("option", { value: `-${sort}` }, `By ${title.toLowerCase()} ▾`),
   ]);
   fill(byId("sort"), options).onchange = ({ target }) => adjust({ sort: target.value });
   byId("search").oninput = ({ target }) => adjust({ filter: target.value });

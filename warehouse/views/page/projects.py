@@ -8,6 +8,10 @@ from warehouse.query.reader import rows_as_dicts, set_variables
 from warehouse.views.page.words import folder_name, only, without_folders
 from warehouse.views.story import Row
 
+_MAX_GROUPS = 50
+#: A group links to the comparison of its runs, which holds this many.
+_MAX_COMPARED = 20
+
 # The projects whose checkpoint to ship may be another one once the pattern has narrowed them.
 _NARROWED = """
     with marked as (select *, run_name glob $pattern as is_chosen from run_summary)
@@ -23,11 +27,13 @@ _NARROWED = """
 _SEED_GROUPS = """
     select
         seed_groups.*,
+        count(*) over (partition by project) as total_groups,
         (
-            select list(run_id order by run_id) from staging.repeats
+            select list(run_id order by run_id)[:$most_runs] from staging.repeats
             where repeats.project = seed_groups.project and repeats.group_id = seed_groups.group_id
         ) as run_ids
     from seed_groups
+    qualify place <= $most_groups
     order by project, place
 """
 _SLASHED_VALUES = r"""
@@ -68,7 +74,7 @@ def load_projects(engine: DuckDBPyConnection, to_ship: dict[str, Row]) -> list[R
 
 def _shipment(row: Row, owners: dict[str, str]) -> Row:
     second = row["runner_up"]
-    return only(row, "run_id metric value runner_up_value cautions") | {
+    return only(row, "run_id run_name metric value runner_up_value cautions") | {
         "name": folder_name(row["path"]),
         "runner_up": second and folder_name(second),
         "runner_up_run_id": owners.get(second),
@@ -79,11 +85,13 @@ def _seed_groups(engine: DuckDBPyConnection) -> dict[str, list[Row]]:
     # A group is named by its settings, some of which may be paths.
     values = [text for (text,) in engine.sql(_SLASHED_VALUES).fetchall()]
     groups = defaultdict(list)
-    for row in rows_as_dicts(engine, _SEED_GROUPS):
+    for row in rows_as_dicts(
+        engine, _SEED_GROUPS, most_groups=_MAX_GROUPS, most_runs=_MAX_COMPARED
+    ):
         name = row["group_name"]
         for value in values:
             if f"={value}" in name:
                 name = name.replace(f"={value}", f"={without_folders(value)}")
-        told = only(row, "log_key runs mean ci_low ci_high against_best note run_ids")
+        told = only(row, "log_key runs mean ci_low ci_high against_best note run_ids total_groups")
         groups[row["project"]].append(told | {"name": name})
     return groups
