@@ -23,6 +23,10 @@ INK = """((canvas, name) => {
 })(...arguments)"""
 
 
+# For what does not depend on the browser.
+in_one_browser = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+
+
 @pytest.fixture(scope="module", params=["chromium", "firefox"])
 def browser(request):
     with launch(request.param) as driver:
@@ -123,6 +127,7 @@ def test_a_run_opens_on_its_verdict_its_curve_and_its_checkpoint(page, study_rep
     assert page.texts("#attention .what")[0] == "diverged from step 300"
 
 
+@in_one_browser
 def test_the_filter_finds_verdicts_findings_globs_and_labels(page, study_report):
     page.open(study_report)
     expected = {
@@ -145,6 +150,7 @@ def test_the_filter_finds_verdicts_findings_globs_and_labels(page, study_report)
     assert (len(page.texts(NAMES)), page.fragment) == (50, "")
 
 
+@in_one_browser
 def test_a_sort_knows_which_way_is_better_and_that_nan_is_worst(page, study_report):
     page.open(study_report, "filter=*e*d*&sort=best")
     f1_falling = [f"grid/lr{rate}-seed{seed}" for rate in (0.01, 0.001) for seed in (3, 2, 1)]
@@ -261,6 +267,7 @@ def test_nothing_is_cut_off_on_a_phone_whatever_was_logged(page, odd_report):
     assert cut_off == [0] * (17 + 4)
 
 
+@in_one_browser
 def test_a_run_named_like_a_tag_stays_text(page, odd_report):
     page.open(odd_report, "view=compare&filter=<")
     assert page.texts(".legend .label")[:2] == ["<!--<script>", TAG_NAME]
@@ -278,6 +285,7 @@ def cramped_report(sample_warehouse, tmp_path_factory):
         return sample_warehouse.report(tmp_path_factory.mktemp("report") / "cramped.html")
 
 
+@in_one_browser
 def test_a_page_without_room_says_what_it_left_out(page, cramped_report):
     page.open(cramped_report.path, "view=compare")
     detailed = cramped_report.detailed_runs
@@ -294,6 +302,7 @@ def plot_page(odd_warehouse, tmp_path_factory):
     return path
 
 
+@in_one_browser
 def test_a_plot_in_html_works_offline(page, plot_page):
     page.open(plot_page)
     labels = (
