@@ -6,7 +6,8 @@ const labelChips = (run) => (run.labels ?? []).map((label) => h("span.tag", labe
 const findingLine = (run) => run.main_finding && h(`small.${run.verdict}`, mainFinding(run));
 
 function nameCell(run, prefix = "") {
-  const showsProject = !`${run.run_name}/`.startsWith(`${run.project}/`);
+  const isNamedForProject = `${run.run_name}/`.startsWith(`${run.project}/`);
+  const showsProject = archive.total_projects > 1 && !isNamedForProject;
   const tags = [showsProject && h("span.tag", `project=${run.project}`), labelChips(run)];
   return [
     runLink(run, prefix),
