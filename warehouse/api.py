@@ -7,9 +7,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
-from functools import cache, partial
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 
     from warehouse.ingest.coordinator import Ingested, Options
     from warehouse.models.build import Built
-    from warehouse.models.draft import Draft
     from warehouse.models.testing import TestResult
     from warehouse.publish.publish import Publication
     from warehouse.query.gates import Comparison
@@ -264,12 +262,12 @@ class Warehouse:
 
         `variables` hold until the next build. Where there is no warehouse, this makes an empty one.
         """
-        with self._writing() as manifest, self._draft() as draft:
+        with self._writing() as manifest:
             if manifest is None:
                 from warehouse.store.transaction import Transaction
 
                 manifest = Transaction.begin(self.path, None).publish()
-            return self._build(draft, manifest, _listed(select), variables, full_refresh).models
+            return self._build(manifest, _listed(select), variables, full_refresh).models
 
     def test(self, select: str | Sequence[str] = ()) -> list[TestResult]:
         """Build any model that was edited, then run the data tests."""
@@ -357,13 +355,11 @@ class Warehouse:
         """What the ingest found, and why the models could not be built, if they could not."""
         from warehouse.ingest.coordinator import ingest
 
-        with self._writing() as before, ExitStack() as stack:
-            draft = cache(lambda: stack.enter_context(self._draft()))
-            head_start = (lambda: draft().copy_ahead()) if build else None
-            found = ingest(self.path, before, sources, replace(options, on_small_change=head_start))
+        with self._writing() as before:
+            found = ingest(self.path, before, sources, options)
             try:
                 if build and found.manifest:
-                    found.result.highlights = self._build(draft(), found.manifest).highlights
+                    found.result.highlights = self._build(found.manifest).highlights
             except (WarehouseError, OSError) as error:
                 return found, f"The runs are stored, but the models were not built. {error}"
         return found, None
@@ -377,8 +373,7 @@ class Warehouse:
         return Intake(found.run_dirs, problems, is_current=not build_problem)
 
     def _rebuild(self, manifest: Manifest) -> None:
-        with self._draft() as draft:
-            self._build(draft, manifest, full_refresh=True)
+        self._build(manifest, full_refresh=True)
 
     def _find_exactly(self, runs: Sequence[str]) -> list[FoundRun]:
         """The runs that `forget` would remove, for the CLI to ask about first."""
@@ -462,14 +457,8 @@ class Warehouse:
         with self._reading() as engine:
             yield shaped(run_query(engine, query, params), shape)
 
-    def _draft(self) -> closing[Draft]:
-        from warehouse.models.draft import Draft
-
-        return closing(Draft(self.path))
-
     def _build(
         self,
-        draft: Draft,
         manifest: Manifest,
         select: Sequence[str] = (),
         variables: Mapping[str, Any] | None = None,
@@ -477,13 +466,12 @@ class Warehouse:
     ) -> Built:
         from warehouse.models.build import Request, build
 
-        return build(draft, manifest, Request(select, variables, full_refresh))
+        return build(self.path, manifest, Request(select, variables, full_refresh))
 
     def _build_after(self, done: str, manifest: Manifest, *, full_refresh: bool = False) -> None:
         """Build after a commit. If that fails, the error says what was done all the same."""
         try:
-            with self._draft() as draft:
-                self._build(draft, manifest, full_refresh=full_refresh)
+            self._build(manifest, full_refresh=full_refresh)
         except (WarehouseError, OSError) as error:
             raise WarehouseError(f"{done}, but the models were not built. {error}") from None
 

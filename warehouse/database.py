@@ -1,15 +1,18 @@
 """`warehouse.duckdb`: opening it to read, and putting a new one in its place."""
 
-import fcntl
 import json
+import logging
 import os
-import threading
+import shutil
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from warehouse import disk
 from warehouse.engine import connect, identifier, literal
 from warehouse.errors import WarehouseError
-from warehouse.layout import DATABASE
+from warehouse.layout import DATABASE, MANIFEST, NEXT_DATABASE, PREVIOUS_DATABASE
 from warehouse.tables import BASE_TABLES
 from warehouse.version import __version__
 
@@ -19,6 +22,11 @@ if TYPE_CHECKING:
 _WAL = f"{DATABASE}.wal"
 #: What a build records as its "layout". One with another lacks tables that queries may need.
 LAYOUT = [__version__, {name: list(table.columns) for name, table in BASE_TABLES.items()}]
+#: Below this size, copying a database costs too little to be worth a second file on disk.
+KEEP_PREVIOUS_BYTES = 32 * 2**20
+# What DuckDB says of a file that another program is writing, on POSIX and on Windows.
+_LOCKED = ("lock on file", "already open in", "used by another process", "Sharing violation")
+log = logging.getLogger(__name__)
 
 
 class Held(WarehouseError):
@@ -31,18 +39,32 @@ class Held(WarehouseError):
         )
 
 
+def newest_database(root: Path) -> Path:
+    waiting = root / NEXT_DATABASE
+    return waiting if waiting.exists() else root / DATABASE
+
+
 def open_database(root: Path) -> "DuckDBPyConnection | None":
     """A read-only connection; None if the file is missing or is no database."""
+    file = newest_database(root)
+    if not (file.exists() and disk.lacks_locks(root / MANIFEST)):
+        return _attach(file)
+    # DuckDB reads no file that it cannot lock. The copy lasts for as long as it is open.
+    with TemporaryDirectory(prefix="warehouse-") as local:
+        return _attach(shutil.copyfile(file, Path(local, DATABASE)))
+
+
+def _attach(file: Path) -> "DuckDBPyConnection | None":
     import duckdb
 
     engine = connect()
     try:
-        engine.sql(f"attach {literal(str(root / DATABASE))} as warehouse (read_only)")
+        engine.sql(f"attach {literal(str(file))} as warehouse (read_only)")
         engine.sql("use warehouse")
     except duckdb.Error as error:
         engine.close()
-        if "lock on file" in str(error):
-            raise Held(root / DATABASE) from None
+        if any(words in str(error) for words in _LOCKED):
+            raise Held(file) from None
         return None
     return engine
 
@@ -81,40 +103,68 @@ def is_damaged(root: Path) -> bool:
     """Tells, after a failure, whether the database file is its cause."""
     engine = open_database(root)
     if engine is None:
-        return (root / DATABASE).exists()
+        return newest_database(root).exists()
     with engine:
         return not is_readable(engine)
 
 
 def is_as_built(root: Path) -> bool:
     """False where a client may have written to it, so that the next build starts afresh."""
-    return not (root / _WAL).exists() and not (root / DATABASE).stat().st_mode & 0o222
+    return not (root / _WAL).exists() and _is_read_only(newest_database(root))
 
 
-def swap_in(root: Path, draft: Path) -> None:
-    """Clients that have the old file open keep it until they reconnect."""
-    from warehouse.store.commit import sync
+def _is_read_only(file: Path) -> bool:
+    return not file.stat().st_mode & 0o222
 
-    # Without this, a client that connects read-write by default would lock all others out.
-    draft.chmod(0o444)
-    sync(draft)
-    target = root / DATABASE
-    if not target.exists():
-        _replace(root, draft)
+
+def swap_in(root: Path, draft: Path, *, keep_previous: bool = False) -> None:
+    """Clients that have the old file open keep it until they reconnect.
+
+    The file is read-only, or a client that connects read-write by default would lock others out.
+    """
+    disk.sync(draft)
+    if old := open_database(root):  # This raises if such a client has come meanwhile.
+        old.close()
+    disk.remove(root / PREVIOUS_DATABASE)
+    is_large = draft.stat().st_size >= KEEP_PREVIOUS_BYTES
+    if keep_previous and is_large and disk.is_surely_unused(draft):
+        with suppress(OSError):  # Some filesystems have no hard links.
+            os.link(root / DATABASE, root / PREVIOUS_DATABASE)
+    if _try_replacing(root, draft):
+        disk.remove(root / NEXT_DATABASE)
         return
-    with open(target, "rb") as old:
-        try:
-            fcntl.lockf(old, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError:
-            raise Held(target) from None
-        _replace(root, draft)
-        last_hold = os.dup(old.fileno())
-    # Whoever closes a replaced file last waits while the system frees its blocks.
-    threading.Thread(target=os.close, args=(last_hold,), daemon=True).start()
+    disk.remove(root / NEXT_DATABASE)
+    disk.replace_read_only(draft, root / NEXT_DATABASE)
+    log.warning(
+        "Another program has %s open, so that file keeps its old rows. Our commands see the new "
+        "ones. Disconnect it, and run `warehouse build`.",
+        root / DATABASE,
+    )
 
 
-def _replace(root: Path, draft: Path) -> None:
-    # A log that a client left behind belongs to the old file, and would break the new one.
-    if (root / _WAL).exists():
-        os.replace(root / _WAL, root / f"{_WAL}.old")
-    os.replace(draft, root / DATABASE)
+def catch_up(root: Path) -> None:
+    """Put a database that was waiting for a client to disconnect in its place, if it has."""
+    if (root / NEXT_DATABASE).exists() and not _try_replacing(root, root / NEXT_DATABASE):
+        log.warning("Another program still has %s open, so it keeps its old rows.", root / DATABASE)
+
+
+def _try_replacing(root: Path, new: Path) -> bool:
+    """False on Windows while a client has the old file open."""
+    try:
+        # A log that a client left behind belongs to the old file, and would break the new one.
+        if (root / _WAL).exists():
+            os.replace(root / _WAL, root / f"{_WAL}.old")
+        disk.replace_read_only(new, root / DATABASE)
+    except PermissionError:
+        return False
+    return True
+
+
+def take_previous(root: Path, to: Path) -> bool:
+    """Move the file of the build before last to `to`, unless a client could still be reading it."""
+    previous = root / PREVIOUS_DATABASE
+    if not (disk.is_surely_unused(previous) and _is_read_only(previous)):
+        return False
+    shutil.move(previous, to)
+    to.chmod(0o644)
+    return True

@@ -2,6 +2,10 @@
 
 MANIFEST = "manifest.json"
 DATABASE = "warehouse.duckdb"
+#: On Windows, where a new database waits while a client holds the old one open.
+NEXT_DATABASE = "warehouse.next.duckdb"
+#: The database of the build before last, which the next one brings up to date.
+PREVIOUS_DATABASE = ".previous.duckdb"
 LOCK = ".lock"
 #: The parts of the base tables, a folder for each.
 PARQUET = "parquet"
@@ -20,6 +24,5 @@ PENDING = ".pending"
 INTENT = f"{PENDING}/intent.json"
 
 PART_FOLDERS = (PARQUET, LEDGER_PARTS, INTERNAL, SPARE)
-OWN_NAMES = frozenset(
-    (MANIFEST, DATABASE, f"{DATABASE}.wal", LOCK, DAMAGED, WATCH, PENDING, *PART_FOLDERS)
-)
+_DATABASE_FILES = (DATABASE, f"{DATABASE}.wal", NEXT_DATABASE, PREVIOUS_DATABASE)
+OWN_NAMES = frozenset((MANIFEST, LOCK, DAMAGED, WATCH, PENDING, *_DATABASE_FILES, *PART_FOLDERS))

@@ -61,6 +61,7 @@ scored as (
 deviations as (
     select
         *,
+        setting_rank - avg(setting_rank) over (partition by sweep_id, name) as from_middle,
         scaled - avg(scaled) over (partition by sweep_id, name) as from_all,
         scaled - avg(scaled) over (partition by sweep_id, name, level) as from_level
     from scored
@@ -77,10 +78,16 @@ effects as (
             when n >= 3 and n = scored_runs
                 then nullif(round(corr(setting_rank, outcome_rank), 6), 'nan'::double)
         end as rank_corr,
+        -- A setting that is best in the middle of its range shows as a bend, and not as a trend.
+        nullif(corr(from_middle * from_middle, outcome_rank), 'nan'::double) as bend_corr,
+        scored_runs >= 8 and bend_corr is not null as can_show_bend,
+        1 - least(rank_corr * rank_corr + bend_corr * bend_corr, 1) as beyond_curve,
         case
             when levels < 2 or scored_runs < 3 then null
             when min(outcome) = max(outcome) then 0
-            -- A random search gives nearly every run a value of its own, so only a trend can show.
+            -- A random search gives nearly every run a value of its own, so a curve is fitted.
+            when rank_corr is not null and levels > 0.75 * scored_runs and can_show_bend
+                then 1 - beyond_curve * (scored_runs - 1) / (scored_runs - 3)
             when rank_corr is not null and levels > 0.75 * scored_runs
                 then 1 - (1 - rank_corr * rank_corr) * (scored_runs - 1) / (scored_runs - 2)
             when levels < scored_runs

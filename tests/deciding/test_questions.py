@@ -1,7 +1,7 @@
 """The questions that choose among runs, against values worked out by hand."""
 
 import pytest
-from models.given import answer, rounded
+from models.given import answer, build, evals, rounded, run
 
 from warehouse import WarehouseError
 
@@ -121,6 +121,23 @@ def test_a_random_search_is_ordered_by_its_trend_and_nothing_is_folded(grid):
         ("learning_rate", -1, 1, "too few runs to tell"),
         ("weight_decay", -0.3, 0, "too few runs to tell"),
     ]
+
+
+def test_a_random_search_finds_a_setting_that_is_best_in_the_middle(tmp_path):
+    decays = (3, 9, 1, 6, 8, 2, 5, 7, 4)
+    runs = {
+        f"search/{rate}": run(
+            evals(loss=[20 + rate, 1 + (rate - 5) ** 2]),
+            args={"learning_rate": rate, "weight_decay": decay},
+        )
+        for rate, decay in enumerate(decays, 1)
+    }
+    found = dict.fromkeys(answer(build(tmp_path, runs), "sweep", "parameter rank_corr effect"))
+    (first, trend, effect), (_, _, other_effect) = found
+    # These are the sums of products of the squares 16, 9, 4, 1, 0 and ranks 8.5, 6.5, 4.5, 2.5, 1.
+    assert (first, trend) == ("learning_rate", 0)
+    assert effect == pytest.approx(1 - (1 - 130**2 / (308 * 58)) * 8 / 6, abs=1e-6)
+    assert other_effect < 0.2
 
 
 def test_a_sweep_compares_only_within_the_groups_of_by(grid):

@@ -113,7 +113,8 @@ def connect(
     tool: Annotated[
         str | None,
         typer.Argument(
-            metavar="[TOOL]", help="jdbc, superset, sqlalchemy, metabase, odbc or python; else all."
+            metavar="[TOOL]",
+            help="jdbc, superset, sqlalchemy, metabase, odbc, python or grafana; else all.",
         ),
     ] = None,
     warehouse: WarehouseDir = None,

@@ -41,8 +41,6 @@ class Options:
     scheduler: str | None = None
     restore: bool = False
     progress: Progress | None = None
-    #: Called when the scan has ended with only a little to read, and so a commit is near.
-    on_small_change: Callable[[], object] | None = None
 
 
 class Ingested(NamedTuple):
@@ -114,8 +112,6 @@ class _Intake:
         unchanged: Counter[str] = Counter()
         batches = _batched(self._changed(listings, unchanged))
         if first := list(islice(batches, _BATCHES_IN_PROCESS + 1)):
-            if options.on_small_change and len(first) <= _BATCHES_IN_PROCESS:
-                options.on_small_change()
             with _executor(self._transaction.root, options, len(first)) as executor:
                 for outcome in _run(executor, chain(first, batches), self._batch, options.progress):
                     add(self.result, outcome.result)

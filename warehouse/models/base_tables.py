@@ -75,7 +75,7 @@ class BaseTables:
     @contextmanager
     def loading_all(self) -> Iterator[None]:
         """Start an empty file and fill its tables, while the caller does something else."""
-        self.draft.start(is_empty=True)
+        self.draft.start_empty()
         self.draft.engine.execute(";".join(_definitions()))
         with side_by_side(self.draft.engine) as steps:
             for name, table in BASE_TABLES.items():
@@ -87,12 +87,10 @@ class BaseTables:
             yield
         if self.manifest.format_version == 1:
             _fill_top_folders(self.draft.engine)
-        self.draft.flush_ahead()
 
     @contextmanager
     def loading_changes(self, *, is_stale: bool) -> Iterator[None]:
-        """Start a copy of the last file and, if it is stale, replace what `find_changes` found."""
-        self.draft.start(is_empty=False)
+        """Replace the rows that `find_changes` found, while the caller does something else."""
         if not is_stale:
             yield
             return

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
 
-from warehouse.database import LAYOUT, is_damaged, swap_in
+from warehouse.database import LAYOUT, catch_up, is_damaged
 from warehouse.engine import Scalar
 from warehouse.errors import ModelError, WarehouseError
 from warehouse.highlight import Highlight
@@ -46,18 +47,21 @@ class Built(NamedTuple):
     highlights: list[Highlight]
 
 
-def build(draft: Draft, manifest: Manifest, request: Request) -> Built:
-    """Bring the database up to date, under the writer lock. A damaged one is made anew."""
-    try:
-        return _update(draft, manifest, request)
-    except (ModelError, Damaged):
-        raise
-    except WarehouseError:
-        if request.full_refresh or not is_damaged(draft.home):
+def build(root: Path, manifest: Manifest, request: Request, home: Path | None = None) -> Built:
+    """Bring the database up to date, under the writer lock. A damaged one is made anew.
+
+    `home` is the folder of the database, where that is not the warehouse's own.
+    """
+    with closing(Draft(root, home)) as draft:
+        try:
+            return _update(draft, manifest, request)
+        except (ModelError, Damaged):
             raise
-    draft.close()
-    with closing(Draft(draft.root, draft.home)) as fresh:
-        return _update(fresh, manifest, replace(request, full_refresh=True))
+        except WarehouseError:
+            if request.full_refresh or not (draft.is_from_previous or is_damaged(draft.home)):
+                raise
+    with closing(Draft(root, home)) as draft:
+        return _update(draft, manifest, replace(request, full_refresh=True))
 
 
 def _update(draft: Draft, manifest: Manifest, request: Request) -> Built:
@@ -80,23 +84,17 @@ def _update(draft: Draft, manifest: Manifest, request: Request) -> Built:
             last = {}
         is_current = all(last.get(key) == info[key] for key in ("commit", "project"))
         if is_current and not request.select and stamp_files(last["stamps"]) == last["stamps"]:
+            draft.close()
+            catch_up(draft.home)
             return Built([], [Highlight(*highlight) for highlight in last["highlights"]])
-        built = _build(
-            BaseTables(draft, manifest, last.get("parts", {})),
-            last,
-            info,
-            files,
-            settings,
-            request.select,
-        )
+        return _build(draft, manifest, last, info, files, settings, request.select)
     except duckdb.Error as error:
         raise WarehouseError(f"Could not write {DATABASE}: {error}") from None
-    swap_in(draft.home, draft.path)
-    return built
 
 
 def _build(
-    base: BaseTables,
+    draft: Draft,
+    manifest: Manifest,
     last: dict[str, Any],
     info: dict[str, Any],
     files: list[SqlFile],
@@ -105,11 +103,15 @@ def _build(
 ) -> Built:
     is_stale = last.get("commit") != info["commit"]
     is_edited = last.get("project") != info["project"]
+    only_rows_differ = is_stale and not is_edited
+    if last:
+        last = draft.start_from_last(or_previous=only_rows_differ)
+    base = BaseTables(draft, manifest, last.get("parts", {}))
     churn = last.get("churn", 0)
     if last and is_stale:
         churn += base.find_changes()
     # Deleted rows leave holes, so a file that is mostly replaced is made anew.
-    is_anew = not last or churn > _CHURN_FLOOR + base.manifest.rows(RUNS.name) // 2
+    is_anew = not last or churn > _CHURN_FLOOR + manifest.rows(RUNS.name) // 2
 
     with base.loading_all() if is_anew else base.loading_changes(is_stale=is_stale):
         if is_edited:
@@ -121,7 +123,6 @@ def _build(
     picked = None if is_stale else picked
     plan = make_plan(models, {} if is_anew else last, picked, settings)
 
-    draft = base.draft
     set_directions(draft, settings.directions)
     made = make_models(draft, plan, is_stale=is_stale and not is_anew)
     built = Built(made, highlights(draft.engine))
@@ -139,6 +140,7 @@ def _build(
             "stamps": plan.stamps,
             "tests": tests,
             "highlights": built.highlights,
-        }
+        },
+        keep_previous=only_rows_differ and not is_anew,
     )
     return built

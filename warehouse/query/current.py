@@ -1,11 +1,9 @@
 """Opening a database that has the latest commit, which may mean building it first."""
 
 import logging
-import os
 import re
 import shutil
 import threading
-from contextlib import closing
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +14,7 @@ from duckdb import DuckDBPyConnection
 from warehouse.database import LAYOUT, build_info, is_damaged, open_database
 from warehouse.errors import WarehouseError
 from warehouse.layout import DATABASE, PENDING
+from warehouse.store.lock import is_writable
 from warehouse.store.manifest import Manifest, read_unlocked, require_manifest
 from warehouse.store.parts import Damaged
 
@@ -36,7 +35,7 @@ def current_database(root: Path, *, in_place: bool = False) -> DuckDBPyConnectio
     info = build_info(old, "commit", "layout", "overrides") if old else {}
     # A whole ingest can pass between reading the manifest and opening the file.
     has_commit = info.get("commit") in (manifest.commit, require_manifest(root).commit)
-    must_stay = manifest.format_version == 1 or not os.access(root, os.W_OK)
+    must_stay = manifest.format_version == 1 or not is_writable(root)
     if old and has_commit and (info.get("layout") == LAYOUT or (must_stay and in_place)):
         return old
 
@@ -63,7 +62,7 @@ def rebuild_if_damaged(root: Path, error: Exception) -> None:
     """If a query failed because the database is damaged, make it anew, and raise to say so."""
     if not (_READ_ERROR.search(str(error)) and is_damaged(root)):
         return
-    if not os.access(root, os.W_OK):
+    if not is_writable(root):
         raise Damaged(f"{root / DATABASE} is damaged.") from None
     _build_in_place(root, {}, wait=True, full_refresh=True)
     raise WarehouseError(
@@ -109,7 +108,5 @@ def _build(
     root: Path, home: Path, manifest: Manifest, variables: dict[str, Any], full_refresh: bool
 ) -> None:
     from warehouse.models.build import Request, build
-    from warehouse.models.draft import Draft
 
-    with closing(Draft(root, home)) as draft:
-        build(draft, manifest, Request((), variables, full_refresh))
+    build(root, manifest, Request((), variables, full_refresh), home)

@@ -3,8 +3,8 @@
 import gzip
 import io
 import json
-import os
 import re
+import threading
 import zlib
 from typing import IO, Any, NamedTuple
 
@@ -14,6 +14,8 @@ from warehouse.sources.paths import storable
 
 #: A remote read is nearly all waiting.
 REMOTE_THREADS = 16
+#: Held from seeking in a spool to the end of the read or write there.
+SPOOL_POSITION = threading.RLock()
 _SNIFF_BYTES = 4096
 _PIECE_BYTES = 2**16
 # The user name and password of a URL, and its query, which may be a signature.
@@ -41,7 +43,9 @@ class Spooled(NamedTuple):
     length: int
 
     def load(self) -> Packed:
-        return Packed(os.pread(self.descriptor, self.length, self.offset))
+        with SPOOL_POSITION, open(self.descriptor, "rb", closefd=False) as file:
+            file.seek(self.offset)
+            return Packed(file.read(self.length))
 
 
 class File(NamedTuple):

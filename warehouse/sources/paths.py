@@ -1,5 +1,6 @@
 """What paths and file names mean, the same for folders, archives and URLs."""
 
+import os
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -67,7 +68,13 @@ def split(path: str) -> tuple[str, str]:
             return path[: len(path) - len(inner)], inner
     if not name or "/" not in path:
         return path, ""
-    return (f"{folder}/" if not folder or folder.endswith("/") else folder), name
+    is_root = not folder or folder.endswith("/") or (folder[1:] == ":" and folder[0].isalpha())
+    return (f"{folder}/" if is_root else folder), name
+
+
+def slashed(local: str) -> str:
+    """A path of this machine as every path is stored: with /, even on Windows (C:/runs/a)."""
+    return local.replace(os.sep, "/")
 
 
 def lineage(path: str) -> Iterator[str]:

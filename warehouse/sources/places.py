@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import IO, Any, Literal, Protocol
-from urllib.parse import unquote
 
 from warehouse.errors import WarehouseError
 from warehouse.sources import paths
@@ -56,8 +55,10 @@ def _is_url(source: str) -> bool:
 
 def _on_disk(source: str, warehouse_dir: str) -> "Disk":
     if source.startswith("file://"):
+        from urllib.request import url2pathname
+
         source = source.removeprefix("file://").removeprefix("localhost")
-        source = source if os.path.exists(source) else unquote(source)
+        source = source if os.path.exists(source) else url2pathname(source)
     return Disk(source, warehouse_dir)
 
 
@@ -83,16 +84,16 @@ def shown(source: str) -> str:
 
 class Disk:
     def __init__(self, source: str, warehouse_dir: str) -> None:
-        self._tree = DiskTree(leave_out=warehouse_dir)
+        self._tree = DiskTree(leave_out=paths.slashed(warehouse_dir))
         self.path = self._resolve(os.path.expanduser(source))
 
     @staticmethod
     def _resolve(path: str) -> str:
         """A link to a file keeps its own name and folder, which say what run it belongs to."""
         if os.path.isdir(path):
-            return os.path.realpath(path)
-        folder, name = os.path.split(path.rstrip("/"))
-        return os.path.join(os.path.realpath(folder), name)
+            return paths.slashed(os.path.realpath(path))
+        folder, name = os.path.split(paths.slashed(path).rstrip("/"))
+        return paths.slashed(os.path.join(os.path.realpath(folder), name))
 
     def kind(self, path: str) -> Kind | None:
         try:

@@ -1,12 +1,13 @@
 """A temporary file for content that can be read only once, or only in this process."""
 
 import hashlib
+import os
 import tempfile
 from typing import IO
 
 from warehouse.parse.limits import MAX_STATE_BYTES, too_large
 from warehouse.sources.compression import zstd
-from warehouse.sources.files import File, Spooled
+from warehouse.sources.files import SPOOL_POSITION, File, Spooled
 
 
 class Spool:
@@ -16,7 +17,11 @@ class Spool:
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
 
     def add(self, path: str, modified_at: float | None, stream: IO[bytes]) -> File:
-        offset, size = self._file.tell(), 0
+        with SPOOL_POSITION:
+            return self._append(path, modified_at, stream)
+
+    def _append(self, path: str, modified_at: float | None, stream: IO[bytes]) -> File:
+        offset, size = self._file.seek(0, os.SEEK_END), 0
         digest = hashlib.sha1(usedforsecurity=False)
         with zstd.ZstdFile(self._file, "w", level=1) as packed:
             while size <= MAX_STATE_BYTES and (chunk := stream.read(2**20)):

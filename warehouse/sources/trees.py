@@ -38,7 +38,7 @@ class DiskTree:
                 if paths.is_clutter(entry.name):
                     continue
                 if entry.is_dir(follow_symlinks=False):
-                    if entry.path != self._leave_out:
+                    if paths.slashed(entry.path) != self._leave_out:
                         folders.append(entry.name)
                 elif entry.is_file(follow_symlinks=False) or _links_to_a_file(entry):
                     files.append(entry.name)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import os
 import re
 import shutil
 import uuid
@@ -13,6 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from warehouse.disk import remove, replace, sync
 from warehouse.errors import WarehouseError
 from warehouse.layout import INTENT, MANIFEST, PENDING, SPARE, SPARE_MANIFEST
 from warehouse.store.lock import writer_lock
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 @contextmanager
 def writing(root: Path, *, wait: bool = True) -> Iterator[Manifest | None]:
     """Become the writer, settle any interrupted commit, and get the manifest."""
-    if re.search(r"[?\\\ud800-\udfff]", str(root)):
+    if re.search(r"[?\\\ud800-\udfff]", root.as_posix()):
         raise WarehouseError(
             f"DuckDB cannot open {str(root)!r}. "
             "Keep the warehouse at a path that is UTF-8 and has no ? or backslash."
@@ -118,7 +118,7 @@ class Commit:
         for folder in folders:
             folder.mkdir(parents=True, exist_ok=True)
         for path in added:
-            os.replace(_staged_at(self.root, path), self.root / path)
+            replace(_staged_at(self.root, path), self.root / path)
         for folder in folders | {folder.parent for folder in folders}:
             sync(folder)
 
@@ -157,14 +157,6 @@ class Commit:
         return parity
 
 
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def replace_file(root: Path, name: str, data: bytes) -> None:
     """Put a file in place whole, so that a crash leaves the old one or the new one."""
     draft, target = root / PENDING / "draft", root / name
@@ -172,7 +164,7 @@ def replace_file(root: Path, name: str, data: bytes) -> None:
     draft.write_bytes(data)
     sync(draft)
     target.parent.mkdir(parents=True, exist_ok=True)
-    os.replace(draft, target)
+    replace(draft, target)
     sync(target.parent)
 
 
@@ -200,7 +192,7 @@ def _settle(root: Path) -> None:
     if manifest and manifest.warehouse_id and manifest.commit == intent.get("commit"):
         replace_file(root, SPARE_MANIFEST, (root / MANIFEST).read_bytes())
     for path in dead:
-        (root / path).unlink(missing_ok=True)
+        remove(root / path)
     # Once the intent is gone, a part that a power cut brought back could not be explained.
     for folder in filter(Path.exists, {(root / path).parent for path in dead}):
         sync(folder)

@@ -1,6 +1,5 @@
 """The two forms of `verify`: which lock each takes, and when the database is built again."""
 
-import os
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from warehouse.errors import WarehouseError
 from warehouse.layout import DATABASE, LOCK
 from warehouse.store.commit import clear_pending, writing
-from warehouse.store.lock import writer_lock
+from warehouse.store.lock import is_writable, writer_lock
 from warehouse.store.manifest import Manifest, parts_on_disk, require_manifest
 from warehouse.store.parts import Damaged
 from warehouse.upkeep.verify import Verification, count_parts, database_fault, store_problems
@@ -19,9 +18,9 @@ Rebuild = Callable[[Manifest], None]
 
 def check(root: Path, rebuild: Rebuild) -> Verification:
     """Changes nothing stored. A damaged database is built again, if all else is sound."""
-    require_manifest(root)
-    # With no lock file there has been no writer, and checking must not make one.
-    can_write = os.access(root, os.W_OK) and (root / LOCK).exists()
+    # Checking a warehouse of format 1 must not leave so much as a lock file in it.
+    is_ours = require_manifest(root).format_version > 1 or (root / LOCK).exists()
+    can_write = is_ours and is_writable(root)
     with writing(root) if can_write else nullcontext():
         manifest = require_manifest(root)
         problems = store_problems(root, manifest)

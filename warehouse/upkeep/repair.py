@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from warehouse.disk import sync
 from warehouse.layout import DAMAGED, DATABASE, INTENT, MANIFEST, SPARE_MANIFEST
-from warehouse.store.commit import clear_pending, replace_file, sync
+from warehouse.store.commit import clear_pending, replace_file
 from warehouse.store.manifest import Manifest, parts_on_disk, read_manifest
 from warehouse.store.parity import combined
 from warehouse.store.parts import Damaged, Part, read_part
