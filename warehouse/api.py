@@ -140,7 +140,7 @@ class Warehouse:
 
         Each polars, pandas or Arrow frame in `frames` is a table of that name, to join with.
         """
-        with self._sql(sql, params or {}, allow_files=allow_files, frames=frames) as rows:
+        with self._sql(sql, params or {}, allow_files=allow_files, frames=frames) as (_, rows):
             return _frame(rows)
 
     def query(
@@ -160,7 +160,7 @@ class Warehouse:
         from warehouse.query.shaping import Shape
 
         shape = Shape(where, _listed(sort), _listed(columns), limit)
-        with self._query(name, params or {}, shape) as rows:
+        with self._query(name, params or {}, shape) as (_, rows):
             return _frame(rows)
 
     def compare(
@@ -427,6 +427,10 @@ class Warehouse:
         except OSError as error:
             place = error.filename or self.path
             raise WarehouseError(f"{place}: {error.strerror or error}.") from None
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # This is what DuckDB makes of Ctrl-C.
+                raise KeyboardInterrupt from None
+            raise
 
     @contextmanager
     def _sql(
@@ -436,26 +440,26 @@ class Warehouse:
         *,
         allow_files: bool = False,
         frames: Mapping[str, Any] | None = None,
-    ) -> Iterator[DuckDBPyRelation]:
+    ) -> Iterator[tuple[DuckDBPyConnection, DuckDBPyRelation]]:
         """The rows of `sql`, which the CLI prints without the cost of importing polars."""
         from warehouse.query.reader import add_frames, run_sql
 
         with self._reading(allow_files=allow_files) as engine:
             if frames:
                 add_frames(engine, frames)
-            yield run_sql(engine, sql, params)
+            yield engine, run_sql(engine, sql, params)
 
     @contextmanager
     def _query(
         self, name: str, params: Mapping[str, Any], shape: Shape
-    ) -> Iterator[DuckDBPyRelation]:
+    ) -> Iterator[tuple[DuckDBPyConnection, DuckDBPyRelation]]:
         from warehouse.query.canned import find_query, run_query
         from warehouse.query.shaping import shaped
         from warehouse.settings import load_settings
 
         query = find_query(load_settings(self.path), name)
         with self._reading() as engine:
-            yield shaped(run_query(engine, query, params), shape)
+            yield engine, shaped(run_query(engine, query, params), shape)
 
     def _build(
         self,

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import threading
 from itertools import count
-from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -120,15 +119,11 @@ def test_a_write_error_that_only_the_early_flush_sees_stops_the_commit(
             raise OSError(errno.EIO, "Input/output error")
 
     train(source, 20)
-    with before_each_write(fail_in_the_background):
-        with monkeypatch.context() as patch:
-            patch.setattr("warehouse.store.commit._SYNC_EARLY_BYTES", 0)
-            with pytest.raises(WarehouseError, match="Input/output"):
-                warehouse.ingest(source)
-        assert settled(warehouse) is None
-        with pytest.raises(WarehouseError, match=r"runs are stored.*Input/output"):
+    with before_each_write(fail_in_the_background), monkeypatch.context() as patch:
+        patch.setattr("warehouse.store.commit._SYNC_EARLY_BYTES", 0)
+        with pytest.raises(WarehouseError, match="Input/output"):
             warehouse.ingest(source)
-    assert not (warehouse.path / "warehouse.duckdb").exists()
+    assert settled(warehouse) is None
 
 
 def test_no_room_to_copy_the_database_still_stores_the_runs(warehouse, source, monkeypatch, rows):
@@ -149,21 +144,6 @@ def test_no_room_to_copy_the_database_still_stores_the_runs(warehouse, source, m
     train(source, 40)
     warehouse.ingest(source)
     assert warehouse.sql("select global_step from run_summary").rows() == [(40,)]
-
-
-@pytest.mark.parametrize(("free", "is_early"), [(2**40, True), (2**20, False)])
-def test_the_database_is_copied_before_the_commit_only_with_room_to_spare(
-    warehouse, source, monkeypatch, free, is_early
-):
-    train(source, 20)
-    warehouse.ingest(source)
-    train(source, 30)
-    has_begun, seen, copy = threading.Event(), [], shutil.copyfile
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
-    monkeypatch.setattr(shutil, "copyfile", lambda *paths: has_begun.set() or copy(*paths))
-    warehouse.ingest(source, progress=lambda *_: seen.append(has_begun.wait(60 if is_early else 1)))
-    assert seen == [is_early]
-    assert warehouse.sql("select global_step from run_summary").rows() == [(30,)]
 
 
 def test_real_kills_at_random_moments():

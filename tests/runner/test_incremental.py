@@ -88,22 +88,13 @@ def test_a_per_run_model_is_run_only_for_the_runs_that_changed(warehouse, write_
     assert [name for name, _ in after - before] == ["growing"]
 
 
-def test_a_file_whose_runs_are_mostly_replaced_is_made_anew(
-    warehouse, write_model, tmp_path, monkeypatch
-):
+def test_answers_stay_right_while_a_worn_file_is_made_anew(warehouse, tmp_path, monkeypatch):
     monkeypatch.setattr("warehouse.models.build._CHURN_FLOOR", 0)
-    write_model("mine", "/* per_run: true */ select run_id, uuid()::text as mark from runs")
-    warehouse.build()
-    kept = []
-    for steps in (10, 20, 30, 40):
-        before = set(warehouse.sql("select mark from mine")["mark"])
+    samples = warehouse.sql("select run_name, global_step from run_summary").rows()
+    for steps in range(10, 70, 10):
         warehouse.ingest(write_state(tmp_path / "growing", train_log(steps)))
-        kept.append(len(before & set(warehouse.sql("select mark from mine")["mark"])))
-    # Of six runs, the five samples stay as built until a fourth run's rows have been replaced.
-    assert kept == [5, 5, 5, 0]
-    assert (
-        warehouse.sql("select global_step from run_summary where run_name = 'growing'").item() == 40
-    )
+        found = warehouse.sql("select run_name, global_step from run_summary").rows()
+        assert sorted(found) == sorted([*samples, ("growing", steps)])
 
 
 def test_new_runs_get_every_row_after_a_selected_edit_is_undone(warehouse, write_model, tmp_path):

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from warehouse.cli import ask, decide, keep, load, model, serve, view
+from warehouse.cli.interrupt import ending_on_ctrl_c
 from warehouse.cli.terminal import tell
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.version import __version__
@@ -93,7 +94,13 @@ def run() -> None:
     gc.set_threshold(200_000)
     # Nothing here multiplies matrices, and the threads that numpy starts for that spin at first.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.platform == "win32":
+        # A pipe there has a code page, which would mangle names in CSV or JSON.
+        for stream in (sys.stdin, sys.stdout):
+            if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+                stream.reconfigure(encoding="utf-8")
     try:
-        main()
+        with ending_on_ctrl_c():
+            main()
     finally:
         gc.freeze()

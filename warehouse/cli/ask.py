@@ -59,8 +59,8 @@ def sql(
         text = sys.stdin.read().removeprefix("\ufeff")
     chosen = choose_format(format, output)
     params = {name: typed(value) for name, value in assignments(param).items()}
-    with Warehouse(warehouse)._sql(text, params, allow_files=allow_files) as rows:
-        emit(rows, chosen, output, digits)
+    with Warehouse(warehouse)._sql(text, params, allow_files=allow_files) as (engine, rows):
+        emit(engine, rows, chosen, output, digits)
 
 
 def query(
@@ -105,8 +105,9 @@ def query(
         key: values if key in repeatable else values[-1]
         for key, values in all_assignments(param).items()
     }
-    with asked._query(name, params, Shape(where)) as rows:
-        emit(shaped(rows, Shape(None, sort or (), columns or (), limit)), chosen, output, digits)
+    with asked._query(name, params, Shape(where)) as (engine, rows):
+        shown = shaped(rows, Shape(None, sort or (), columns or (), limit))
+        emit(engine, shown, chosen, output, digits)
         if found.name == "checkpoints" and chosen == Format.TABLE:
             _tell_disk_totals(rows)
 
@@ -138,7 +139,8 @@ def _list_queries(asked: Warehouse, chosen: str, output: Path | None) -> None:
         for q in queries
     )
     with connect() as engine:
-        emit(engine.sql(f"from (values {listed}) t(name, description, params)"), chosen, output)
+        rows = engine.sql(f"from (values {listed}) t(name, description, params)")
+        emit(engine, rows, chosen, output)
 
 
 def describe(
@@ -159,14 +161,14 @@ def describe(
     chosen = choose_format(format, output)
     with Warehouse(warehouse)._reading() as engine:
         if not table:
-            emit(describe.tables(engine), chosen, output)
+            emit(engine, describe.tables(engine), chosen, output)
         elif chosen != Format.TABLE or output:
-            emit(describe.columns(engine, table), chosen, output)
+            emit(engine, describe.columns(engine, table), chosen, output)
         else:
             _, name, description = describe.find_table(engine, table)
             _paragraph(description, f"{name}: ")
             print()
-            emit(describe.columns(engine, table), chosen, None)
+            emit(engine, describe.columns(engine, table), chosen, None)
             print()
             above, below = describe.lineage(engine, table)
             _paragraph(", ".join(above) or "none", "Upstream:   ")

@@ -13,6 +13,9 @@ from warehouse.cli.terminal import plain
 Rows = Iterable[Sequence[Any]]
 Writer = Callable[[Sequence[str], Rows, TextIO], None]
 
+#: How many rows a table is aligned by, before the first of them is written.
+LOOK_AHEAD_ROWS = 10_000
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _MARKUP = re.compile(r"[\\|<>`*\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import chain, islice
 from typing import Any, TextIO
 
-from warehouse.cli.formats import Rows, as_text
+from warehouse.cli.formats import LOOK_AHEAD_ROWS, Rows, as_text
 from warehouse.cli.terminal import plain
 
 # In braces, a bracket or a star that starts a row is not read as an argument of the line break.
@@ -28,14 +29,14 @@ _LEADING_PARENTHESIS = re.compile(r"^\(")
 
 
 def write_latex(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
-    """The rows are held, since a column's alignment is written before them."""
-    held = list(rows)
+    remaining = iter(rows)
+    held = list(islice(remaining, LOOK_AHEAD_ROWS))
     alignments = (
         "r" if any(_is_number(row[index]) for row in held) else "l" for index in range(len(columns))
     )
     out.write(f"\\begin{{tabular}}{{{''.join(alignments)}}}\n\\toprule\n")
     out.write(f"{_line(columns)}\\midrule\n")
-    out.writelines(map(_line, held))
+    out.writelines(map(_line, chain(held, remaining)))
     out.write("\\bottomrule\n\\end{tabular}\n")
 
 

@@ -1,9 +1,9 @@
 """Sending rows where `--format` and `-o` say."""
 
+import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
-from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -11,14 +11,15 @@ from warehouse.cli.formats import WRITERS, Rows
 from warehouse.cli.latex import write_latex
 from warehouse.cli.options import Format
 from warehouse.engine import unique_names
-from warehouse.errors import UsageError
+from warehouse.errors import UsageError, WarehouseError
 from warehouse.views.files import replacing
 from warehouse.views.text import brief
 
 if TYPE_CHECKING:
     import polars as pl
-    from duckdb import DuckDBPyRelation
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+_POLARS_PREFIX = re.compile(r"^.*(underlying IO error|external error): ")
 _BY_EXTENSION = {
     ".csv": "csv",
     ".tsv": "tsv",
@@ -46,24 +47,51 @@ def choose_format(format: Format | None, output: Path | None) -> str:
 
 
 def emit(
-    rows: "DuckDBPyRelation", format: str, output: Path | None, digits: int | None = None
+    engine: "DuckDBPyConnection",
+    rows: "DuckDBPyRelation",
+    format: str,
+    output: Path | None,
+    digits: int | None = None,
 ) -> None:
-    if format != "parquet":
-        _emit_text(rows.columns, _fetch(rows), format, output, digits)
+    """Rows are written as they are computed, so a result need not fit in memory."""
+    from warehouse.query.reader import streamed
+
+    if format != "parquet" or output is None:
+        with streamed(engine, rows) as stream:
+            _emit_text(rows.columns, stream, format, output, digits)
         return
     if digits:
         raise UsageError("--digits is for text. Parquet keeps numbers as they are.")
-    from warehouse.query.frames import to_frame
+    from warehouse.query.frames import to_stream
 
-    emit_frame(to_frame(rows), format, output)
+    _write_parquet(to_stream(rows), output, stop=engine.interrupt)
 
 
 def emit_frame(frame: "pl.DataFrame", format: str, output: Path | None) -> None:
     if format == "parquet" and output:
-        with replacing(output) as draft:
-            frame.write_parquet(draft)
+        _write_parquet(frame.lazy(), output)
     else:
         _emit_text(frame.columns, frame.iter_rows(), format, output)
+
+
+def _write_parquet(
+    rows: "pl.LazyFrame", output: Path, stop: Callable[[], object] = lambda: None
+) -> None:
+    """polars writes in another thread, since it hears no Ctrl-C while it waits for rows."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from polars.exceptions import PanicException, PolarsError
+
+    from warehouse.waiting import result_of
+
+    with replacing(output) as draft, open(draft, "wb") as file, ThreadPoolExecutor(1) as thread:
+        try:
+            result_of(thread.submit(rows.sink_parquet, file))
+        except (PolarsError, PanicException) as error:
+            cause = _POLARS_PREFIX.sub("", str(error).splitlines()[0])
+            raise WarehouseError(f"Cannot write {output}: {cause}.") from None
+        finally:
+            stop()
 
 
 def _emit_text(
@@ -94,9 +122,3 @@ def print_rows(
 
 def _rounded(value: Any, digits: int) -> Any:
     return float(brief(float(value), digits)) if isinstance(value, float | Decimal) else value
-
-
-def _fetch(rows: "DuckDBPyRelation") -> Iterator[tuple[Any, ...]]:
-    """The first row is fetched at once, so that a failing query prints no heading."""
-    remaining = rows.iter_rows()
-    return chain(list(islice(remaining, 1)), remaining)

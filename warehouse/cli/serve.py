@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Annotated, NoReturn
 
 import typer
@@ -14,10 +14,6 @@ from warehouse.cli.terminal import counted, say
 SchemaOption = Annotated[
     str, typer.Option(metavar="NAME", help="The schema in PostgreSQL to publish to.")
 ]
-
-
-class _Terminated(BaseException):
-    """SIGTERM arrived. Like Ctrl-C, it passes every handler of errors on its way out."""
 
 
 def watch(
@@ -47,7 +43,7 @@ def watch(
     """
     from warehouse.cli.news import news_display
 
-    with suppress(_Terminated), _ending_on_sigterm(), news_display() as display:
+    with _ending_on_sigterm(), news_display() as display:
         last = Warehouse(warehouse).watch(
             sources,
             every=every,
@@ -84,11 +80,19 @@ def publish(
 
 @contextmanager
 def _ending_on_sigterm() -> Iterator[None]:
+    """SIGTERM stops the work as Ctrl-C does, but counts as success."""
+    is_terminated = False
+
     def terminate(*_: object) -> NoReturn:
-        raise _Terminated
+        nonlocal is_terminated
+        is_terminated = True
+        raise KeyboardInterrupt
 
     before = signal.signal(signal.SIGTERM, terminate)
     try:
         yield
+    except KeyboardInterrupt:
+        if not is_terminated:
+            raise
     finally:
         signal.signal(signal.SIGTERM, before)

@@ -3,14 +3,14 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 from itertools import islice, zip_longest
 from typing import Any, TextIO
 
-from warehouse.cli.formats import Rows, as_text
+from warehouse.cli.formats import LOOK_AHEAD_ROWS, Rows, as_text
 from warehouse.views.text import brief, counted, plain, size
 
 MAX_TERMINAL_ROWS = 100
@@ -69,17 +69,39 @@ class _Layout:
 def write_table(
     names: Sequence[str], rows: Rows, out: TextIO, *, digits: int | None = None
 ) -> None:
-    on_terminal = out.isatty()
+    if out.isatty():
+        _write_fitted(names, rows, out, digits or _DIGITS)
+    else:
+        _write_exact(names, rows, out)
+
+
+def _write_exact(names: Sequence[str], rows: Rows, out: TextIO) -> None:
+    """Rows are aligned a block at a time, so a column may grow wider further down."""
+    remaining = iter(rows)
+
+    def next_block() -> list[_Column]:
+        block = list(islice(remaining, LOOK_AHEAD_ROWS))
+        return [_column(name, [row[i] for row in block]) for i, name in enumerate(names)]
+
+    def write(lines: Iterable[Iterable[str]]) -> None:
+        out.writelines((" " * _GAP).join(line).rstrip() + "\n" for line in lines)
+
+    columns = next_block()
+    write([[c.pad(c.name) for c in columns], ["-" * c.width for c in columns]])
+    while columns[0].cells:
+        write(zip(*(map(column.pad, column.cells) for column in columns), strict=True))
+        columns = [
+            replace(new, width=max(new.width, old.width))
+            for new, old in zip(next_block(), columns, strict=True)
+        ]
+
+
+def _write_fitted(names: Sequence[str], rows: Rows, out: TextIO, digits: int) -> None:
     screen = max(shutil.get_terminal_size().columns, 10)
     remaining = iter(rows)
-    shown = list(islice(remaining, MAX_TERMINAL_ROWS if on_terminal else None))
-    columns = [
-        _column(
-            name, [row[index] for row in shown], digits=(digits or _DIGITS) if on_terminal else None
-        )
-        for index, name in enumerate(names)
-    ]
-    layout = _lay_out(columns, screen) if on_terminal else _Layout(columns, [])
+    shown = list(islice(remaining, MAX_TERMINAL_ROWS))
+    columns = [_column(name, [row[i] for row in shown], digits) for i, name in enumerate(names)]
+    layout = _lay_out(columns, screen)
     indent = " " * _GAP if layout.above else ""
 
     def write_cells(cells: list[list[str]]) -> None:
@@ -96,11 +118,7 @@ def write_table(
     write_apart(layout.above.name if layout.above else "", "")
     write_cells([[""] * (height - len(lines)) + lines for lines in headings])
     write_apart(layout.below.name if layout.below else "", "    ")
-    write_cells([[("─" if on_terminal else "-") * column.width] for column in layout.columns])
-    if not on_terminal:  # Nothing wraps, and there may be very many rows.
-        padded = (map(column.pad, column.cells) for column in columns)
-        out.writelines((" " * _GAP).join(row).rstrip() + "\n" for row in zip(*padded, strict=True))
-        return
+    write_cells([["─" * column.width] for column in layout.columns])
     for index in range(len(shown)):
         if layout.above:
             write_apart(layout.above.cells[index] or " ", "")
@@ -136,7 +154,7 @@ def _wrap(text: str, width: int) -> list[str]:
     return [line.rstrip() for line in lines]
 
 
-def _column(name: str, values: list[Any], *, digits: int | None) -> _Column:
+def _column(name: str, values: list[Any], digits: int | None = None) -> _Column:
     """With `digits`, the cells are for a reader; without, they are exact."""
     cells = [plain(_brief(name, value, digits) if digits else as_text(value)) for value in values]
     is_number = any(type(value) in (int, float, Decimal) for value in values)

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from warehouse.api import Warehouse
+from warehouse.cli.interrupt import leave_ctrl_c_to_child
 from warehouse.cli.options import WarehouseDir
 from warehouse.cli.terminal import counted, plain, say, tell
 from warehouse.views.text import size
@@ -140,6 +141,7 @@ def shell(warehouse: WarehouseDir = None) -> None:
     \b
     warehouse shell
     """
+    leave_ctrl_c_to_child()
     raise typer.Exit(Warehouse(warehouse).shell())
 
 

@@ -3,14 +3,13 @@
 import os
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from warehouse.errors import WarehouseError
 from warehouse.ingest.batch import Batch, Outcome, run_batch
@@ -52,13 +51,14 @@ def worker_processes(jobs: int, root: Path) -> Iterator[Executor]:
 
     loky neither forks a process with threads nor runs the caller's script again.
     """
+    from multiprocessing import Pipe
+
     from loky import ProcessPoolExecutor
 
     # The workers already fill the cores.
     one_thread = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    pool = ProcessPoolExecutor(
-        jobs - 1, initializer=_serve, initargs=(os.getpid(),), env=one_thread
-    )
+    lifeline, held_end = Pipe(duplex=False)
+    pool = ProcessPoolExecutor(jobs - 1, initializer=_serve, initargs=(lifeline,), env=one_thread)
     try:
         yield Executor(partial(pool.submit, _run_and_stage, root), 3 * (jobs - 1), helps=jobs - 1)
     except BrokenExecutor:
@@ -68,6 +68,8 @@ def worker_processes(jobs: int, root: Path) -> Iterator[Executor]:
         ) from None
     finally:
         pool.shutdown(kill_workers=True)
+        lifeline.close()
+        held_end.close()
 
 
 def _run_and_stage(root: Path, batch: Batch) -> Outcome:
@@ -75,12 +77,13 @@ def _run_and_stage(root: Path, batch: Batch) -> Outcome:
     return run_batch(batch).stage(root)
 
 
-def _serve(coordinator: int) -> None:
+def _serve(lifeline: Any) -> None:
     """Leave Ctrl-C to the coordinator, and end with it even if it is killed outright."""
 
     def watch() -> None:
-        while os.getppid() == coordinator:
-            time.sleep(0.2)
+        # Nothing is ever sent. Only the coordinator holds the other end, which closes with it.
+        with suppress(EOFError, OSError):
+            lifeline.recv()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -4,11 +4,13 @@ DuckDB plans a statement on one core, and most of ours take longer to plan than 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from threading import get_ident
 
 from duckdb import DuckDBPyConnection
+
+from warehouse.waiting import result_of
 
 _AT_ONCE = 3
 
@@ -38,6 +40,15 @@ class Steps:
     def sql(self, name: str, sql: str, after: Iterable[str] = ()) -> None:
         self.add(name, lambda cursor: cursor.execute(sql), after)
 
+    def stop(self) -> None:
+        """Cancel the steps that wait, and interrupt those that run."""
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        # An interruption reaches only the statement that is running, and a step may have more.
+        while running := [future for future in self.started.values() if not future.done()]:
+            for cursor in list(self.cursors.values()):
+                cursor.interrupt()
+            wait(running, timeout=0.02)
+
     def _cursor(self) -> DuckDBPyConnection:
         if get_ident() not in self.cursors:
             cursor = self.cursors[get_ident()] = self._engine.cursor()
@@ -53,8 +64,9 @@ def side_by_side(engine: DuckDBPyConnection, database: str = "warehouse") -> Ite
     try:
         yield steps
         for future in steps.started.values():
-            future.result()
+            result_of(future)
     finally:
-        threads.shutdown(cancel_futures=True)
+        steps.stop()
+        threads.shutdown()
         for cursor in steps.cursors.values():
             cursor.close()

@@ -1,5 +1,9 @@
 """DuckDB's rows as a polars frame, with no need of pyarrow."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import polars as pl
 from duckdb import DuckDBPyRelation
 
@@ -11,6 +15,20 @@ _RECAST = {"INTERVAL": ("epoch_us({})", pl.Duration("us")), "HUGEINT": ("{}", pl
 
 
 def to_frame(rows: DuckDBPyRelation) -> pl.DataFrame:
+    readable, dtypes = _for_polars(rows)
+    with _explaining():
+        return pl.DataFrame(readable).cast(dtypes)
+
+
+def to_stream(rows: DuckDBPyRelation) -> pl.LazyFrame:
+    """The rows as they are computed, to be consumed once."""
+    readable, dtypes = _for_polars(rows)
+    with _explaining():
+        return pl.scan_arrow_c_stream(readable).cast(dtypes)
+
+
+def _for_polars(rows: DuckDBPyRelation) -> tuple[DuckDBPyRelation, dict[Any, Any]]:
+    """The rows in types that polars reads, and the types that it must then cast columns to."""
     recast = {i: _RECAST[str(kind)] for i, kind in enumerate(rows.types) if str(kind) in _RECAST}
     names = unique_names(rows.columns)
     if recast or names != rows.columns:
@@ -20,8 +38,12 @@ def to_frame(rows: DuckDBPyRelation) -> pl.DataFrame:
                 for i, name in enumerate(map(identifier, names))
             )
         )
+    return rows, {names[i]: dtype for i, (_, dtype) in recast.items()}
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
     try:
-        frame = pl.DataFrame(rows)
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise WarehouseError(str(error)) from None
-    return frame.cast({names[i]: dtype for i, (_, dtype) in recast.items()})

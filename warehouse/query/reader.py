@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,9 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from warehouse.engine import identifier, literal
 from warehouse.errors import UsageError, WarehouseError, did_you_mean
 from warehouse.query.current import current_database, rebuild_if_damaged
+
+_STREAMED = "the answer"
+_ROWS_PER_FETCH = 2048
 
 
 @contextmanager
@@ -57,6 +62,22 @@ def run_sql(
     return rows if rows is not None else engine.sql("select true as success limit 0")
 
 
+@contextmanager
+def streamed(
+    engine: DuckDBPyConnection, rows: DuckDBPyRelation
+) -> Iterator[Iterator[tuple[Any, ...]]]:
+    """The rows as they are computed. A query that fails at once does so before the block."""
+    # A relation's own methods compute all its rows before they give the first.
+    engine.register(_STREAMED, rows)
+    engine.execute(f"from {identifier(_STREAMED)}")
+    fetch = partial(engine.fetchmany, _ROWS_PER_FETCH)
+    try:
+        yield chain(fetch(), chain.from_iterable(iter(fetch, [])))
+    finally:
+        engine.interrupt()  # Alone, abort would wait for the work that is under way.
+        engine.abort()
+
+
 def rows_as_dicts(engine: DuckDBPyConnection, sql: str, **params: object) -> list[dict[str, Any]]:
     found = engine.sql(sql, params=params or None)
     names = found.columns
@@ -91,7 +112,8 @@ def add_frames(engine: DuckDBPyConnection, frames: Mapping[str, Any]) -> None:
 
 
 def explain(engine: DuckDBPyConnection, error: duckdb.Error) -> str:
-    message = str(error)
+    # The line that DuckDB quotes of a streamed query is ours, and not the user's.
+    message = str(error).partition(f"\n\nLINE 1: from {identifier(_STREAMED)}")[0]
     if isinstance(error, duckdb.PermissionException):
         return f"{message}\nSQL reaches no file outside the warehouse without --allow-files."
     if "read-only mode" in message:
