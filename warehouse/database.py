@@ -123,8 +123,8 @@ def swap_in(root: Path, draft: Path, *, keep_previous: bool = False) -> None:
     The file is read-only, or a client that connects read-write by default would lock others out.
     """
     disk.sync(draft)
-    if old := open_database(root):  # This raises if such a client has come meanwhile.
-        old.close()
+    if disk.is_locked_for_writing(root / DATABASE):
+        raise Held(root / DATABASE)
     disk.remove(root / PREVIOUS_DATABASE)
     is_large = draft.stat().st_size >= KEEP_PREVIOUS_BYTES
     if keep_previous and is_large and disk.is_surely_unused(draft):

@@ -73,14 +73,24 @@ def _patiently(change: Callable[[], object]) -> None:
 
 
 def lacks_locks(file: Path) -> bool:
-    """True on a filesystem such as Lustre mounted without flock. This drops our locks on `file`."""
+    """True on a filesystem such as Lustre mounted without flock."""
+    return _refusal_to_lock(file) in (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP)
+
+
+def is_locked_for_writing(file: Path) -> bool:
+    """Always False on Windows, where such a file cannot be replaced in any case."""
+    return _refusal_to_lock(file) in (errno.EAGAIN, errno.EACCES)
+
+
+def _refusal_to_lock(file: Path) -> int | None:
+    """The error number that asking for a reader's lock gives, if any."""
     if sys.platform != "win32":
-        try:
-            with open(file, "rb") as opened:
+        with suppress(FileNotFoundError), open(file, "rb") as opened:
+            try:
                 fcntl.lockf(opened, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return error.errno in (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP)
-    return False
+            except OSError as error:
+                return error.errno
+    return None
 
 
 def is_surely_unused(file: Path) -> bool:

@@ -20,10 +20,16 @@ with same_start as materialized (
     qualify count(*) over (partition by first_digest) > 1
 ),
 
-lone_evals as (
+runs_without_train_log as materialized (
+    select run_id
+    from runs
+    anti join staging.train_stats using (run_id)
+),
+
+lone_evals as materialized (
     select distinct hash(log_index, step, log_key, value) as digest
     from evals
-    anti join staging.train_stats using (run_id)
+    semi join runs_without_train_log using (run_id)
 ),
 
 sightings as (

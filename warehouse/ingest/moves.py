@@ -111,11 +111,12 @@ class Moves:
         """The runs in these folders that begin in one of these ways, by their start."""
         catalog = self.transaction.catalog
         alike = defaultdict(list)
+        wanted, folders = set(starts), catalog.folders
+        holders = {d for d in run_dirs if not wanted.isdisjoint(folders[d].starts.split())}
         # Standard input is no place that a run could move from or to.
-        for run_dir in sorted(set(run_dirs) - {paths.STDIN}) if starts else ():
-            if any(start in starts for start in catalog.folders[run_dir].starts.split()):
-                for run in catalog.runs_in(run_dir):
-                    alike[run.outline.start].append(run)
+        for run_dir in sorted(holders - {paths.STDIN}):
+            for run in catalog.runs_in(run_dir):
+                alike[run.outline.start].append(run)
         return {start: runs for start, runs in alike.items() if start in starts}
 
     def _with_later(self, runs: list[StoredRun], others: list[StoredRun]) -> list[StoredRun]:

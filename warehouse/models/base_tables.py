@@ -20,18 +20,20 @@ from warehouse.store.schema import CATALOG
 from warehouse.store.source import select_from
 from warehouse.tables import BASE_TABLES, INGESTED_TABLES, LABELS, REJECTS, Table
 
-#: The runs whose rows differ from those of the last build, in any table.
+#: A table of the runs whose rows differ from those of the last build, in any table.
 CHANGED = "scratch.changed_runs"
-# Those of them that lie, or lay, in a folder whose revision differs.
+# A table of the changed runs whose files changed, as against only their labels.
 _REVISED = "scratch.revised_runs"
-_CATALOG = "scratch.catalog"
+# An ingest gives a folder a new revision when it changes any row of the folder's runs. This table
+# holds the folders that are new or gone, or whose revision is not the one that was last built.
+_DIFFERING = "scratch.differing_folders"
 _BUILT = f"{STAGING}.{BUILT_FOLDERS.name}"
-# No folder's revision tells when these change. They are small, and are loaded whole when they do.
+# Revisions do not cover these tables. They are small, so any change loads them whole.
 _UNREVISED = (LABELS, REJECTS)
 
 
 def unrevised_parts(manifest: Manifest) -> dict[str, list[str]]:
-    """For a build to record, so that the next can tell whether these tables have changed."""
+    """The parts that hold labels and rejects. Other parts at the next build mean a change."""
     return {table.name: [part.path for part in manifest.parts(table.name)] for table in _UNREVISED}
 
 
@@ -39,27 +41,28 @@ def unrevised_parts(manifest: Manifest) -> dict[str, list[str]]:
 class BaseTables:
     draft: Draft
     manifest: Manifest
-    #: What `unrevised_parts` gave at the last build.
+    #: The parts that held labels and rejects at the last build.
     built_parts: Mapping[str, list[str]]
-    #: The numbers of the runs to load again, once `find_changes` has found them.
+    #: The catalog's numbers of the runs to load again, which tell the parts that hold them.
     _numbers: list[int] = field(default_factory=list)
 
     def find_changes(self) -> int:
         """List in `CHANGED` the runs that differ from the last build, and count them."""
-        engine = self.draft.engine
-        engine.execute(f"create table {_CATALOG} as {self._rows(CATALOG)}")
-        differing = f"""(
-            select run_dir from (from {_BUILT} union all select run_dir, revision from {_CATALOG})
-            group by run_dir, revision having count(*) = 1
-        )"""
-        revised = f"{_CATALOG} semi join {differing} using (run_dir)"
-        folders = map(StoredFolder._make, engine.sql(f"from {revised}").fetchall())
-        self._numbers.extend(run.number for run in Catalog(folders).runs())
+        engine, catalog = self.draft.engine, f"({self._rows(CATALOG)})"
+        engine.execute(f"""
+            create table {_DIFFERING} as
+            select run_dir, stored.revision
+            from {catalog} as stored full join {_BUILT} as built using (run_dir)
+            where stored.revision is distinct from built.revision
+        """)
+        revised = engine.sql(f"from {catalog} semi join {_DIFFERING} using (run_dir)").fetchall()
+        runs = list(Catalog(map(StoredFolder._make, revised)).runs())
+        self._numbers.extend(run.number for run in runs)
         engine.execute(f"""
             create table {_REVISED} as
-            select run_id from runs semi join {differing} using (run_dir)
+            select run_id from runs semi join {_DIFFERING} using (run_dir)
             union
-            select unnest(string_split(run_ids, ' ')) from {revised} where run_ids != '';
+            from unnest(string_split({literal(" ".join(run.run_id for run in runs) or None)}, ' '));
             create table {CHANGED} as from {_REVISED}
         """)
         if LABELS in self._changed_whole():
@@ -101,8 +104,11 @@ class BaseTables:
                 steps.add(table.name, partial(self._load, table, parts, where))
             for table in self._changed_whole():
                 steps.add(table.name, partial(self._load, table, None, ""))
-            revisions = f"select run_dir, revision from {_CATALOG}"
-            steps.sql(_BUILT, f"delete from {_BUILT}; insert into {_BUILT} {revisions}")
+            steps.sql(
+                _BUILT,
+                f"delete from {_BUILT} where run_dir in (select run_dir from {_DIFFERING});"
+                f"insert into {_BUILT} from {_DIFFERING} where revision is not null",
+            )
             yield
 
     def _changed_whole(self) -> list[Table]:

@@ -9,12 +9,13 @@ from functools import partial
 
 from duckdb import DuckDBPyConnection
 
-from warehouse.engine import identifier
+from warehouse.engine import identifier, literal
 from warehouse.models.base_tables import CHANGED
 from warehouse.models.draft import Draft
 from warehouse.models.model import DIRECTION_SETTINGS, PROVIDED, STAGING, Model
 from warehouse.models.running import require_columns, run_model
 from warehouse.models.steps import side_by_side
+from warehouse.tables import BASE_TABLES
 
 #: Log entries to a batch, which bounds a build's memory whatever the size of the archive.
 BATCH_ENTRIES = 2_500_000
@@ -33,9 +34,10 @@ def create_per_run(draft: Draft, models: Sequence[Model], targets: Collection[st
         case [_]:
             _run_batch(draft, models, targets, None, _CREATE)
         case [first, *later]:
-            _run_batch(draft, models, targets, first, _CREATE)
+            _locate_batches(draft.engine, _inputs_by_run(models, targets) & BASE_TABLES.keys())
+            _run_batch(draft, models, targets, first, _CREATE, is_located=True)
             for batch in later:
-                _run_batch(draft, models, targets, batch, _INSERT)
+                _run_batch(draft, models, targets, batch, _INSERT, is_located=True)
 
 
 def update_per_run(draft: Draft, models: Sequence[Model], targets: Collection[str]) -> None:
@@ -52,21 +54,30 @@ def update_per_run(draft: Draft, models: Sequence[Model], targets: Collection[st
 
 
 def _run_batch(
-    draft: Draft, models: Sequence[Model], targets: Collection[str], batch: int | None, keep: str
+    draft: Draft,
+    models: Sequence[Model],
+    targets: Collection[str],
+    batch: int | None,
+    keep: str,
+    *,
+    is_located: bool = False,
 ) -> None:
     """Work out the targets for one batch, or for all runs, and put each in the file with `keep`."""
     computed, inputs = _needed(models, targets)
-    schemas = PROVIDED | {model.name: model.schema for model in models}
-    constant = {DIRECTION_SETTINGS.name, *(model.name for model in models if model.is_constant)}
+    by_run = set() if batch is None else _inputs_by_run(models, targets)
     in_batch = f"where run_id in (select run_id from scratch.run_batches where batch = {batch})"
+    spans = _row_spans(draft.engine, batch) if is_located else {}
     compute = _compute if keep == _INSERT else _check_and_compute
 
     draft.engine.execute(f"attach ':memory:' as batch; create schema batch.{STAGING}")
     with side_by_side(draft.engine, "batch") as steps:
-        for name in inputs:
-            relation = identifier(schemas[name], name)
-            kind, rows = ("view", "") if batch is None or name in constant else ("table", in_batch)
-            steps.sql(name, f"create {kind} {relation} as from warehouse.{relation} {rows}")
+        for name, relation in inputs.items():
+            rows = f"from warehouse.{relation}"
+            if name not in by_run:
+                steps.sql(name, f"create view {relation} as {rows}")
+                continue
+            within = f"and {spans.get(name, 'false')}" if is_located and name in BASE_TABLES else ""
+            steps.sql(name, f"create table {relation} as {rows} {in_batch} {within}")
         for model in computed:
             steps.add(model.name, partial(compute, model), model.depends_on)
             if model.name in targets:
@@ -74,8 +85,10 @@ def _run_batch(
     draft.engine.execute("detach batch")
 
 
-def _needed(models: Sequence[Model], targets: Collection[str]) -> tuple[list[Model], list[str]]:
-    """What a batch works out, which is the targets and the views that they read; and its inputs."""
+def _needed(
+    models: Sequence[Model], targets: Collection[str]
+) -> tuple[list[Model], dict[str, str]]:
+    """The targets with the views that they read; and the SQL name of each table that those read."""
     needed = set(targets)
     computed: list[Model] = []
     for model in reversed(models):
@@ -83,7 +96,36 @@ def _needed(models: Sequence[Model], targets: Collection[str]) -> tuple[list[Mod
         if model.name in targets or (model.name in needed and is_view):
             computed.insert(0, model)
             needed.update(model.depends_on)
-    return computed, sorted(needed - {model.name for model in computed})
+    schemas = PROVIDED | {model.name: model.schema for model in models}
+    inputs = sorted(needed - {model.name for model in computed})
+    return computed, {name: identifier(schemas[name], name) for name in inputs}
+
+
+def _inputs_by_run(models: Sequence[Model], targets: Collection[str]) -> set[str]:
+    """The inputs whose rows belong to runs. A batch sees the others whole."""
+    constant = {DIRECTION_SETTINGS.name, *(model.name for model in models if model.is_constant)}
+    _, inputs = _needed(models, targets)
+    return inputs.keys() - constant
+
+
+def _locate_batches(engine: DuckDBPyConnection, tables: Collection[str]) -> None:
+    """Note where each batch's rows lie in each table, so that no batch has to scan all of it."""
+    engine.execute(
+        "create or replace table scratch.row_spans (name text, batch int, low int8, high int8)"
+    )
+    for name in tables:
+        engine.execute(f"""
+            insert into scratch.row_spans
+            select {literal(name)}, batches.batch, min(input.rowid), max(input.rowid)
+            from {name} as input inner join scratch.run_batches as batches using (run_id)
+            group by all
+        """)
+
+
+def _row_spans(engine: DuckDBPyConnection, batch: int | None) -> dict[str, str]:
+    """For each table with rows of the batch, a condition that holds for all of them."""
+    spans = engine.sql(f"select name, low, high from scratch.row_spans where batch = {batch}")
+    return {name: f"rowid between {low} and {high}" for name, low, high in spans.fetchall()}
 
 
 def _cut_batches(engine: DuckDBPyConnection, runs: str) -> list[int]:

@@ -16,19 +16,20 @@ from warehouse.settings import Settings
 class Plan:
     #: The models that the new file will hold, in build order.
     models: list[Model]
-    #: For each, a digest of its definition and of the versions that it was built from.
+    #: Each model's version, which changes when it or anything upstream of it is edited.
     versions: dict[str, str]
-    #: Those that must be built from nothing.
+    #: The names of the models that must be built from nothing.
     outdated: set[str]
-    #: What to drop from the last file first.
+    #: The last build's models that are outdated or no longer exist, and so are dropped first.
     obsolete: list[Model]
-    #: The files that the models read, as they were before the build.
+    #: The size and time of each file that a model reads, taken before the build reads it.
     stamps: Stamps
 
 
 def make_plan(
     models: list[Model], last: dict[str, Any], picked: set[str] | None, settings: Settings
 ) -> Plan:
+    """`last` is what the last build recorded. `picked` names the selected models, or is None."""
     before = {fields["name"]: Model(**fields) for fields in last.get("models", ())}
     if picked is not None:
         picked = picked | (upstream(models, picked) - before.keys())
@@ -42,7 +43,8 @@ def make_plan(
             definition["files"] = [stamps[pattern] for pattern in model.files]
             version = digest([definition, [versions.get(name) for name in model.depends_on]])
             is_edited = version != last.get("versions", {}).get(model.name)
-            # Undoing an edit that only a selection had built leaves the rest at their versions.
+            # A model that looks unedited is still rebuilt after one that it reads. That happens
+            # when an edit was built with --select and then undone.
             if picked is not None or is_edited or outdated.intersection(model.depends_on):
                 outdated.add(model.name)
         elif model.name in before:

@@ -16,6 +16,9 @@ from warehouse.sources.spool import Spool
 from warehouse.sources.trees import ListedTree, Tree
 from warehouse.sources.walk import Walk
 
+# With more sources than this, trying each prefix costs more than it saves.
+_FEW_SOURCES = 100
+
 
 @dataclass
 class Scan:
@@ -165,7 +168,10 @@ class Scan:
 
     def _unseen(self, run_dirs: list[str]) -> Iterator[Listing]:
         """Stored folders in the sources that showed no state, or lie in an unchanged archive."""
-        for run_dir in run_dirs:
+        # Most stored folders may lie outside these sources, and a prefix tells so quickly.
+        tops = tuple(sorted({*self._roots, *self._patterns}))
+        is_quick = len(tops) < _FEW_SOURCES
+        for run_dir in (d for d in run_dirs if not is_quick or d.startswith(tops)):
             if self._unlisted.intersection(paths.lineage(run_dir)):
                 continue
             if root := self._root_over(run_dir):
