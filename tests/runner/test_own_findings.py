@@ -20,7 +20,7 @@ def test_a_rule_reaches_the_verdict_the_best_show_and_the_report(warehouse, writ
     warehouse.build()
     assert warehouse.sql(ASR).rows() == [("failed", "too_long", 2500)]
     story = warehouse.show("asr")
-    assert "failed, too_long: Too <b>long</b>." in str(story)
+    assert "failed, too_long from step 2,500: Too <b>long</b>." in str(story)
     assert story.summary["best_step"] == 2000
     assert "Too \\u003cb>long" in warehouse.report(tmp_path / "report.html").path.read_text()
 
