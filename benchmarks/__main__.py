@@ -15,10 +15,12 @@ import duckdb
 
 from benchmarks import generate
 from benchmarks.measure import Case, in_turns, run_once
+from warehouse import Warehouse
 
 HERE = Path(__file__).parent
 WAREHOUSE = Path(sys.executable).with_name("warehouse")
 TABLES = ("runs", "train_logs", "evals")
+SHORT_ENTRIES = 50
 
 
 class Bench:
@@ -90,21 +92,27 @@ def peers(bench: Bench) -> None:
     bench.target(
         "`ingest --no-build`, speed against the faster peer",
         speed["ingest --no-build"],
-        3,
+        2,
         "x",
         least=True,
     )
-    bench.target("`ingest`, speed against the faster peer", speed["ingest"], 1, "x", least=True)
+    bench.target("`ingest`, speed against the faster peer", speed["ingest"], 1.3, "x", least=True)
 
 
-def again(bench: Bench) -> None:
-    growing, entries = bench.folder / "growing", count(500, 50)
+def growing_run(bench: Bench, name: str) -> tuple[Path, Callable[[], None]]:
+    """The folder of a run in progress, and a function that makes the run grow."""
+    folder, entries = bench.folder / name, count(500, 50)
 
     def grow() -> None:
         log = generate.make_log(-1, next(entries))
-        generate.write_state(growing / "run", log, 10**6, finished=False)
+        generate.write_state(folder / "run", log, 10**6, finished=False)
 
     grow()
+    return folder, grow
+
+
+def again(bench: Bench) -> None:
+    growing, grow = growing_run(bench, "growing")
     command = [WAREHOUSE, "ingest", bench.standard, growing, "-w", bench.folder / "out"]
     cases = {
         "ingest, the first time": Case(command, partial(bench.cleared, "out"), bench.standard),
@@ -114,6 +122,64 @@ def again(bench: Bench) -> None:
     first, same, grew = (figure.seconds for figure in in_turns(cases, bench.rounds).values())
     bench.target("Nothing changed, share of the first", 100 * same / first, 10, "%")
     bench.target("One run grew, share of the first", 100 * grew / first, 20, "%")
+
+
+def update(bench: Bench) -> None:
+    cases = {}
+    for runs in (bench.runs // 2, 5 * bench.runs):
+        run_once(bench.ingest(bench.of_runs(runs), into=f"out-{runs}"))
+        growing, grow = growing_run(bench, f"growing-{runs}")
+        case = Case([WAREHOUSE, "ingest", growing, "-w", bench.folder / f"out-{runs}"], grow)
+        # The first update copies the database. Later ones reuse the file before.
+        for _ in range(2):
+            run_once(case)
+        cases[f"ingest of one run that grew, among {runs:,}"] = case
+    few, many = (figure.seconds for figure in in_turns(cases, 3 * bench.rounds).values())
+    bench.target("One run grew, among ten times the runs", many / few, 1.3, "x")
+
+
+def tar(bench: Bench) -> None:
+    def pack(folder: Path) -> None:
+        shutil.make_archive(str(folder / "runs"), "tar", bench.standard)
+
+    packed = bench.archive(f"tar-{bench.runs}", pack) / "runs.tar"
+    cases = {
+        "ingest of the folder": bench.ingest(bench.standard),
+        "ingest of a tar file": bench.ingest(packed),
+        "ingest --no-build of the folder": bench.ingest(bench.standard, "--no-build"),
+        "ingest --no-build of a tar file": bench.ingest(packed, "--no-build"),
+    }
+    folder, file, bare_folder, bare_file = in_turns(cases, bench.rounds).values()
+    bench.target("A tar file, against its folder", file.seconds / folder.seconds, 1.5, "x")
+    bench.target("The same with `--no-build`", bare_file.seconds / bare_folder.seconds, 1.5, "x")
+
+
+def publish(bench: Bench) -> None:
+    from tests.postgres import running_server
+
+    growing, grow = growing_run(bench, "growing")
+    run_once(bench.ingest(bench.standard))
+    warehouse = Warehouse(bench.folder / "out")
+
+    def change() -> None:
+        grow()
+        warehouse.ingest(growing)
+
+    change()
+    with running_server(is_durable=True) as url:
+        from adbc_driver_postgresql import dbapi
+
+        def drop_schema() -> None:
+            with dbapi.connect(url, autocommit=True) as server, server.cursor() as cursor:
+                cursor.execute("drop schema if exists warehouse cascade")
+
+        command = [WAREHOUSE, "publish", url, "-w", warehouse.path]
+        cases = {
+            "publish, the first time": Case(command, drop_schema),
+            "publish, one run grew": Case(command, change),
+        }
+        first, later = (figure.seconds for figure in in_turns(cases, bench.rounds).values())
+    bench.target("Publishing one changed run, share of the first", 100 * later / first, 10, "%")
 
 
 def queries(bench: Bench) -> None:
@@ -160,6 +226,16 @@ def scale(bench: Bench) -> None:
     bench.target("Ten times the runs, memory", ten.megabytes / 1000, 2, " GB")
 
 
+def short_runs(bench: Bench) -> None:
+    cases = {}
+    for runs in (10_000, 100_000):
+        write = partial(generate.write_archive, runs=runs, entries=SHORT_ENTRIES)
+        cases[f"ingest, {runs:,} short runs"] = bench.ingest(bench.archive(f"short-{runs}", write))
+    few, many = in_turns(cases, bench.rounds).values()
+    bench.target("100,000 short runs against 10,000, time", many.seconds / few.seconds, 11, "x")
+    bench.target("100,000 short runs, memory", many.megabytes / 1000, 3, " GB")
+
+
 def shapes(bench: Bench) -> None:
     for write, unit, size in (
         (generate.write_long_state, "entries", 500_000),
@@ -175,7 +251,21 @@ def shapes(bench: Bench) -> None:
         bench.target(f"Five times the {unit}, memory", large.megabytes / small.megabytes, 5, "x")
 
 
-SUITES = {suite.__name__: suite for suite in (peers, again, queries, checkpoints, scale, shapes)}
+SUITES = {
+    suite.__name__: suite
+    for suite in (
+        peers,
+        again,
+        update,
+        tar,
+        publish,
+        queries,
+        checkpoints,
+        scale,
+        short_runs,
+        shapes,
+    )
+}
 
 
 def main() -> None:

@@ -92,8 +92,8 @@ def write_state(folder: Path, log: list[dict], max_steps: int, *, finished: bool
     (folder / "trainer_state.json").write_text(json.dumps(state, indent=2, sort_keys=True) + "\n")
 
 
-def write_run(root: Path, checkpoints: int, seed: int) -> None:
-    folder, log = root / f"project-{seed // 100:03}" / f"run-{seed:05}", make_log(seed)
+def write_run(root: Path, checkpoints: int, entries: int | None, seed: int) -> None:
+    folder, log = root / f"project-{seed // 100:03}" / f"run-{seed:05}", make_log(seed, entries)
     write_state(folder, log, log[-1]["step"], finished=True)
     for number in range(1, checkpoints + 1):
         end = len(log) * number // checkpoints
@@ -104,9 +104,9 @@ def write_run(root: Path, checkpoints: int, seed: int) -> None:
         write_state(checkpoint, log[:end], log[-1]["step"], finished=False)
 
 
-def write_archive(root: Path, runs: int, checkpoints: int = 0) -> None:
+def write_archive(root: Path, runs: int, checkpoints: int = 0, entries: int | None = None) -> None:
     with ProcessPoolExecutor() as pool:
-        list(pool.map(partial(write_run, root, checkpoints), range(runs), chunksize=50))
+        list(pool.map(partial(write_run, root, checkpoints, entries), range(runs), chunksize=50))
 
 
 def write_long_state(root: Path, entries: int) -> None:

@@ -30,8 +30,9 @@ class Figure:
 
 def run_once(case: Case) -> Figure:
     case.prepare()
-    for path in case.reads.rglob("*.json") if case.reads else ():
-        path.read_bytes()
+    for path in [case.reads, *case.reads.rglob("*.json")] if case.reads else ():
+        if path.is_file():
+            path.read_bytes()
     peak, ended = 0, threading.Event()
 
     def watch() -> None:

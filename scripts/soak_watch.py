@@ -15,8 +15,8 @@ from warehouse import Warehouse
 RUNS = 5
 #: How much a measure may grow from the second tenth of the passes to the last.
 ALLOWED_GROWTH = 1.25
-#: Columns that tell when a run was stored or how its files came, and not what it logged.
-OF_THE_INGEST = ("first_ingested_at",)
+#: A run's id comes from its log when it was first seen, so runs are compared by name.
+OF_THE_INGEST = ["run_id", "first_ingested_at"]
 
 
 class Done(Exception):
@@ -38,9 +38,11 @@ def measures(root: Path) -> dict[str, int]:
 def differing_tables(watched: Warehouse, fresh: Warehouse) -> list[str]:
     differing = []
     for table in (name for name in fresh.describe()["name"] if "." not in name):
-        query = (
-            f"select columns(lambda c: c not in {list(OF_THE_INGEST)}) from {table} order by all"
-        )
+        rows = table
+        if "run_id" in fresh.sql(f"from {table} limit 0").columns:
+            names = "select run_id, run_name as compared_run from runs"
+            rows = f"(from {table} left join ({names}) using (run_id))"
+        query = f"select columns(lambda c: c not in {OF_THE_INGEST}) from {rows} order by all"
         if not watched.sql(query).equals(fresh.sql(query)):
             differing.append(table)
     return differing
