@@ -39,6 +39,8 @@ def current_database(root: Path, *, in_place: bool = False) -> DuckDBPyConnectio
     if old and has_commit and (info.get("layout") == LAYOUT or (must_stay and in_place)):
         return old
 
+    if old:
+        old.close()  # On Windows, an open file cannot be replaced.
     variables = info["overrides"] if has_commit else {}
     try:
         if must_stay and not in_place:
@@ -46,24 +48,23 @@ def current_database(root: Path, *, in_place: bool = False) -> DuckDBPyConnectio
         else:
             home = _build_in_place(root, variables, wait=not info)
     except (WarehouseError, OSError) as error:
-        if old is None or not info or isinstance(error, Damaged):
+        if not info or isinstance(error, Damaged) or (old := open_database(root)) is None:
             raise
         lack = "an earlier version made" if has_commit else "lacks the latest ingest"
         log.warning("Answering from the last build, which %s. %s", lack, error)
         return old
-    if old:
-        old.close()
     if engine := open_database(home):
         return engine
     raise WarehouseError(f"Cannot open {home / DATABASE}. Run `warehouse build --full-refresh`.")
 
 
-def rebuild_if_damaged(root: Path, error: Exception) -> None:
+def rebuild_if_damaged(root: Path, engine: DuckDBPyConnection, error: Exception) -> None:
     """If a query failed because the database is damaged, make it anew, and raise to say so."""
     if not (_READ_ERROR.search(str(error)) and is_damaged(root)):
         return
     if not is_writable(root):
         raise Damaged(f"{root / DATABASE} is damaged.") from None
+    engine.close()
     _build_in_place(root, {}, wait=True, full_refresh=True)
     raise WarehouseError(
         f"{root / DATABASE} was damaged, and has been built again. Nothing is lost: ask again."

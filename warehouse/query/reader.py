@@ -30,7 +30,7 @@ def reading(root: Path, *, allow_files: bool = False) -> Iterator[DuckDBPyConnec
         try:
             yield engine
         except (duckdb.Error, WarehouseError) as error:
-            rebuild_if_damaged(root, error)
+            rebuild_if_damaged(root, engine, error)
             if isinstance(error, WarehouseError):
                 raise
             raise WarehouseError(explain(engine, error)) from None

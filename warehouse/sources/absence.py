@@ -41,7 +41,9 @@ class Mounts:
             return None
         # Several mounts can share a device.
         if device not in self._mounts or not paths.is_within(path, self._mounts[device]):
-            self._mounts[device] = next(filter(os.path.ismount, paths.lineage(path)))
+            if (mount := next(filter(os.path.ismount, paths.lineage(path)), None)) is None:
+                return None  # A path that another system stored.
+            self._mounts[device] = mount
         return self._mounts[device]
 
     def is_unmounted(self, mount: str | None) -> bool:
