@@ -1,5 +1,6 @@
 """Where a source lies: on this machine's disk, or behind an fsspec URL."""
 
+import errno
 import glob
 import os
 import re
@@ -98,8 +99,11 @@ class Disk:
     def kind(self, path: str) -> Kind | None:
         try:
             mode = os.stat(path).st_mode
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+        except OSError as error:
+            # Windows calls a name with * or ? in it invalid.
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.EINVAL):
+                return None
+            raise
         return "folder" if stat.S_ISDIR(mode) else "file" if stat.S_ISREG(mode) else "stream"
 
     def glob(self, pattern: str) -> list[str]:
