@@ -64,24 +64,28 @@ class Warehouse:
         scheduler: str | None = None,
         restore: bool = False,
         progress: Callable[[int, int], None] | None = None,
+        only: str | None = None,
     ) -> IngestResult:
         """Load what is new in files, folders, archives, globs and URLs, and build the models.
 
         Raises `IngestError`, after storing all that it could, if a source is missing, no source
-        holds a usable state, the build fails, or a file is rejected under `strict`. `progress`
-        is called with the number of files handled and the number found so far.
+        holds a usable state or log, the build fails, or a file is rejected under `strict`.
+        `progress` is called with the number of files handled and the number found so far.
+        With `only="state"`, no other log is read.
         """
         from warehouse.ingest.coordinator import Options
 
         names = _source_names(sources)
         if not names or (jobs is not None and jobs < 1):
             raise UsageError("Give at least one source, and at least one job.")
-        found, build_problem = self._ingest(
-            names, Options(jobs, scheduler, restore, progress), build
-        )
+        if only not in (None, "state"):
+            raise UsageError(f"only must be 'state', not {only!r}.")
+        options = Options(jobs, scheduler, restore, progress, with_logs=only is None)
+        found, build_problem = self._ingest(names, options, build)
         problems = found.problems
-        if not found.result.files and not problems:
-            problems.append("No source holds a usable trainer_state.json.")
+        if not (found.result.files or found.result.log_files or problems):
+            other = "" if only else " No other log that can be read was found either."
+            problems.append(f"No source holds a usable trainer_state.json.{other}")
         if strict and found.result.rejects:
             problems.append("Files were rejected, which --strict counts as a failure.")
         if problems or build_problem:

@@ -1,6 +1,6 @@
 """The base tables: what was logged, with nothing interpreted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 SqlType = Literal["VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "TIMESTAMP", "BLOB"]
@@ -14,6 +14,8 @@ class Table:
     replaced_by: tuple[str, ...]
     #: Each column's type and description, in order.
     columns: dict[str, tuple[SqlType, str]]
+    #: What a column reads in rows that were stored before it was added, where that is not NULL.
+    defaults: dict[str, str] = field(default_factory=dict)
 
     @property
     def owner(self) -> str | None:
@@ -24,7 +26,9 @@ class Table:
 _RUN_ID: dict[str, tuple[SqlType, str]] = {"run_id": ("VARCHAR", "The run; see runs.")}
 _ENTRY: dict[str, tuple[SqlType, str]] = {
     **_RUN_ID,
-    "log_index": ("BIGINT", "Position of the entry in log_history, from 0. Steps can repeat."),
+    "log_index": ("BIGINT", 
+        "Position of the entry in log_history, from 0; those that only a log holds follow. "
+        "Steps can repeat.",),
     "step": ("BIGINT", "Optimizer step of the entry; NULL where it logged none."),
 }
 _EPOCH: dict[str, tuple[SqlType, str]] = {"epoch": ("DOUBLE", "Epoch of the entry, as logged.")}
@@ -34,10 +38,17 @@ _KEY: dict[str, tuple[SqlType, str]] = {
 _VALUE: dict[str, tuple[SqlType, str]] = {
     "value": ("DOUBLE", "The number as logged, NaN and Infinity included.")
 }
+_SOURCE: dict[str, tuple[SqlType, str]] = {
+    "source": ("VARCHAR", "Where it was read: state, tensorboard, jsonl or console.")
+}
+#: The `source` of what was read from a state file.
+FROM_STATE = "state"
+_ONCE_ONLY_STATES = {"source": FROM_STATE}
 
 RUNS = Table(
     "runs",
-    "One row per training run, with the top-level fields of its leading state file.",
+    "One row per training run, with the top-level fields of its leading state file or, if it has "
+    "none, what its logs tell of them.",
     ("run_id",),
     {
         "run_id": ("VARCHAR", "Identifies the run; never changes."),
@@ -79,7 +90,12 @@ RUNS = Table(
             "The top folder under the source that the run was first found in; the source's own "
             "name if the run lay directly in it. It stays when the run moves.",
         ),
+        "source": (
+            "VARCHAR",
+            "state; or, for a run with no state file, its best log: tensorboard, jsonl or console.",
+        ),
     },
+    _ONCE_ONLY_STATES,
 )
 TRAIN_LOGS = Table(
     "train_logs",
@@ -91,13 +107,16 @@ TRAIN_LOGS = Table(
         "loss": ("DOUBLE", "Mean train loss since the previous entry."),
         "learning_rate": ("DOUBLE", "Learning rate. One logged as lr is in train_metrics."),
         "grad_norm": ("DOUBLE", "Gradient norm of the last step, before clipping."),
+        **_SOURCE,
     },
+    _ONCE_ONLY_STATES,
 )
 TRAIN_METRICS = Table(
     "train_metrics",
     "One row per number in a train entry that has no column in train_logs.",
     ("run_id",),
-    {**_ENTRY, **_EPOCH, **_KEY, **_VALUE},
+    {**_ENTRY, **_EPOCH, **_KEY, **_VALUE, **_SOURCE},
+    _ONCE_ONLY_STATES,
 )
 EVALS = Table(
     "evals",
@@ -115,13 +134,16 @@ EVALS = Table(
             "BOOLEAN",
             "Logged after training ended, often with the best checkpoint's weights.",
         ),
+        **_SOURCE,
     },
+    _ONCE_ONLY_STATES,
 )
 SUMMARIES = Table(
     "summaries",
     "One row per number in an end-of-training summary, those before a resume included.",
     ("run_id",),
-    {**_ENTRY, **_KEY, **_VALUE},
+    {**_ENTRY, **_KEY, **_VALUE, **_SOURCE},
+    _ONCE_ONLY_STATES,
 )
 LOG_NOTES = Table(
     "log_notes",
@@ -135,7 +157,9 @@ PARAMS = Table(
     ("run_id", "source"),
     {
         **_RUN_ID,
-        "source": ("VARCHAR", "Name of the file that held the setting, or trial_params."),
+        "source": ("VARCHAR", 
+            "Name of the file that held the setting; or trial_params, tensorboard/args or "
+            "tensorboard/model_config.",),
         "name": ("VARCHAR", "The setting; nested names are joined with dots."),
         "value_text": ("VARCHAR", "The value as text, whatever its type."),
         "value_number": ("DOUBLE", "The value where it is a number; booleans are 0 and 1."),
@@ -154,6 +178,66 @@ STATE_FILES = Table(
         "checkpoint_dir": ("VARCHAR", "That checkpoint folder."),
         "checkpoint_bytes": ("BIGINT", "Size of all files in that folder at the last scan."),
         "is_present": ("BOOLEAN", "At the last scan, the path still held this run's state."),
+    },
+)
+LOG_TIMES = Table(
+    "log_times",
+    "One row per run and step that a log gives a time for, from the log that times the most.",
+    ("run_id",),
+    {
+        **_RUN_ID,
+        "step": ("BIGINT", "Optimizer step."),
+        "logged_at": (
+            "TIMESTAMP",
+            "When its first entry was logged (UTC); NULL if only the elapsed time is known.",
+        ),
+        "elapsed_seconds": (
+            "DOUBLE",
+            "Seconds from the start of training, leaving out the pauses between launches.",
+        ),
+        "launch": ("BIGINT", "The launch that logged it; see launches."),
+    },
+)
+LAUNCHES = Table(
+    "launches",
+    "One row per run, start or resume of its training, and log that saw it.",
+    ("run_id",),
+    {
+        **_RUN_ID,
+        "launch": ("BIGINT", "Numbers the run's rows from 0; those of one source in order of time."),
+        "source": ("VARCHAR", "The kind of log: tensorboard, jsonl or console."),
+        "path": ("VARCHAR", "The log."),
+        "modified_at": ("TIMESTAMP", "When the log was last written (UTC)."),
+        "is_resume": ("BOOLEAN", "Its first entry lies well into the training."),
+        "first_step": ("BIGINT", "The first step that it logged."),
+        "last_step": ("BIGINT", "The last, even if a resume went back to before it."),
+        "started_at": ("TIMESTAMP", "When it began (UTC); NULL if the log has no dates."),
+        "seconds": ("DOUBLE", "From its start to its last entry, evals after training aside."),
+        "end_reason": (
+            "VARCHAR",
+            "How console output says that it died: out_of_memory, time_limit, preempted, nccl, "
+            "interrupted, or `exception: ` and the exception's last line.",
+        ),
+    },
+)
+LOG_FILES = Table(
+    "log_files",
+    "One row per log and run that it holds, or one for a log that holds none.",
+    ("path",),
+    {
+        "path": ("VARCHAR", "The file."),
+        "kind": (
+            "VARCHAR",
+            "tensorboard, jsonl, console, log_history or results; or wandb, mlflow or csv.",
+        ),
+        "run_id": ("VARCHAR", "The run that it belongs to; NULL if none."),
+        "status": (
+            "VARCHAR",
+            "attached to a run that has a state or a better log, own_run, empty, ambiguous, "
+            "unreadable or unsupported.",
+        ),
+        "detail": ("VARCHAR", "Why it belongs to no run, or what of it was left out."),
+        "is_present": ("BOOLEAN", "At the last scan, the path still held this log."),
     },
 )
 LABELS = Table(
@@ -175,15 +259,17 @@ REJECTS = Table(
         "path": ("VARCHAR", "The file."),
         "reason": (
             "VARCHAR",
-            "empty, lfs_pointer, truncated, invalid_json, not_a_trainer_state, too_large "
-            "or unreadable.",
+            "empty, lfs_pointer, truncated, invalid_json, not_a_trainer_state, too_large, "
+            "unreadable or unsupported.",
         ),
         "detail": ("VARCHAR", "What is wrong, and what to do about it."),
     },
 )
 
 LOG_TABLES = (TRAIN_LOGS, TRAIN_METRICS, EVALS, SUMMARIES, LOG_NOTES)
+#: The tables that only logs other than the state fill.
+CLOCK_TABLES = (LOG_TIMES, LAUNCHES)
 #: The tables that hold what was read of a run's files.
-INGESTED_TABLES = (RUNS, *LOG_TABLES, PARAMS, STATE_FILES)
+INGESTED_TABLES = (RUNS, *LOG_TABLES, *CLOCK_TABLES, PARAMS, STATE_FILES)
 RUN_TABLES = (*INGESTED_TABLES, LABELS)
-BASE_TABLES = {table.name: table for table in (*RUN_TABLES, REJECTS)}
+BASE_TABLES = {table.name: table for table in (*RUN_TABLES, LOG_FILES, REJECTS)}

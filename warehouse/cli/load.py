@@ -12,6 +12,7 @@ from warehouse.cli.options import WarehouseDir, command_line
 from warehouse.cli.terminal import counted, plain, say, tell
 
 _FEW = 3
+_UNSUPPORTED = {"wandb": "W&B run", "mlflow": "MLflow run", "csv": "CSV log"}
 
 
 def ingest(
@@ -39,6 +40,9 @@ def ingest(
     restore: Annotated[
         bool, typer.Option("--restore", help="Bring back forgotten runs in these sources.")
     ] = False,
+    only: Annotated[
+        str | None, typer.Option(metavar="state", help="Read the state files, and no other log.")
+    ] = None,
     warehouse: WarehouseDir = None,
 ) -> None:
     """Load what is new, build the models, and tell what was found.
@@ -57,6 +61,7 @@ def ingest(
                 scheduler=scheduler,
                 restore=restore,
                 progress=progress,
+                only=only,
             )
     except IngestError as error:
         _account(error.result)
@@ -81,10 +86,10 @@ def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
 
     columns = (SpinnerColumn(), "{task.description}", BarColumn(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Looking for state files", total=None)
+        task = bar.add_task("Looking for states and logs", total=None)
 
         def advance(handled: int, found: int) -> None:
-            stage = "Reading state files" if handled < found else "Storing and building"
+            stage = "Reading states and logs" if handled < found else "Storing and building"
             # A total just out of reach keeps the spinner turning while the models build.
             bar.update(task, description=stage, completed=handled, total=found + 0.001)
 
@@ -99,14 +104,19 @@ def _account(result: IngestResult) -> None:
             tell(f"warning: {plain(warning)}")
         for path, reason, detail in result.rejects:
             tell(plain(f"rejected {path}: {reason}: {detail}"))
-    if result.files or result.rejects or result.moved_runs:
+    if result.files or result.log_files or result.rejects or result.moved_runs:
+        logs = f", {counted(result.log_files, 'other log')}" if result.log_files else ""
         moved = f", {result.moved_runs:,} moved" if result.moved_runs else ""
         skipped = f", {result.skipped_runs:,} skipped (forgotten)" if result.skipped_runs else ""
         print(
-            f"{counted(result.files, 'state file')}, {len(result.rejects):,} rejected. "
+            f"{counted(result.files, 'state file')}{logs}, {len(result.rejects):,} rejected. "
             f"Runs: {result.new_runs:,} new, {result.grown_runs:,} grown, "
             f"{result.unchanged_runs:,} unchanged{moved}{skipped}."
         )
+    if result.unsupported:
+        kinds = sorted(result.unsupported.items())
+        seen = (counted(count, _UNSUPPORTED.get(kind, "unknown log")) for kind, count in kinds)
+        print(f"Seen, but of a kind that is not read: {', '.join(seen)}.")
 
 
 def _tell_briefly(result: IngestResult) -> None:

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from warehouse.ingest.ledger import Dumped
 from warehouse.ingest.news import FolderNews
 from warehouse.ingest.result import IngestResult, add
 from warehouse.sources.files import REMOTE_THREADS
@@ -23,8 +24,8 @@ from warehouse.store.parts import Part
 @dataclass
 class Batch:
     listings: list[Listing]
-    #: The ledger's record and histories, for the folders that are stored.
-    records: dict[str, tuple[str, bytes]]
+    #: The ledger's rows, for the folders that are stored.
+    records: dict[str, Dumped]
     #: The ids of all stored runs, which no new run may get.
     taken_ids: frozenset[str]
     restore: bool
@@ -66,26 +67,28 @@ def run_batch(batch: Batch) -> Outcome:
 def _run(batch: Batch) -> Outcome:
     # Imported here, so that a coordinator with nothing to do never loads numpy or polars.
     from warehouse.ingest.flatten import flatten
-    from warehouse.ingest.reading import Reading, new_snapshots, read_changes
+    from warehouse.ingest.named import sorted_out
+    from warehouse.ingest.reading import new_snapshots, read_changes
     from warehouse.ingest.record import Record
-    from warehouse.ingest.update import update
+    from warehouse.ingest.update import Folder, update
     from warehouse.store.frames import encode, frame_of
     from warehouse.store.schema import STORED_TABLES
     from warehouse.store.transaction import Rows
 
-    def read(listing: Listing) -> Reading:
+    def read(listing: Listing) -> Folder:
         stored = batch.records.get(listing.run_dir)
         before = Record.load(*stored) if stored else Record()
-        is_restoring = batch.restore and any(run.is_forgotten for run in before.runs)
-        return read_changes(listing, before, read_all=is_restoring)
+        of_states, logs = sorted_out(listing, before)
+        reading = read_changes(of_states, before.without_logs(), restore=batch.restore)
+        return Folder(listing, before, reading, logs)
 
     # Each stage empties the processor's caches, so it is done for every folder before the next.
     with ThreadPoolExecutor(REMOTE_THREADS) as threads:
         each: Any = threads.map if any(map(Listing.is_remote, batch.listings)) else map
-        readings = list(each(read, batch.listings))
-        snapshots = list(new_snapshots(readings))
+        folders = list(each(read, batch.listings))
+        snapshots = list(new_snapshots([folder.states for folder in folders]))
         update_one = partial(update, taken_ids=batch.taken_ids, restore=batch.restore)
-        updates = list(each(update_one, readings, snapshots))
+        updates = list(each(update_one, folders, snapshots))
 
     outcome, rows = Outcome(), Rows()
     for change, news in updates:

@@ -17,12 +17,14 @@ from warehouse.sources.listing import Listing, Role
 from warehouse.store.catalog import StoredFolder
 
 if TYPE_CHECKING:
+    from warehouse.ingest.log_files import LogFile
     from warehouse.ingest.record import Record
 
 #: The signature of a folder that the next ingest must look into, whatever its listing.
 UNSETTLED = ""
-# Raise this when a scan begins to list files that it passed over, so that archives are reopened.
-_SCAN_VERSION = 2
+# Raise this when a scan begins to list files that it passed over, so that every stored folder and
+# archive is looked into again.
+_SCAN_VERSION = 3
 
 
 def signature_of(listing: Listing) -> str:
@@ -37,7 +39,8 @@ def signature_of(listing: Listing) -> str:
     ]
     seen += [f"{path}\0{size}" for path, size in listing.checkpoint_bytes.items()]
     seen += [f"{path}\0{why.reason}" for path, why in coverage.failures.items()]
-    seen += [*coverage.archives, *coverage.paths, *coverage.patterns]
+    seen += [*coverage.archives, *coverage.paths, *coverage.patterns, *coverage.passed_over]
+    seen.append(f"{_SCAN_VERSION} {listing.shows_logs}")
     return hashlib.blake2b("\0".join(sorted(seen)).encode(), digest_size=16).hexdigest()
 
 
@@ -61,7 +64,7 @@ class Difference:
     stamps: dict[str, str]
 
 
-def difference(record: Record, listing: Listing, *, read_all: bool = False) -> Difference:
+def difference(record: Record, listing: Listing, read_again: Collection[str] = ()) -> Difference:
     states = listing.states()
     stamps = {path: _stamp_of(file, listing) for path, file in states.items()}
     newly_named: Collection[str] = listing.files[Role.NAMED_STATE].keys() - record.named
@@ -70,13 +73,18 @@ def difference(record: Record, listing: Listing, *, read_all: bool = False) -> D
         if path not in states:
             return not listing.coverage.includes(path)
         was_unreadable = record.rejects.get(path, ("",))[0] == "unreadable"
-        must_be_read = read_all or was_unreadable or path in newly_named
+        must_be_read = path in read_again or was_unreadable or path in newly_named
         return stamps[path] == record.stamps.get(path) and not must_be_read
 
     outdated = frozenset(path for path in record.paths() if not is_as_recorded(path))
     changed = [path for path in states if path in outdated or path not in record.stamps]
     to_read = sorted((states[path] for path in changed), key=lambda file: -file.size)
     return Difference(outdated, to_read, {path: stamps[path] for path in changed})
+
+
+def has_changed(log: LogFile | None, file: File) -> bool:
+    """The log must be read. One that could not be is tried at every ingest."""
+    return log is None or log.stamp != file.stamp or log.is_unreadable
 
 
 def log_beside(state: File, listing: Listing) -> File | None:

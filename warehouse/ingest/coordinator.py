@@ -14,13 +14,15 @@ from warehouse.errors import WarehouseError
 from warehouse.ingest import executors
 from warehouse.ingest.batch import Batch, Outcome
 from warehouse.ingest.changes import is_archive_unchanged, signature_of
+from warehouse.ingest.joining import Context, Joined, join_logs
+from warehouse.ingest.joining.counting import count_runs
 from warehouse.ingest.ledger import dumped_records
 from warehouse.ingest.moves import Moves
 from warehouse.ingest.ray import unite_ray_checkpoints
 from warehouse.ingest.result import IngestResult, add, load_tally
 from warehouse.ingest.staging import Staging
 from warehouse.ingest.vanished import Search
-from warehouse.sources.listing import Listing
+from warehouse.sources.listing import Listing, Role
 from warehouse.sources.scan import Scan
 from warehouse.sources.spool import Spool
 from warehouse.store.manifest import Manifest
@@ -43,6 +45,7 @@ class Options:
     progress: Progress | None = None
     #: Called when the scan has ended with only a little to read, and so a commit is near.
     on_small_change: Callable[[], object] | None = None
+    with_logs: bool = True
 
 
 class Ingested(NamedTuple):
@@ -63,8 +66,10 @@ def ingest(
     with closing(Spool()) as spool:
         intake = _Intake(transaction, spool, options)
         scan, result = intake.scan, intake.result
-        intake.take(scan.listings(sources))
+        joined = intake.take(scan.listings(sources))
         run_dirs = set(intake.listed)
+        if options.with_logs:
+            count_runs(result, transaction.catalog, run_dirs, intake.staging.earlier, joined)
 
         search = Search(transaction, scan.lookout)
         for source, pattern in scan.missing.items():
@@ -77,7 +82,7 @@ def ingest(
     result.rejects.sort()
     problems = list(scan.problems.values())
     # A folder of other JSON files is no reason to make a warehouse.
-    if manifest is None and not (result.files or result.rejects):
+    if manifest is None and not (result.files or result.rejects or result.log_files):
         return Ingested(None, result, problems, set())
     return Ingested(transaction.publish(), result, problems, run_dirs)
 
@@ -102,16 +107,18 @@ class _Intake:
             list(folders),
             set(chain.from_iterable(named)),
             partial(is_archive_unchanged, {} if options.restore else dict(folders)),
+            options.with_logs,
         )
         self.staging = Staging(transaction, self.scan.lookout.mounts.mount_of)
         self.result = IngestResult()
         #: The folders that were listed, and for each whether all of it was.
         self.listed: dict[str, bool] = {}
 
-    def take(self, listings: Iterable[Listing]) -> None:
-        """Read those that have changed, as one step of the transaction."""
+    def take(self, listings: Iterable[Listing]) -> Joined:
+        """Read those that have changed, and give their logs to the runs that they belong to."""
         options = self._options
         unchanged: Counter[str] = Counter()
+        changed: set[str] = set()
         batches = _batched(self._changed(listings, unchanged))
         if first := list(islice(batches, _BATCHES_IN_PROCESS + 1)):
             if options.on_small_change and len(first) <= _BATCHES_IN_PROCESS:
@@ -120,16 +127,24 @@ class _Intake:
                 for outcome in _run(executor, chain(first, batches), self._batch, options.progress):
                     add(self.result, outcome.result)
                     self.staging.add(outcome)
+                    changed.update(folder.run_dir for folder in outcome.folders)
         for tally, folders in unchanged.items():
             add(self.result, load_tally(tally, folders))
-        self.staging.end_step()
+        staging = self.staging
+        staging.end_step()
+        restore_in = changed if options.restore else ()
+        context = Context(staging.heirs, staging.forgotten, restore_in, staging.now)
+        joined = join_logs(self._transaction, changed, context)
+        self.result.warnings += joined.warnings
+        staging.earlier |= {i: run for i, run in joined.earlier.items() if i not in staging.earlier}
+        return joined
 
     def _changed(self, listings: Iterable[Listing], unchanged: Counter[str]) -> Iterator[Listing]:
         """The listings that must be read. The tallies of the others are counted in `unchanged`."""
         mounts = self.scan.lookout.mounts
         for listing in listings:
             stored = self._folders.get(listing.run_dir)
-            shows_files = bool(listing.states() or listing.coverage.failures)
+            shows_files = bool(listing.to_read() or listing.coverage.failures)
             if not shows_files and (not stored or mounts.is_unmounted(stored.mount)):
                 continue
             self.listed[listing.run_dir] = listing.run_dir in listing.coverage.paths
@@ -157,6 +172,7 @@ def _batched(listings: Iterable[Listing]) -> Iterator[list[Listing]]:
         sizes = [file.size for path, file in states.items() if listing.is_sure(path)]
         # Earlier checkpoints are compared, not parsed, and cost a fraction of their size.
         weight += max(sizes, default=0) + sum(sizes) // 16 + 2048 * len(states)
+        weight += sum(file.size + 2048 for file in listing.files[Role.LOG].values())
         weight += 2**16 if listing.is_remote() else 2**12
         batch.append(listing)
         if weight >= BATCH_BYTES:
@@ -222,4 +238,4 @@ def _run(
 
 
 def _count_files(listings: list[Listing]) -> int:
-    return sum(len(listing.states()) for listing in listings)
+    return sum(len(listing.to_read()) for listing in listings)

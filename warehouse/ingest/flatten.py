@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from warehouse.ingest.meanings import Kind, Meaning, Slot, meaning_of
 from warehouse.parse.log import Log, end_to_end
 from warehouse.store.frames import frame_of
-from warehouse.tables import EVALS, LOG_NOTES, SUMMARIES, TRAIN_LOGS, TRAIN_METRICS, Table
+from warehouse.tables import EVALS, FROM_STATE, LOG_NOTES, SUMMARIES, TRAIN_LOGS, TRAIN_METRICS, Table
 
 
 def last_summary(log: Log) -> dict[str, float]:
@@ -79,7 +79,8 @@ class _Entries:
 
     def train_logs(self) -> pl.DataFrame:
         entries = self._of_kind(Kind.TRAIN)
-        return pl.DataFrame({name: self._column(name, entries) for name in TRAIN_LOGS.columns})
+        names = TRAIN_LOGS.columns.keys() - {"source"}
+        return _from_state(TRAIN_LOGS, {name: self._column(name, entries) for name in names})
 
     def one_row_a_value(self, table: Table) -> pl.DataFrame:
         log = self._log
@@ -98,12 +99,12 @@ class _Entries:
 
         columns = {"value": pl.Series(log.values[log.bounds[entries].repeat(rows) + position])}
         entry = pl.Series(np.arange(len(entries), dtype=np.uint32).repeat(rows))
-        for name in table.columns.keys() - columns.keys():
+        for name in table.columns.keys() - {"value", "source"}:
             if name in Slot._fields:
                 columns[name] = pl.Series([getattr(s, name) for s in slots], dtype=pl.String)[slot]
             else:
                 columns[name] = self._column(name, entries)[entry]
-        return pl.DataFrame({name: columns[name] for name in table.columns})
+        return _from_state(table, columns)
 
     def _of_kind(self, kind: Kind) -> NDArray[np.intp]:
         is_wanted = np.array([meaning.kind == kind for meaning in self._meanings], bool)
@@ -128,6 +129,10 @@ class _Entries:
         if logged.all():
             return pl.Series(numbers)
         return pl.Series(numbers).set(pl.Series(~logged), None)
+
+
+def _from_state(table: Table, columns: dict[str, pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame(columns).with_columns(source=pl.lit(FROM_STATE)).select(*table.columns)
 
 
 def _bare_summary(log: Log) -> int | None:

@@ -52,7 +52,7 @@ def group(
             # A run that moved away took along the id that its history would get here.
             run_id = next(
                 run_id
-                for run_id in _possible_ids(run_dir, leader.history)
+                for run_id in possible_ids(run_dir, leader.history)
                 if run_id not in own_ids and run_id not in taken_ids
             )
             own_ids.add(run_id)
@@ -103,7 +103,7 @@ def _plainest_path(snapshot: Snapshot) -> tuple[bool, bool, str]:
     return snapshot.checkpoint_dir is not None, snapshot.name != paths.STOCK_NAME, snapshot.path
 
 
-def _possible_ids(run_dir: str, history: History) -> Iterator[str]:
+def possible_ids(run_dir: str, history: History) -> Iterator[str]:
     digest = hashlib.blake2b(digest_size=8)
     digest.update(f"{run_dir}\0{history.global_step}\0{history.max_steps}\0".encode())
     digest.update(history.digests)

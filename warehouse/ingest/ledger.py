@@ -12,13 +12,15 @@ if TYPE_CHECKING:
     from warehouse.ingest.record import Record
 
 
-def dumped_records(
-    transaction: Transaction, run_dirs: Iterable[str]
-) -> dict[str, tuple[str, bytes]]:
-    """The record and histories of those folders that are stored, as a batch carries them."""
+#: A row of the ledger, without its folder.
+Dumped = tuple[str, bytes, bytes | None]
+
+
+def dumped_records(transaction: Transaction, run_dirs: Iterable[str]) -> dict[str, Dumped]:
+    """The records of those folders that are stored, as a batch carries them."""
     stored = {run_dir for run_dir in run_dirs if run_dir in transaction.catalog.folders}
     rows = transaction.read(LEDGER, stored).iter_rows() if stored else ()
-    return {run_dir: (record, histories) for run_dir, record, histories in rows}
+    return {row[0]: row[1:] for row in rows}
 
 
 def load_records(transaction: Transaction, run_dirs: Iterable[str]) -> dict[str, Record]:

@@ -1,6 +1,5 @@
 """Moving stored runs to other folders, where a run that is stored again becomes one with them."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -9,6 +8,7 @@ import polars as pl
 
 from warehouse.ingest.changes import UNSETTLED
 from warehouse.ingest.grouping import precedence
+from warehouse.ingest.joining import Context, join_logs
 from warehouse.ingest.labels import refile_labels
 from warehouse.ingest.ledger import load_records
 from warehouse.ingest.names import Names, names_in_use
@@ -19,7 +19,7 @@ from warehouse.ingest.staging import identity_columns
 from warehouse.sources import paths
 from warehouse.store.catalog import StoredRun
 from warehouse.store.transaction import Rows, Transaction
-from warehouse.tables import LOG_TABLES, PARAMS, RUNS
+from warehouse.tables import CLOCK_TABLES, LOG_TABLES, PARAMS, RUNS
 
 
 class Move(NamedTuple):
@@ -70,8 +70,11 @@ def move_runs(
         _put_folder(transaction, run_dir, before[run_dir], record, runs)
     transaction.apply(rows)
     _move_rows(transaction, {run: plan.origins[run.run_id] for run in moved})
-    refile_labels(transaction, {i: run for run in moved for i in plan.origins[run.run_id].ids})
+    heirs = {run_id: run for run in moved for run_id in plan.origins[run.run_id].ids}
+    refile_labels(transaction, heirs)
     transaction.end_step()
+    new_ids = {run_id: heir.run_id for run_id, heir in heirs.items()}
+    join_logs(transaction, set(run_dirs), Context(new_ids))
     return moved
 
 
@@ -88,8 +91,10 @@ class _Plan:
         """Take out what moves, and give it with its new paths."""
         leaving, left = self.records[move.old_dir], Record()
         if move.pairs is not None:
-            left = replace(leaving, runs=[r for r in leaving.runs if r.run_id not in move.pairs])
-            leaving = Record([run for run in leaving.runs if run.run_id in move.pairs])
+            logs, other_logs = leaving.logs.parted(move.pairs.keys())
+            staying = [run for run in leaving.runs if run.run_id not in move.pairs]
+            left = replace(leaving, runs=staying, logs=other_logs)
+            leaving = Record([run for run in leaving.runs if run.run_id in move.pairs], logs=logs)
         self.records[move.old_dir] = left
         return leaving if move.keeps_paths else _rebased(leaving, move.old_dir, move.new_dir)
 
@@ -97,7 +102,8 @@ class _Plan:
         resident = self.records[move.new_dir]
         if not resident.is_empty() and not move.keeps_paths:
             # What was seen at the new path counts for more than what was seen at the old one.
-            arriving = Record(with_snapshots(arriving.runs, lambda s: replace(s, is_present=False)))
+            unseen = with_snapshots(arriving.runs, lambda s: replace(s, is_present=False))
+            arriving = Record(unseen, logs=arriving.logs.as_gone())
         unmatched = {run.run_id: run for run in resident.runs}
         arrived = []
         for run in sorted(arriving.runs, key=lambda run: precedence(run.leader)):
@@ -113,6 +119,7 @@ class _Plan:
             {path: stamp for path, stamp in stamps.items() if path not in left_out},
             {**arriving.rejects, **resident.rejects},
             arriving.named | resident.named,
+            resident.logs.with_more(arriving.logs),
         )
 
     def _origin(self, run: Run) -> _Origin:
@@ -142,6 +149,7 @@ class _Plan:
             {} if is_forgotten else moved.sidecars | found.sidecars,
             is_forgotten,
             further.is_incomplete,
+            moved.is_log_only,
         )
 
 
@@ -166,6 +174,7 @@ def _same_history(run: Run, others: Mapping[str, Run]) -> str | None:
     related = [
         (other.leader.history != own.history, other.leader.path != own.path, run_id)
         for run_id, other in others.items()
+        if other.is_log_only == run.is_log_only
         if own.history.leads_to(other.leader.history) or other.leader.history.leads_to(own.history)
     ]
     return min(related)[-1] if related else None
@@ -184,6 +193,7 @@ def _rebased(record: Record, old_dir: str, new_dir: str) -> Record:
         {at(path): stamp for path, stamp in record.stamps.items()},
         {at(path): why for path, why in record.rejects.items()},
         frozenset(map(at, record.named)),
+        record.logs.at(at),
     )
 
 
@@ -199,12 +209,12 @@ def _put_folder(
     if old and old.signature != UNSETTLED and after.stamps == before.stamps:
         signature = old.signature
         tally = with_more_skipped(old.tally, _skipped(after) - _skipped(before))
-    named = json.dumps(sorted(after.named))
-    catalog.put(run_dir, runs, revise=True, signature=signature, tally=tally, named=named)
+    fields = after.catalog_fields()
+    catalog.put(run_dir, runs, revise=True, signature=signature, tally=tally, **fields)
 
 
 def _skipped(record: Record) -> int:
-    return sum(run.is_forgotten and bool(_files([run])) for run in record.runs)
+    return sum(run.is_forgotten and bool(_files([run])) for run in record.without_logs().runs)
 
 
 def _move_rows(transaction: Transaction, origins: Mapping[StoredRun, _Origin]) -> None:
@@ -221,7 +231,7 @@ def _move_rows(transaction: Transaction, origins: Mapping[StoredRun, _Origin]) -
     transaction.apply(Rows({RUNS.name: run_rows}))
 
     new_ids = {source: run.run_id for source, run in by_log.items() if source != run.run_id}
-    for table in LOG_TABLES:
+    for table in (*LOG_TABLES, *CLOCK_TABLES):
         transaction.retire(table, every_id - (by_log.keys() - new_ids.keys()))
         log = transaction.read(table, new_ids.keys())
         transaction.add(table, log.with_columns(pl.col("run_id").replace(new_ids)))

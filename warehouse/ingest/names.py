@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from warehouse.sources import paths
 from warehouse.store.catalog import Catalog
 
-_EXTENSION = re.compile(r"\.(json|txt|md)(\.gz)?$", re.IGNORECASE)
+_EXTENSION = re.compile(r"\.(json|txt|md|out|err|log|stdout|stderr)(\.gz)?$", re.IGNORECASE)
 # The Trainer's own name for the file, and what browsers and file managers make of it.
 _STOCK_STEM = re.compile(r"trainer_state([-_ ]*(copy|\(\d+\)|\.json))*", re.IGNORECASE)
 
@@ -19,7 +19,10 @@ class Names:
     _repeats: Counter[str] = field(default_factory=Counter)
 
     def choose(self, run_dir: str, depth: int, leading_file: str) -> str:
-        """The path below the source; with more of it, if a run elsewhere has that name."""
+        """The path below the source; with more of it, if a run elsewhere has that name.
+
+        A file in the run folder that has a name of its own adds that.
+        """
         parts = paths.readable_parts(run_dir)
         folder, file_name = paths.split(leading_file)
         stem = _EXTENSION.sub("", file_name)
@@ -37,6 +40,9 @@ class Names:
             unique = f"{name}@{self._repeats[name] + 1}"
         self.taken[unique] = run_dir
         return unique
+
+    def release(self, name: str) -> None:
+        self.taken.pop(name, None)
 
     def reclaim(self, name: str, run_dir: str) -> str | None:
         """The name that a run had before it was forgotten, unless another has taken it since."""

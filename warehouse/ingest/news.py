@@ -1,8 +1,11 @@
 """What a batch tells the coordinator of each folder, which is all that the catalog needs."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from warehouse.store.catalog import Outline
+
+if TYPE_CHECKING:
+    from warehouse.ingest.evidence import Telling
 
 
 class RunNews(NamedTuple):
@@ -13,6 +16,8 @@ class RunNews(NamedTuple):
     outline: Outline
     #: Its row of `runs`, if that is new or has changed.
     row: dict[str, Any] | None
+    #: The losses of a forgotten run whose state was read. They are not stored.
+    telling: "Telling | None"
 
 
 class FolderNews(NamedTuple):
@@ -20,7 +25,7 @@ class FolderNews(NamedTuple):
     depth: int
     signature: str
     tally: str
-    named: list[str]
+    catalog_fields: dict[str, Any]
     runs: list[RunNews]
     #: For each stored run that proved to be an earlier snapshot of another, the other's id.
     heirs: dict[str, str]

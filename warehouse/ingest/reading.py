@@ -16,6 +16,7 @@ from warehouse.sources.listing import Listing
 
 @dataclass(frozen=True)
 class Reading:
+    #: These two tell only of the states.
     listing: Listing
     before: Record
     difference: Difference
@@ -26,10 +27,12 @@ class Reading:
     undecided: set[str]
 
 
-def read_changes(listing: Listing, before: Record, *, read_all: bool = False) -> Reading:
-    reading = Reading(
-        listing, before, difference(before, listing, read_all=read_all), [], {}, set()
-    )
+def read_changes(listing: Listing, before: Record, *, restore: bool) -> Reading:
+    # A forgotten run has no rows, so only its state can tell which logs are its own.
+    read_again = {run.leader.path for run in before.runs if run.is_forgotten}
+    if restore and read_again:
+        read_again = before.paths()
+    reading = Reading(listing, before, difference(before, listing, read_again), [], {}, set())
     once_states = {snapshot.path for snapshot in before.snapshots()}
 
     def fetch(file: File) -> bytes | None:

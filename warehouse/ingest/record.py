@@ -4,10 +4,11 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from warehouse.ingest.log_files import FolderLogs
 from warehouse.parse.digests import entry_digests
 from warehouse.parse.log import end_to_end
 from warehouse.parse.state import State, as_whole_number
@@ -116,6 +117,8 @@ class Run:
     is_forgotten: bool = False
     #: Some of it was lost to damage, so its rows are all written anew when its state is next read.
     is_incomplete: bool = False
+    #: It has no state. Its one snapshot stands for its first log, so that it can be seen to move.
+    is_log_only: bool = False
 
 
 def with_snapshots(runs: Sequence[Run], change: Callable[[Snapshot], Snapshot]) -> list[Run]:
@@ -135,21 +138,34 @@ class Record:
     #: The reason and detail of those that were refused.
     rejects: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     named: frozenset[str] = frozenset()
+    logs: FolderLogs = field(default_factory=FolderLogs)
 
     def is_empty(self) -> bool:
-        return not (self.runs or self.stamps or self.rejects)
+        return not (self.runs or self.stamps or self.rejects or self.logs.files)
+
+    def without_logs(self) -> "Record":
+        runs = [run for run in self.runs if not run.is_log_only]
+        return Record(runs, self.stamps, self.rejects, self.named)
+
+    def catalog_fields(self) -> dict[str, Any]:
+        """What the folder's row in the catalog repeats of the record."""
+        named = self.named | {log.path for log in self.logs.present() if log.is_named}
+        ties = self.logs.ties(has_state=not all(run.is_log_only for run in self.runs))
+        return {"named": json.dumps(sorted(named)), "logs": ties and ties.dump()}
 
     def paths(self) -> set[str]:
         """Every file that was there when the folder was last seen."""
         present = (snapshot.path for snapshot in self.snapshots() if snapshot.is_present)
-        return {*self.stamps, *self.rejects, *self.named, *present}
+        logs = (log.path for log in self.logs.present())
+        return {*self.stamps, *self.rejects, *self.named, *present, *logs}
 
     def snapshots(self) -> list[Snapshot]:
         """Each snapshot once, however many runs share it."""
         return list(dict.fromkeys(s for run in self.runs for s in (run.leader, *run.snapshots)))
 
-    def dump(self) -> tuple[str, bytes]:
-        """The ledger's `record` and `histories`. A snapshot's history is the start of its run's."""
+    def dump(self) -> tuple[str, bytes, bytes]:
+        """The folder's row of the ledger. A snapshot's history is the start of its run's."""
+        logs, readouts = self.logs.dump()
         number = {snapshot: index for index, snapshot in enumerate(self.snapshots())}
         fields = {
             "snapshots": [
@@ -167,18 +183,21 @@ class Record:
                     "sidecars": run.sidecars,
                     "is_forgotten": run.is_forgotten,
                     "is_incomplete": run.is_incomplete,
+                    "is_log_only": run.is_log_only,
                 }
                 for run in self.runs
             ],
             "stamps": self.stamps,
             "rejects": self.rejects,
             "named": sorted(self.named),
+            **logs,
         }
         histories = (run.leader.history for run in self.runs)
-        return json.dumps(fields, sort_keys=True), b"".join(h.digests + h.steps for h in histories)
+        packed = b"".join(history.digests + history.steps for history in histories)
+        return json.dumps(fields, sort_keys=True), packed, readouts
 
     @classmethod
-    def load(cls, text: str, histories: bytes) -> "Record":
+    def load(cls, text: str, histories: bytes, readouts: bytes | None) -> "Record":
         fields = json.loads(text)
         snapshots: dict[int, Snapshot] = {}
         runs = []
@@ -203,7 +222,9 @@ class Record:
                     {source: Sidecar(*sidecar) for source, sidecar in run["sidecars"].items()},
                     run["is_forgotten"],
                     run.get("is_incomplete", False),
+                    run.get("is_log_only", False),
                 )
             )
         rejects = {path: (reason, detail) for path, (reason, detail) in fields["rejects"].items()}
-        return cls(runs, fields["stamps"], rejects, frozenset(fields["named"]))
+        logs = FolderLogs.load(fields, readouts or b"")
+        return cls(runs, fields["stamps"], rejects, frozenset(fields["named"]), logs)

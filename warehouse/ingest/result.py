@@ -1,6 +1,7 @@
 """What an ingest tells of itself."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -28,12 +29,16 @@ class IngestResult:
     #: Forgotten runs, which stay out until they are restored.
     skipped_runs: int = 0
     rejects: list[Reject] = field(default_factory=list)
-    #: A sentence for each sidecar that could not be read.
+    #: A sentence for each sidecar that could not be read, each doubt about a log, and the like.
     warnings: list[str] = field(default_factory=list)
     #: Of all stored runs, not only those in the sources; none where the models were not built.
     highlights: list[Highlight] = field(default_factory=list, compare=False)
     #: Stored runs that were recognised at a new path. They count as neither new nor unchanged.
     moved_runs: int = 0
+    #: Usable logs of other kinds, whether or not they had to be read again.
+    log_files: int = 0
+    #: How many logs of each `kind` were recognised, but are of a format that is not read.
+    unsupported: Counter[str] = field(default_factory=Counter)
 
 
 class IngestError(WarehouseError):
@@ -58,21 +63,24 @@ def add(total: IngestResult, more: IngestResult) -> None:
 def dump_tally(result: IngestResult) -> str:
     """What ingesting the same files again would find."""
     runs = result.new_runs + result.grown_runs + result.unchanged_runs
-    return json.dumps([result.files, runs, result.skipped_runs, result.rejects])
+    logs = [result.log_files, result.unsupported]
+    return json.dumps([result.files, runs, result.skipped_runs, result.rejects, *logs])
 
 
 def with_more_skipped(tally: str, more: int) -> str:
     """The tally once this many of the folder's runs have turned out to be forgotten."""
-    files, runs, skipped, rejects = json.loads(tally)
-    return json.dumps([files, max(runs - more, 0), max(skipped + more, 0), rejects])
+    files, runs, skipped, *rest = json.loads(tally)
+    return json.dumps([files, max(runs - more, 0), max(skipped + more, 0), *rest])
 
 
 def load_tally(text: str, folders: int) -> IngestResult:
     """The result for this many folders with the same tally."""
-    files, runs, skipped, rejects = json.loads(text)
+    files, runs, skipped, rejects, log_files, unsupported = json.loads(text)
     return IngestResult(
         files=files * folders,
         unchanged_runs=runs * folders,
         skipped_runs=skipped * folders,
         rejects=[Reject(*reject) for reject in rejects] * folders,
+        log_files=log_files * folders,
+        unsupported=Counter({kind: count * folders for kind, count in unsupported.items()}),
     )

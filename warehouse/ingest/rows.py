@@ -13,7 +13,7 @@ from warehouse.sources import paths
 from warehouse.store.catalog import Outline, Presence
 from warehouse.store.schema import LEDGER
 from warehouse.store.transaction import Rows
-from warehouse.tables import REJECTS, RUNS, STATE_FILES
+from warehouse.tables import FROM_STATE, LOG_FILES, REJECTS, RUNS, STATE_FILES
 
 #: What the Trainer writes for the epochs of a dataset with no length, as a double.
 _ENDLESS = float(2**63 - 1)
@@ -38,7 +38,7 @@ _FROM_FIELDS = (
     "save_steps",
     "trial_name",
 )
-_FROM_SUMMARY = (
+FROM_SUMMARY = (
     "train_loss",
     "train_runtime",
     "train_samples_per_second",
@@ -60,16 +60,17 @@ def run_row(run: Run, state: State) -> dict[str, Any]:
     summary = last_summary(state.log)
     return {
         **row,
-        **{name: summary.get(name) for name in _FROM_SUMMARY},
-        "last_modified_at": _utc(run.leader.modified_at),
+        **{name: summary.get(name) for name in FROM_SUMMARY},
+        "last_modified_at": utc(run.leader.modified_at),
         "should_training_stop": _stop_flag(state.fields),
         "log_entries": state.entries,
         "extra": _strict_json(extra),
+        "source": FROM_STATE,
     }
 
 
 def record_rows(run_dir: str, before: Record, after: Record) -> Rows:
-    """How the ledger, `state_files` and `rejects` change when a folder's record does."""
+    """How the ledger, `state_files`, `log_files` and `rejects` change when a folder's record does."""
     rows = Rows()
     old_dump, new_dump = (
         None if record.is_empty() else record.dump() for record in (before, after)
@@ -85,12 +86,13 @@ def record_rows(run_dir: str, before: Record, after: Record) -> Rows:
         for record in (before, after)
     )
     for run_id in old_files | new_files:
-        if old_files.get(run_id) != new_files.get(run_id):
+        if old_files.get(run_id, []) != new_files.get(run_id, []):
             rows.retired[STATE_FILES.name].update([(run_id,)] if run_id in old_files else [])
             rows.added[STATE_FILES.name] += new_files.get(run_id, [])
-    if before.rejects != after.rejects:
-        rows.retired[REJECTS.name].update((path,) for path in before.rejects)
-        rows.added[REJECTS.name] += reject_rows(after)
+    for table, rows_of in BY_PATH.items():
+        if (old := rows_of(before)) != (new := rows_of(after)):
+            rows.retired[table].update(row[:1] for row in old)
+            rows.added[table] += new
     return rows
 
 
@@ -106,11 +108,20 @@ def outline_of(run: Run, record: Record, run_dir: str) -> Outline:
         presence,
         paths.below(run_dir, file.path),
         file.history.entries,
+        run.is_log_only,
     )
 
 
 def reject_rows(record: Record) -> list[tuple[Any, ...]]:
-    return [(path, *why) for path, why in sorted(record.rejects.items())]
+    rejects = {**record.rejects, **record.logs.rejects()}
+    return [(path, *why) for path, why in sorted(rejects.items())]
+
+
+#: The tables whose rows belong to files and not to runs, and how a record gives them.
+BY_PATH: dict[str, Callable[[Record], list[tuple[Any, ...]]]] = {
+    REJECTS.name: reject_rows,
+    LOG_FILES.name: lambda record: record.logs.rows(),
+}
 
 
 def state_file_rows(run: Run) -> list[tuple[Any, ...]]:
@@ -118,14 +129,14 @@ def state_file_rows(run: Run) -> list[tuple[Any, ...]]:
         (
             run.run_id,
             snapshot.path,
-            _utc(snapshot.modified_at),
+            utc(snapshot.modified_at),
             snapshot.history.global_step,
             (checkpoint_dir := snapshot.checkpoint_dir) is not None,
             checkpoint_dir,
             snapshot.checkpoint_bytes,
             snapshot.is_present,
         )
-        for snapshot in run.snapshots
+        for snapshot in (() if run.is_log_only else run.snapshots)
     ]
 
 
@@ -144,7 +155,7 @@ def _strict_json(value: Any) -> str:
         return _ENCODER.encode(json.loads(json.dumps(value), parse_constant=str))
 
 
-def _utc(seconds: float | None) -> datetime | None:
+def utc(seconds: float | None) -> datetime | None:
     try:
         return None if seconds is None else datetime(1970, 1, 1) + timedelta(seconds=seconds)
     except (OverflowError, ValueError):

@@ -1,10 +1,9 @@
 """Taking what the batches of an ingest return into its transaction."""
 
-import json
 from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from warehouse.ingest.batch import Outcome
 from warehouse.ingest.labels import refile_labels
@@ -14,6 +13,9 @@ from warehouse.store.catalog import StoredRun, now
 from warehouse.store.schema import STORED_TABLES
 from warehouse.store.transaction import Rows, Transaction
 from warehouse.tables import RUNS
+
+if TYPE_CHECKING:
+    from warehouse.ingest.evidence import Telling
 
 _RUNS_A_PART = 2_000
 
@@ -25,9 +27,13 @@ class Staging:
         self._run_rows: list[tuple[Any, ...]] = []
         #: For each run whose labels must follow it, the id of the run that takes them.
         self._label_heirs: dict[str, StoredRun] = {}
-        self._now = now()
+        self.now = now()
         #: Each run of a changed folder as it was before this ingest; None for a new one.
         self.earlier: dict[str, StoredRun | None] = {}
+        #: For each stored run that proved to be an earlier snapshot of another, the other's id.
+        self.heirs: dict[str, str] = {}
+        #: The losses of the forgotten runs whose states were read, by run id.
+        self.forgotten: dict[str, Telling] = {}
 
     @cached_property
     def _names(self) -> Names:
@@ -56,7 +62,10 @@ class Staging:
             return
         after = {run.run_id: self._stored(run, before.get(run.run_id), news) for run in news.runs}
         self._label_heirs |= {old: after[heir] for old, heir in news.heirs.items()}
+        self.heirs |= news.heirs
         for run in news.runs:
+            if run.telling is not None:
+                self.forgotten[run.run_id] = run.telling
             self.earlier.setdefault(run.run_id, before.get(run.run_id))
             if run.row is not None:
                 row = run.row | identity_columns(after[run.run_id])
@@ -69,7 +78,7 @@ class Staging:
             revise=news.is_revised,
             signature=news.signature,
             tally=news.tally,
-            named=json.dumps(news.named),
+            **news.catalog_fields,
             **({"mount": mount} if mount else {}),
         )
 
@@ -81,7 +90,7 @@ class Staging:
                 self._catalog.new_run_number(),
                 self._names.choose(*place),
                 top_folder(folder.run_dir, folder.depth),
-                self._now,
+                self.now,
                 None,
                 run.outline,
                 folder.run_dir,

@@ -2,11 +2,14 @@
 
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from warehouse.ingest.changes import UNSETTLED, signature_of
 from warehouse.ingest.grouping import group
 from warehouse.ingest.guessed import true_history
+from warehouse.ingest.evidence import telling_of
+from warehouse.ingest.log_reading import count_logs, read_logs
+from warehouse.ingest.named import ListedLog
 from warehouse.ingest.news import FolderNews, RunNews
 from warehouse.ingest.reading import Reading
 from warehouse.ingest.record import Record, Run, Snapshot, with_snapshots
@@ -17,11 +20,18 @@ from warehouse.parse.limits import Refused
 from warehouse.parse.log import Log
 from warehouse.parse.settings import Setting, settings_in
 from warehouse.parse.state import State
-from warehouse.sources.listing import Role
+from warehouse.sources.listing import Listing, Role
 from warehouse.store.transaction import Rows
 from warehouse.tables import INGESTED_TABLES, LOG_TABLES, PARAMS, RUNS, STATE_FILES
 
 TRIAL_PARAMS = "trial_params"
+
+
+class Folder(NamedTuple):
+    listing: Listing
+    before: Record
+    states: Reading
+    logs: dict[str, ListedLog]
 
 
 @dataclass
@@ -38,8 +48,10 @@ class Change:
 
 
 def update(
-    reading: Reading, fresh: list[Snapshot], taken_ids: Container[str], *, restore: bool
+    folder: Folder, fresh: list[Snapshot], taken_ids: Container[str], *, restore: bool
 ) -> tuple[Change, FolderNews]:
+    """The logs are read here, but which runs they belong to is settled later, by `joining`."""
+    reading = folder.states
     listing, before = reading.listing, reading.before
     stored = _as_now_seen(reading, fresh)
     runs, heirs = group(listing.run_dir, stored.runs, stored.snapshots() + fresh, taken_ids)
@@ -51,7 +63,13 @@ def update(
     runs = [_with_news(run, settings, is_read=run.run_id in states) for run in after.runs]
     after = Record(runs, after.stamps, after.rejects, after.named)
 
-    change = Change(after, rows=record_rows(listing.run_dir, before, after))
+    whole = replace(
+        after,
+        runs=[*after.runs, *(run for run in folder.before.runs if run.is_log_only)],
+        logs=read_logs(folder.listing, folder.logs, folder.before.logs, after),
+    )
+
+    change = Change(whole, rows=record_rows(listing.run_dir, folder.before, whole))
     change.result.warnings += settings.warnings
     had_rows = {run.run_id: run for run in before.runs if not run.is_forgotten}
     for run in (run for run in after.runs if run.run_id in states):
@@ -61,7 +79,9 @@ def update(
     for table in INGESTED_TABLES:
         change.rows.retired[table.name].update((run_id,) for run_id in heirs)
     _count(change.result, reading, after, had_rows)
-    return change, _news(reading, change, heirs, has_unread_sidecar=bool(settings.unread))
+    if folder.listing.shows_logs:
+        count_logs(change.result, whole.logs)
+    return change, _news(folder, change, heirs, has_unread_sidecar=bool(settings.unread))
 
 
 def _as_now_seen(reading: Reading, fresh: list[Snapshot]) -> Record:
@@ -178,14 +198,14 @@ def _count(result: IngestResult, reading: Reading, after: Record, had_rows: dict
 
 
 def _news(
-    reading: Reading, change: Change, heirs: dict[str, str], *, has_unread_sidecar: bool
+    folder: Folder, change: Change, heirs: dict[str, str], *, has_unread_sidecar: bool
 ) -> FolderNews:
-    listing, after, rows = reading.listing, change.record, change.rows
+    listing, after, rows = folder.listing, change.record, change.rows
     # What could not be read may be readable next time, with no change to its listing.
     has_unread = (
         has_unread_sidecar
         or any(reject.reason == "unreadable" for reject in change.result.rejects)
-        or not listing.states().keys() <= after.stamps.keys()
+        or not folder.states.listing.states().keys() <= after.stamps.keys()
     )
     changes_rows = any(rows.added[t.name] or rows.retired[t.name] for t in (PARAMS, STATE_FILES))
     return FolderNews(
@@ -193,7 +213,7 @@ def _news(
         listing.depth,
         UNSETTLED if has_unread else signature_of(listing),
         dump_tally(change.result),
-        sorted(after.named),
+        after.catalog_fields(),
         [
             RunNews(
                 run.run_id,
@@ -201,6 +221,7 @@ def _news(
                 run.leader.path,
                 outline_of(run, after, listing.run_dir),
                 change.run_rows.get(run.run_id),
+                telling_of(state.log) if run.is_forgotten and (state := run.leader.state) else None,
             )
             for run in after.runs
         ],

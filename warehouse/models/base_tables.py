@@ -18,7 +18,7 @@ from warehouse.store.manifest import Manifest, holding
 from warehouse.store.parts import Part
 from warehouse.store.schema import CATALOG
 from warehouse.store.source import select_from
-from warehouse.tables import BASE_TABLES, INGESTED_TABLES, LABELS, REJECTS, Table
+from warehouse.tables import BASE_TABLES, INGESTED_TABLES, LABELS, LOG_FILES, REJECTS, Table
 
 #: The runs whose rows differ from those of the last build, in any table.
 CHANGED = "scratch.changed_runs"
@@ -27,7 +27,7 @@ _REVISED = "scratch.revised_runs"
 _CATALOG = "scratch.catalog"
 _BUILT = f"{STAGING}.{BUILT_FOLDERS.name}"
 # No folder's revision tells when these change. They are small, and are loaded whole when they do.
-_UNREVISED = (LABELS, REJECTS)
+_UNREVISED = (LABELS, LOG_FILES, REJECTS)
 
 
 def unrevised_parts(manifest: Manifest) -> dict[str, list[str]]:

@@ -18,6 +18,10 @@ def refuse_placeholder(data: bytes) -> None:
     """Refuse the two kinds of file that stand in for content they do not hold."""
     if not _FIRST_VISIBLE.search(data):
         raise Refused("empty", f"The file is empty. {_AGAIN}")
+    refuse_pointer(data)
+
+
+def refuse_pointer(data: bytes) -> None:
     if data.startswith(_LFS_POINTER):
         raise Refused(
             "lfs_pointer",

@@ -15,6 +15,7 @@ Reason = Literal[
     "not_a_trainer_state",
     "too_large",
     "unreadable",
+    "unsupported",
 ]
 
 

@@ -82,6 +82,13 @@ class Log:
             self.shapes, self.shape_ids[:entries], self.values[: self.bounds[entries]], notes
         )
 
+    def take(self, entries: NDArray[np.intp]) -> "Log":
+        """These entries, in this order, without their notes."""
+        starts = self.bounds[entries]
+        sizes = self.bounds[entries + 1] - starts
+        positions = np.arange(sizes.sum()) + (starts - (sizes.cumsum() - sizes)).repeat(sizes)
+        return Log(self.shapes, self.shape_ids[entries], self.values[positions], [])
+
 
 def end_to_end(logs: Sequence[Log]) -> Log:
     """Many logs as one, since a call to numpy costs about as much as a short log's numbers."""

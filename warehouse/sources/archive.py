@@ -1,4 +1,4 @@
-"""The members of a tar or zip file, in one pass that keeps only states and sidecars."""
+"""The members of a tar or zip file, in one pass that keeps only states, sidecars and logs."""
 
 import calendar
 import io
@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, NamedTuple
 
+from warehouse.logs.names import UNSUPPORTED, Kind, kind_by_name
 from warehouse.parse.document import refuse_placeholder
 from warehouse.parse.limits import MAX_SIDECAR_BYTES, MAX_STATE_BYTES, Refused, too_large
 from warehouse.sources import paths
@@ -37,7 +38,9 @@ class _Unconfirmed(EOFError):
     """The members of a compressed tar came to an end, but its checksum was never reached."""
 
 
-def read_archive(path: str, stream: IO[bytes], spool: Spool) -> tuple[list[File], Refused | None]:
+def read_archive(
+    path: str, stream: IO[bytes], spool: Spool, *, with_logs: bool
+) -> tuple[list[File], Refused | None]:
     """The members that could be read, and what stopped the reading short, if anything did.
 
     A compressed tar that is cut gives the members before the cut. One that is damaged gives none.
@@ -52,7 +55,7 @@ def read_archive(path: str, stream: IO[bytes], spool: Spool) -> tuple[list[File]
             inner = posixpath.normpath("/" + member.name).lstrip("/")
             name = paths.storable(path + paths.INSIDE + inner)
             try:
-                files.append(_take(name, member, spool))
+                files.append(_take(name, member, spool, with_logs))
             except Exception as error:
                 # A zip's members stand alone, while a tar cannot be read past its damage.
                 if not is_zip:
@@ -73,22 +76,39 @@ def read_archive(path: str, stream: IO[bytes], spool: Spool) -> tuple[list[File]
     return files, None
 
 
-def _take(path: str, member: _Member, spool: Spool) -> File:
+def _take(path: str, member: _Member, spool: Spool, with_logs: bool) -> File:
     name = paths.split(path)[1]
+    log = kind_by_name(name) if with_logs else None
     limit = MAX_SIDECAR_BYTES if paths.is_sidecar(name) else MAX_STATE_BYTES
     is_wanted = paths.is_state(name) or paths.is_sidecar(name) or name == paths.STATE_LOG_NAME
+    is_wanted |= log is not None and log not in UNSUPPORTED
     listed = File(path, member.size, member.modified_at, str(member.size), too_large(limit))
-    if (is_wanted and member.size > limit) or not (is_wanted or paths.could_be_state(name)):
+    is_too_large = is_wanted and member.size > limit and log != Kind.TENSORBOARD
+    if is_too_large or not (is_wanted or paths.could_be_state(name)):
         return listed
     stream = member.open()
     if stream is None:
         return listed._replace(location=unreadable(OSError("the link leads out of the archive")))
     with io.BufferedReader(stream, 4096) as buffered:  # type: ignore[type-var]
+        if log == Kind.TENSORBOARD:
+            return _take_events(listed, buffered, spool)
         if not is_wanted:
             head = listed._replace(location=Packed(zstd.compress(buffered.peek(4096))))
             if not head.mentions_log_history():
                 return listed._replace(location=Packed(zstd.compress(b"")))
         return spool.add(path, member.modified_at, buffered)
+
+
+def _take_events(listed: File, stream: io.BufferedReader, spool: Spool) -> File:
+    """An event file may hold gigabytes of images, so only what is read of it waits."""
+    from warehouse.logs.reading import read_log
+
+    try:
+        readout, _ = read_log(Kind.TENSORBOARD, stream, listed.size, is_gzipped=listed.is_gzipped)
+    except Refused as refusal:
+        return listed._replace(location=refusal)
+    waiting = spool.add(listed.path, listed.modified_at, io.BytesIO(readout.dump()))
+    return waiting._replace(is_readout=True)
 
 
 def _zip_members(stream: IO[bytes]) -> Iterator[_Member]:

@@ -6,6 +6,8 @@ import json
 import os
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
 from warehouse.parse.limits import Refused, too_large
@@ -16,6 +18,7 @@ from warehouse.sources.paths import storable
 REMOTE_THREADS = 16
 _SNIFF_BYTES = 4096
 _PIECE_BYTES = 2**16
+_REMOTE_BLOCK_BYTES = 5 * 2**20
 # The user name and password of a URL, and its query, which may be a signature.
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(https?://)(?:[^/\s]*@)?([^?\s]*)\?\S*")
 
@@ -55,6 +58,8 @@ class File(NamedTuple):
     location: str | Remote | Packed | Spooled | Refused
     #: False where a server tells no size; `size` is then 0.
     has_size: bool = True
+    #: The content is no longer the log's own, but what was read of it as its archive went by.
+    is_readout: bool = False
 
     def read(self, limit: int) -> bytes:
         """The content, gunzipped if the name says so. Refused if it is longer than `limit`."""
@@ -65,30 +70,42 @@ class File(NamedTuple):
             raise too_large(limit)
         return data
 
+    @property
+    def is_gzipped(self) -> bool:
+        return self.path.lower().endswith(".gz")
+
+    def head(self) -> bytes:
+        return self._head(_SNIFF_BYTES)
+
     def mentions_log_history(self) -> bool:
-        head = self._head(_SNIFF_BYTES)
+        head = self.head()
         return '"log_history"' in head.decode(json.detect_encoding(head), errors="ignore")
 
+    @contextmanager
+    def streamed(self) -> Iterator[io.BufferedReader]:
+        """The content as it is stored, for a file that may be too large to hold."""
+        with _refusing():
+            match self.location:
+                # A web server need not serve a part of a file, so it is read from start to end.
+                case Remote(filesystem, key) if not self.has_size or key.startswith("http"):
+                    stream = filesystem.open(key, "rb", block_size=0)
+                case Remote(filesystem, key):
+                    stream = filesystem.open(key, "rb", block_size=_REMOTE_BLOCK_BYTES)
+                case _:
+                    stream = self._open(self.size)
+            with io.BufferedReader(stream) as buffered:
+                yield buffered
+
     def _head(self, size: int) -> bytes:
-        try:
-            with self._open(size) as stream:
-                if self.path.lower().endswith(".gz"):
-                    return gzip.GzipFile(fileobj=stream).read(size)
-                # Asking for `size` bytes would allocate as many, and a stream may give fewer.
-                pieces, left = [], size
-                while left and (piece := stream.read(min(left, max(self.size, _PIECE_BYTES)))):
-                    pieces.append(piece)
-                    left -= len(piece)
-                return b"".join(pieces)
-        except EOFError:
-            raise Refused("truncated", "The gzip stream ends early. Copy the file again.") from None
-        except (gzip.BadGzipFile, zlib.error) as error:
-            detail = f"It is no valid gzip file ({error}). Copy it again, or drop its .gz."
-            raise Refused("unreadable", detail) from None
-        except Refused:
-            raise
-        except Exception as error:  # Each remote driver raises errors of its own.
-            raise unreadable(error) from None
+        with _refusing(), self._open(size) as stream:
+            if self.is_gzipped:
+                return gzip.GzipFile(fileobj=stream).read(size)
+            # Asking for `size` bytes would allocate as many, and a stream may give fewer.
+            pieces, left = [], size
+            while left and (piece := stream.read(min(left, max(self.size, _PIECE_BYTES)))):
+                pieces.append(piece)
+                left -= len(piece)
+            return b"".join(pieces)
 
     def _open(self, size: int) -> IO[bytes]:
         match self.location:
@@ -106,6 +123,27 @@ class File(NamedTuple):
                 raise refusal
             case Spooled() as spooled:
                 return self._replace(location=spooled.load())._open(size)
+
+
+class Vanished(Refused):
+    """The file was listed, but had been deleted by the time it was opened."""
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except EOFError:
+        raise Refused("truncated", "The gzip stream ends early. Copy the file again.") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        detail = f"It is no valid gzip file ({error}). Copy it again, or drop its .gz."
+        raise Refused("unreadable", detail) from None
+    except Refused:
+        raise
+    except FileNotFoundError as error:
+        raise Vanished(*unreadable(error).args) from None
+    except Exception as error:  # Each remote driver raises errors of its own.
+        raise unreadable(error) from None
 
 
 def first_line(error: Exception) -> str:

@@ -14,13 +14,16 @@ class Role(StrEnum):
     """What a file is to its run folder. One file can have several roles."""
 
     STATE = "state"
-    #: A state only because the user named it as a source, now or before.
+    #: Read only because the user named it as a source, now or before. It is a state, unless its
+    #: name or its content shows that it is a log.
     NAMED_STATE = "named state"
     #: A state only if its first bytes mention log_history.
     MAYBE_STATE = "maybe state"
     #: The log of the state beside it, as transformers 3 wrote it.
     STATE_LOG = "state log"
     SIDECAR = "sidecar"
+    #: Any other log that its name gives away, whether or not it is of a kind that can be read.
+    LOG = "log"
 
 
 @dataclass(slots=True)
@@ -34,12 +37,14 @@ class Coverage:
     failures: dict[str, Refused] = field(default_factory=dict)
     #: Archives that were passed over. A scan sees that they are there, but not what they hold.
     archives: set[str] = field(default_factory=set)
+    #: Folders that could hold the event files of this one, but could not be listed.
+    passed_over: set[str] = field(default_factory=set)
 
     def includes(self, path: str) -> bool:
         if path in self.archives and path not in self.paths:
             return False
         for above in lineage(path):
-            if above in self.failures:
+            if above in self.failures or above in self.passed_over:
                 return False
             if above in self.paths or any(re.fullmatch(p, above) for p in self.patterns):
                 return True
@@ -50,6 +55,7 @@ class Coverage:
         self.patterns |= other.patterns
         self.failures |= other.failures
         self.archives |= other.archives
+        self.passed_over |= other.passed_over
 
 
 @dataclass(slots=True)
@@ -63,6 +69,8 @@ class Listing:
     checkpoint_bytes: dict[str, int] = field(default_factory=dict)
     #: The stamp of the archive that it lies in, if that was read to its end or is unchanged.
     archive_stamp: str | None = None
+    #: False where the scan passed over all but states, and so cannot tell that a log is gone.
+    shows_logs: bool = True
 
     @classmethod
     def empty(cls, run_dir: str) -> "Listing":
@@ -77,12 +85,16 @@ class Listing:
         files = self.files
         return files[Role.MAYBE_STATE] | files[Role.NAMED_STATE] | files[Role.STATE]
 
+    def to_read(self) -> dict[str, File]:
+        """The states and the logs, by path."""
+        return self.states() | self.files[Role.LOG]
+
     def is_sure(self, path: str) -> bool:
         """The file counts as a state whatever it holds, and so is rejected if it is none."""
         return path in self.files[Role.STATE] or path in self.files[Role.NAMED_STATE]
 
     def is_remote(self) -> bool:
-        return any(isinstance(file.location, Remote) for file in self.states().values())
+        return any(isinstance(file.location, Remote) for file in self.to_read().values())
 
     def absorb(self, other: "Listing") -> None:
         """Add what another source saw of the same folder."""

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from warehouse.logs.names import DATED_FOLDER
+
 STOCK_NAME = "trainer_state.json"
 #: Where transformers 3 kept the log, beside a state that had none.
 STATE_LOG_NAME = "log_history.json"
@@ -14,6 +16,15 @@ INSIDE = "::"
 _CHECKPOINT = re.compile(r"(tmp-)?checkpoint-\d+|last-checkpoint")
 # Ray numbers its own checkpoint folders, or dates them, and puts the Trainer's inside.
 _RAY_CHECKPOINT = re.compile(r"checkpoint_(0\d{5}|\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d\.\d+)")
+SPLIT_FOLDER = re.compile(r"train|val|validation|eval|test")
+#: The folders in which event files lie below their run's, from the innermost outwards: one that
+#: old Trainers name by the time, one for each of Keras's splits, one for each launch, one for all.
+_EVENT_FOLDERS = (
+    re.compile(r"\d{10}\.\d+"),
+    SPLIT_FOLDER,
+    DATED_FOLDER,
+    re.compile(r"runs|logs?|tensorboard|tb|tb_logs"),
+)
 _SCHEME = re.compile(r"^(\w+):")
 _STATE = re.compile(r".*trainer_state.*\.(json|txt|md)(\.gz)?", re.IGNORECASE | re.DOTALL)
 _ARCHIVE = re.compile(r"\.(zip|tar|tar\.(gz|bz2|xz|zstd?)|tgz|tbz2?|txz|tzst)$", re.IGNORECASE)
@@ -83,6 +94,21 @@ def run_dir_of(folder: str) -> str:
     above, name = split(folder)
     holder = above if _CHECKPOINT.fullmatch(name) else folder
     return ray_trial_of(holder) or holder
+
+
+@lru_cache(maxsize=1024)
+def could_hold_events(name: str) -> bool:
+    return any(pattern.fullmatch(name) for pattern in _EVENT_FOLDERS)
+
+
+def run_dir_of_events(folder: str) -> str:
+    """The run folder of the event files in `folder`."""
+    for pattern in _EVENT_FOLDERS:
+        above, name = split(folder)
+        # The folder above a bucket is no place.
+        if pattern.fullmatch(name) and not above.endswith("://"):
+            folder = above
+    return run_dir_of(folder)
 
 
 def ray_trial_of(folder: str) -> str | None:

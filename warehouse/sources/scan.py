@@ -26,6 +26,7 @@ class Scan:
     named_before: set[str]
     #: Tells, from an archive's root and stamp, that it need not be opened again.
     is_archive_known: Callable[[str, str], bool]
+    with_logs: bool = True
     #: For each source that is missing or could not be listed, a sentence that says so.
     problems: dict[str, str] = field(default_factory=dict)
     #: For each source that is missing, a regular expression for the paths that it named.
@@ -48,13 +49,16 @@ class Scan:
         for listing in found if len(sources) == 1 else _merged(found):
             run_dir, coverage = listing.run_dir, listing.coverage
             unseen.discard(run_dir)
+            listing.shows_logs = self.with_logs
             # One source may name a file in a folder that another walked and found no state in.
             if run_dir not in coverage.paths and self._root_over(run_dir):
                 coverage.paths.add(run_dir)
             if self._patterns:
                 coverage.patterns = self._patterns_over(run_dir)
             yield listing
-        yield from self._unseen(sorted(unseen))
+        for listing in self._unseen(sorted(unseen)):
+            listing.shows_logs = self.with_logs
+            yield listing
 
     def _place_of(self, source: str) -> Place:
         return place_of(source, self.warehouse_dir, self.spool)
@@ -98,7 +102,7 @@ class Scan:
 
     def _path(self, place: Place, path: str, kind: Kind, depth: int) -> Iterator[Listing]:
         if kind == "folder":
-            walk = Walk(place.tree(path, deep=True), self.named_before, self._unlisted)
+            walk = Walk(place.tree(path, deep=True), self.named_before, self.with_logs, self._unlisted)
             yield from walk.below(path, depth)
             self._roots[paths.storable(path)] = None
         elif kind == "stream":  # A pipe, as from <(...) in a shell.
@@ -108,7 +112,7 @@ class Scan:
             yield from self._archive(place, path, place.file(path), depth)
         else:
             tree = self._tree_beside(place, paths.split(path)[0])
-            yield Walk(tree, self.named_before).single(path, place.file(path), depth)
+            yield Walk(tree, self.named_before, self.with_logs).single(path, place.file(path), depth)
 
     def _stream(self, stream: IO[bytes]) -> Listing:
         self._streams += 1
@@ -131,23 +135,25 @@ class Scan:
 
         root = file.path + paths.INSIDE
         holder = Listing(paths.run_dir_of(paths.split(file.path)[0]), 0, Coverage({file.path}))
-        if self.is_archive_known(root, file.stamp):
-            self._roots[root] = file.stamp
+        # An archive that was read for its states alone must be opened again for its logs.
+        stamp = file.stamp if self.with_logs else f"{file.stamp} states"
+        if self.is_archive_known(root, stamp):
+            self._roots[root] = stamp
             yield holder
             return
         with place.open(path) as stream:
-            members, failure = read_archive(file.path, stream, self.spool)
+            members, failure = read_archive(file.path, stream, self.spool, with_logs=self.with_logs)
         if failure:
             holder.coverage.failures[file.path] = failure
             self._unlisted.add(root)
         else:
-            self._roots[root] = file.stamp
+            self._roots[root] = stamp
         yield holder
-        for listing in Walk(ListedTree(members), self.named_before).below(root, depth):
+        for listing in Walk(ListedTree(members), self.named_before, self.with_logs).below(root, depth):
             if failure:
                 listing.coverage.paths, listing.checkpoint_bytes = set(), {}
             else:
-                listing.archive_stamp = file.stamp
+                listing.archive_stamp = stamp
             yield listing
 
     def _patterns_over(self, path: str) -> set[str]:

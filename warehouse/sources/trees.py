@@ -51,7 +51,9 @@ class DiskTree:
         try:
             status = os.stat(path)
         except OSError as error:
-            return File(paths.storable(path), 0, None, "unreadable", unreadable(error))
+            # Whoever opens a file that has gone since it was listed learns so there.
+            location = unreadable(error) if os.path.lexists(path) else path
+            return File(paths.storable(path), 0, None, "unreadable", location)
         stamp = f"{status.st_size}:{status.st_mtime_ns}"
         return File(paths.storable(path), status.st_size, status.st_mtime, stamp, path)
 

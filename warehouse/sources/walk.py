@@ -4,6 +4,7 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from warehouse.logs.names import Kind, is_in_its_place, kind_by_name
 from warehouse.sources import paths
 from warehouse.sources.files import File, unreadable
 from warehouse.sources.listing import Coverage, Listing, Role
@@ -13,10 +14,13 @@ from warehouse.sources.trees import Contents, Tree
 @dataclass
 class Walk:
     tree: Tree
-    #: Files that an earlier ingest was given by name. They stay states, whatever they are called.
+    #: Files that an earlier ingest was given by name. They stay in view, whatever they are called.
     named_before: Container[str]
+    with_logs: bool
     #: The folders that could not be listed.
     unlisted: set[str] = field(default_factory=set)
+    #: Folders that were listed for the event files of a run folder above, and wait for their turn.
+    _ahead: dict[str, Contents] = field(default_factory=dict)
 
     def below(self, root: str, depth: int = 0) -> Iterator[Listing]:
         """Every run folder at or below `root`, in order. Raises if `root` cannot be listed."""
@@ -24,6 +28,10 @@ class Walk:
         if (run_dir := paths.run_dir_of(root)) != root:
             listing = _part_of_folder(run_dir, root, depth)
             self._collect_checkpoint(listing, root, contents)
+            yield listing
+        elif self.with_logs and (above := paths.run_dir_of_events(root)) != root:
+            listing = _part_of_folder(above, root, depth)
+            self._collect_logs(listing, root, contents)
             yield listing
         # A checkpoint is collected with its run folder. It waits, listed, for the folders in it.
         waiting: list[tuple[str, int, Contents | None]] = [(root, depth, contents)]
@@ -43,21 +51,22 @@ class Walk:
                     inside = self._try_list(child, Coverage())
                 if inside is None or inside.folders:
                     waiting.append((child, depth + 1, inside))
-            if listing.states() or listing.coverage.failures or listing.coverage.archives:
+            if listing.to_read() or listing.coverage.failures or listing.coverage.archives:
                 yield listing
 
     def single(self, path: str, file: File, depth: int = 0) -> Listing:
         """The run folder of a file that was named as a source, with the sidecars beside it."""
         parent, name = paths.split(path)
-        listing = _part_of_folder(paths.run_dir_of(parent), path, depth)
+        listing = _part_of_folder(run_dir_of_file(path, self.with_logs), path, depth)
         listing.add(Role.STATE if paths.is_state(name) else Role.NAMED_STATE, file)
-        with suppress(OSError):
-            self._collect_beside(listing, parent, self.tree.list(parent))
+        if listing.run_dir == paths.storable(paths.run_dir_of(parent)):
+            with suppress(OSError):
+                self._collect_beside(listing, parent, self.tree.list(parent))
         return listing
 
     def _try_list(self, path: str, coverage: Coverage) -> Contents:
         try:
-            return self.tree.list(path)
+            return self._ahead.pop(path, None) or self.tree.list(path)
         except FileNotFoundError:  # A checkpoint that was rotated out while we walked.
             pass
         except OSError as error:
@@ -91,6 +100,26 @@ class Walk:
             found = True
         if found or paths.storable(path) == listing.run_dir:
             self._collect_beside(listing, path, contents)
+        if self.with_logs:
+            self._collect_logs(listing, path, contents)
+
+    def _collect_logs(self, listing: Listing, path: str, contents: Contents) -> None:
+        """Collect the run folder's logs that lie here, and its event files in the folders below."""
+        for name in filter(kind_by_name, contents.files):
+            child = paths.join(path, name)
+            is_own = paths.storable(run_dir_of_file(child)) == listing.run_dir
+            if is_own and is_in_its_place(name, paths.split(path)[1], contents.files):
+                listing.add(Role.LOG, self.tree.file(child))
+        for name in filter(paths.could_hold_events, contents.folders):
+            child = paths.join(path, name)
+            if paths.storable(paths.run_dir_of_events(child)) != listing.run_dir:
+                continue
+            try:
+                self._ahead[child] = self.tree.list(child)
+            except OSError:  # It is reported when its own turn comes.
+                listing.coverage.passed_over.add(paths.storable(child))
+            else:
+                self._collect_logs(listing, child, self._ahead[child])
 
     def _collect_beside(self, listing: Listing, path: str, contents: Contents) -> None:
         for name in filter(paths.is_sidecar, contents.files):
@@ -111,6 +140,12 @@ class Walk:
             child = paths.join(path, name)
             total += self._bytes(listing, child, self.tree.list(child))
         return total
+
+
+def run_dir_of_file(path: str, with_logs: bool = True) -> str:
+    folder, name = paths.split(path)
+    is_events = with_logs and kind_by_name(name) == Kind.TENSORBOARD
+    return paths.run_dir_of_events(folder) if is_events else paths.run_dir_of(folder)
 
 
 def _part_of_folder(run_dir: str, path: str, depth: int) -> Listing:

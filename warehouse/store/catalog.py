@@ -6,7 +6,7 @@ It is read with DuckDB, since an ingest that finds nothing new needs no polars.
 
 import json
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -30,6 +30,8 @@ class Outline(NamedTuple):
     #: Its furthest state file when it last had any, below its folder; and that file's entries.
     file: str
     file_entries: int
+    #: It has no state file, and the fields above tell of its first log.
+    is_log_only: bool = False
 
     def following(self, earlier: "Outline") -> "Outline":
         """This outline, still telling which file the run had last if it now has none."""
@@ -63,6 +65,7 @@ class StoredFolder(NamedTuple):
     run_ids: str = ""
     starts: str = ""
     runs: str = "[]"
+    logs: str | None = None
 
 
 def now() -> str:
@@ -107,6 +110,19 @@ class Catalog:
 
     def run_ids(self) -> frozenset[str]:
         return frozenset(" ".join(folder.run_ids for folder in self.folders.values()).split())
+
+    def folders_of(self, run_ids: Set[str]) -> dict[str, str]:
+        """The folder of each of these runs that is stored."""
+        return {
+            run_id: run_dir
+            for run_dir, folder in (self.folders.items() if run_ids else ())
+            for run_id in folder.run_ids.split()
+            if run_id in run_ids
+        }
+
+    def runs_with(self, run_ids: Set[str]) -> list[StoredRun]:
+        run_dirs = dict.fromkeys(self.folders_of(run_ids).values())
+        return [run for d in run_dirs for run in self.runs_in(d) if run.run_id in run_ids]
 
     def new_run_number(self) -> int:
         if self._last_run is None:

@@ -40,11 +40,15 @@ def frame_of(table: Table, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
 
 
 def conformed(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
-    """The frame with exactly the table's columns. One that it lacks is NULL."""
+    """The frame with exactly the table's columns. One that it lacks is NULL, or its default."""
     schema = schema_of(table)
     if frame.schema == schema:
         return frame
-    missing = (pl.lit(None, schema[name]).alias(name) for name in schema if name not in frame)
+    missing = (
+        pl.lit(table.defaults.get(name), schema[name]).alias(name)
+        for name in schema
+        if name not in frame
+    )
     return frame.with_columns(missing).select(list(schema)).cast(schema)
 
 

@@ -13,6 +13,7 @@ LEDGER = Table(
         "run_dir": ("VARCHAR", "The run folder."),
         "record": ("VARCHAR", "JSON: the folder's files, runs and snapshots."),
         "histories": ("BLOB", "For each run, a digest of each entry, then the step of each."),
+        "readouts": ("BLOB", "What was read of each of the folder's logs, one after the other."),
     },
 )
 CATALOG = Table(
@@ -25,11 +26,12 @@ CATALOG = Table(
         "revision": ("VARCHAR", "New whenever a row that was ingested for its runs changes."),
         "signature": ("VARCHAR", "Digest of the last listing; empty if it must be read again."),
         "tally": ("VARCHAR", "JSON: what that ingest counted, to tell again if nothing changes."),
-        "named": ("VARCHAR", "JSON: files that are states only because the user named them."),
+        "named": ("VARCHAR", "JSON: files that are read only because the user named them."),
         "mount": ("VARCHAR", "Where the disk that holds it was mounted; NULL for a URL."),
         "run_ids": ("VARCHAR", "The ids of its runs, forgotten ones too, between spaces."),
         "starts": ("VARCHAR", "The digest of each run's first entry, between spaces."),
         "runs": ("VARCHAR", "JSON: each run's number, name and outline."),
+        "logs": ("VARCHAR", "JSON: what ties its logs to other folders; NULL if it has none."),
     },
 )
 FORGOTTEN_LABELS = replace(

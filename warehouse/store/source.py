@@ -16,7 +16,8 @@ def select_from(
 ) -> str:
     """A query for the rows in these parts of the table, or in all. Each part is checked first.
 
-    It has exactly the table's columns. One that the parts lack is NULL, and no parts give no rows.
+    It has exactly the table's columns. One that the parts lack is NULL, or its default, and no
+    parts give no rows.
     """
     wanted = manifest.parts(table.name) if parts is None else parts
     # Escaped, so that a folder with `[` or `*` in its name is not read as a pattern.
@@ -30,4 +31,10 @@ def select_from(
     # Every part of a table has the columns that the manifest gives.
     if table.columns.keys() <= manifest.columns.get(table.name, {}).keys():
         return f"select {columns} from {stored}"
+    columns = ", ".join(
+        f"coalesce({identifier(name)}, {literal(table.defaults[name])}) as {identifier(name)}"
+        if name in table.defaults
+        else identifier(name)
+        for name in table.columns
+    )
     return f"select {columns} from (from {stored} union all by name {no_rows})"

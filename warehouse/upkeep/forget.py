@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from warehouse.ingest.changes import UNSETTLED
+from warehouse.ingest.joining import Context, join_logs
 from warehouse.ingest.labels import refile_labels
 from warehouse.ingest.ledger import load_records
 from warehouse.ingest.rows import record_rows
@@ -37,4 +38,6 @@ def forget(root: Path, manifest: Manifest, runs: Collection[FoundRun]) -> Manife
     for table in INGESTED_TABLES:
         transaction.retire(table, run_ids)
     refile_labels(transaction, forgotten)
+    transaction.end_step()
+    join_logs(transaction, {run.run_dir for run in runs}, Context())
     return transaction.publish()

@@ -1,6 +1,5 @@
 """Making the catalog, and each part's ranges of runs, anew from the ledger and `runs`."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -45,8 +44,8 @@ def recatalog(commit: Commit, known: Catalog) -> Transaction:
             runs,
             revise=True,
             signature=UNSETTLED,
-            named=json.dumps(sorted(record.named)),
             mount=(old and old.mount) or mounts.mount_of(run_dir),
+            **record.catalog_fields(),
         )
     for name, table in STORED_TABLES.items():
         for index, part in enumerate(commit.tables[name]):
@@ -69,8 +68,8 @@ def keys_in(commit: Commit, table: Table) -> pl.DataFrame:
 
 def all_records(commit: Commit) -> Iterator[tuple[str, Record]]:
     for part in commit.tables[LEDGER.name]:
-        for run_dir, record, histories in decode(LEDGER, [commit.read(part)]).iter_rows():
-            yield run_dir, Record.load(record, histories)
+        for run_dir, *dumped in decode(LEDGER, [commit.read(part)]).iter_rows():
+            yield run_dir, Record.load(*dumped)
 
 
 def _from_row(run: Run, run_dir: str, row: dict[str, Any] | None) -> StoredRun:

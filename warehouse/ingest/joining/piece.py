@@ -1,0 +1,185 @@
+"""A launch together with the files that it came from, and what can be said of it alone."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warehouse.ingest.evidence import Telling, compare, probes_of, telling_of
+from warehouse.ingest.log_files import LogFile
+from warehouse.ingest.meanings import Kind as EntryKind
+from warehouse.ingest.meanings import meaning_of
+from warehouse.logs.launch import Floats, Launch
+from warehouse.logs.names import Kind
+
+#: A launch that starts from scratch logs its first entry within this many intervals.
+_FIRST_INTERVALS = 1.5
+Mask = NDArray[np.bool_]
+
+
+class Spot(NamedTuple):
+    """Where a launch is stored: its run folder, its file among that one's, and its place in it."""
+
+    run_dir: str
+    file: int
+    launch: int
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    launch: Launch
+    file: LogFile
+    #: Its own spot, and then those of the launches that were added to it or are copies of it.
+    spots: tuple[Spot, ...]
+
+    @property
+    def run_dir(self) -> str:
+        return self.spots[0].run_dir
+
+    @cached_property
+    def is_train(self) -> Mask:
+        meanings = map(meaning_of, self.launch.log.shapes)
+        return self.launch.log.by_entry([m.kind == EntryKind.TRAIN for m in meanings], bool)
+
+    @cached_property
+    def is_summary(self) -> Mask:
+        meanings = list(map(meaning_of, self.launch.log.shapes))
+        log = self.launch.log
+        is_summary = log.by_entry([m.kind == EntryKind.SUMMARY for m in meanings], bool)
+        could_be = log.by_entry([m.could_be_summary for m in meanings], bool)
+        return is_summary if is_summary.any() or could_be.sum() != 1 else could_be
+
+    @cached_property
+    def trains(self) -> bool:
+        """False for a launch that only evaluates."""
+        return bool(self.is_train.any() or self.is_summary.any())
+
+    @cached_property
+    def has_ended(self) -> bool:
+        return bool(self.is_summary.any()) or self.launch.closed_at is not None
+
+    @cached_property
+    def is_timed(self) -> bool:
+        """It has a runtime, as each eval of the Trainer's has."""
+        return any(key.endswith("_runtime") for key in self.telling)
+
+    @cached_property
+    def is_after(self) -> Mask:
+        """The entries that came after training had ended."""
+        steps = self.launch.steps
+        if not self.trains and self.is_timed and steps[0] == steps[-1] > 0:
+            return np.ones(len(steps), bool)
+        summary = np.maximum.accumulate(np.where(self.is_summary, np.arange(len(steps)), -1))
+        follows_it = (summary >= 0) & ~self.is_summary & ~(steps > steps[summary])
+        return np.asarray(self.launch.is_after | follows_it)
+
+    @cached_property
+    def has_steps(self) -> bool:
+        return bool(np.isfinite(self.launch.steps).any())
+
+    @cached_property
+    def positions(self) -> Floats:
+        """How far into the training each entry lies: its step or, without any, its epoch."""
+        return self.launch.steps if self.has_steps else self.launch.column("epoch")
+
+    @cached_property
+    def first(self) -> float:
+        """The first position; of a train entry, if there is one."""
+        positions = self.positions[self.is_train] if self.is_train.any() else self.positions
+        return float(np.fmin.reduce(positions))
+
+    @cached_property
+    def last(self) -> float:
+        closed_at = self.launch.closed_at or (math.nan,)
+        return float(np.fmax(np.fmax.reduce(self.positions), closed_at[0]))
+
+    @cached_property
+    def interval(self) -> float:
+        """The usual distance between its train entries; NaN if it does not tell."""
+        positions = self.positions[self.is_train & np.isfinite(self.positions)]
+        if self.has_steps and len(gaps := np.diff(np.unique(positions))):
+            return float(np.median(gaps))
+        if len(positions) > 1:
+            return float(np.ptp(positions)) / (len(positions) - 1)
+        set_interval = self.launch.fields.get("logging_steps", math.nan)
+        is_in_use = self.has_steps and (self.first % set_interval == 0 or not len(positions))
+        return float(set_interval) if is_in_use else math.nan
+
+    def begins_midway(self, usual_interval: float = math.nan) -> bool:
+        """A launch that has no interval of its own is judged by the given one."""
+        interval = usual_interval if math.isnan(self.interval) else self.interval
+        return self.trains and self.first > _FIRST_INTERVALS * interval
+
+    @cached_property
+    def telling(self) -> Telling:
+        return telling_of(self.launch.log, self.launch.steps, self.launch.precision)
+
+    @cached_property
+    def probes(self) -> set[int]:
+        return {token for tokens in probes_of(self.launch) for token in tokens}
+
+    @cached_property
+    def order(self) -> tuple[float, float, str, Spot]:
+        """Sorts the launches of one kind by when they ran. Console output tells only by steps."""
+        by_position = self.first if self.file.kind == Kind.CONSOLE else 0
+        when = self.launch.started_at or (0 if math.isnan(by_position) else by_position)
+        return when, self.file.modified_at or 0, self.file.path, self.spots[0]
+
+    def keeping(self, is_kept: Mask) -> "Piece":
+        if is_kept.all():
+            return self
+        launch = replace(self.launch.take(is_kept.nonzero()[0]), closed_at=None)
+        return replace(self, launch=launch)
+
+    @cached_property
+    def opening(self) -> tuple[float | None, bytes]:
+        """Equal for two records of one launch: when it began or, if undated, its first loss."""
+        if self.launch.started_at is not None:
+            return self.launch.started_at, b""
+        losses = self.launch.column("loss" if self.is_train.any() else "train_loss")
+        return None, losses[~np.isnan(losses)][:1].round(3).tobytes()
+
+    def is_copy_of(self, other: "Piece") -> bool:
+        """Both are records of the same launch, though one may be shorter or damaged."""
+        ours, theirs = self.launch, other.launch
+        if self.spots[0][:2] == other.spots[0][:2] or self.opening != other.opening:
+            return False
+        agreement = compare(self.telling, other.telling)
+        if agreement.conflict < math.inf or agreement.timing < 0:
+            return False
+        if ours.started_at is not None:
+            return agreement.shared > 0 or self.file.name == other.file.name
+        shorter = np.arange(min(len(ours.log), len(theirs.log)))
+        losses = [launch.column("loss")[shorter] for launch in (ours, theirs)]
+        clock_gaps = abs(ours.seconds[shorter] - theirs.seconds[shorter])
+        is_same_file = self.file.path == other.file.path
+        ends_alike = ours.ending == theirs.ending or is_same_file
+        if not ends_alike or (clock_gaps > 0).any() or not _are_close(*losses):
+            return False
+        # Each checkpoint's log_history.json repeats the one before.
+        is_snapshot = self.file.kind == Kind.LOG_HISTORY
+        return agreement.timing > 0 or (clock_gaps == 0).any() or is_same_file or is_snapshot
+
+
+def _are_close(first: Floats, second: Floats) -> bool:
+    return bool(np.allclose(first, second, equal_nan=True))
+
+
+def without_copies(pieces: Iterable[Piece]) -> list[Piece]:
+    """The fullest of each launch's records, which takes the spots of the others."""
+    alike: dict[object, list[Piece]] = defaultdict(list)
+    spots: dict[Piece, tuple[Spot, ...]] = {}
+    for piece in sorted(pieces, key=lambda p: (-len(p.launch.log.values), not p.file.is_present)):
+        candidates = alike[piece.opening]
+        if original := next(filter(piece.is_copy_of, candidates), None):
+            spots[original] += piece.spots
+        else:
+            candidates.append(piece)
+            spots[piece] = piece.spots
+    distinct = (p if own == p.spots else replace(p, spots=own) for p, own in spots.items())
+    return sorted(distinct, key=lambda piece: piece.order)

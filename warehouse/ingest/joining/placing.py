@@ -1,0 +1,64 @@
+"""Finding the steps of a log that holds none, by where its losses occur in a run's."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warehouse.ingest.evidence import TIMING_SUFFIX, Series, Telling, are_equal
+from warehouse.ingest.joining.piece import Piece
+from warehouse.logs.console_steps import filled
+from warehouse.logs.launch import Launch
+
+#: A loss that is often repeated, such as 0, is tried at no more than this many places.
+_MAX_PLACES = 8
+
+
+def placed(piece: Piece, telling: Telling) -> Piece:
+    """The piece with the steps that the run gives its values; unchanged if it gives none."""
+    launch = piece.launch
+    if not launch.has_derived_steps:
+        return piece
+    steps = np.full(len(launch.log), math.nan)
+    for key in sorted(telling.keys() & piece.telling.keys()):
+        if not key.endswith(TIMING_SUFFIX):
+            entries, found = _stretch(launch, key, telling[key])
+            steps[entries] = found
+    is_known = np.isfinite(steps)
+    if not is_known.any() or (steps[is_known] == launch.steps[is_known]).all():
+        return piece
+    with np.errstate(all="ignore"):
+        steps = filled(steps, launch.column("epoch"), piece.is_train)
+    return at_steps(piece, steps)
+
+
+def at_steps(piece: Piece, steps: NDArray[np.float64]) -> Piece:
+    """Entries after training, whose step is still unknown, take that of the last one before."""
+    steps = np.where(np.isnan(steps) & piece.is_after, np.fmax.accumulate(steps), steps)
+    return replace(piece, launch=replace(piece.launch, steps=steps))
+
+
+def _stretch(
+    launch: Launch, key: str, series: Series
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """The longest stretch of the launch's values that the series has too: its entries and steps."""
+    values, is_logged = launch.log.column(key)
+    entries, values = is_logged.nonzero()[0], values[is_logged]
+    own = launch.precision.tolerance(values)
+    best = (0, 0, 0)
+    if len(values) and len(series.values):
+        in_series = are_equal(series.values, values[:1], np.maximum(series.tolerances, own[0]))
+        in_launch = are_equal(values, series.values[:1], np.maximum(own, series.tolerances[0]))
+        starts = [(0, int(at)) for at in in_series.nonzero()[0][:_MAX_PLACES]]
+        starts += [(int(at), 0) for at in in_launch.nonzero()[0][:_MAX_PLACES]]
+        for ours, theirs in starts:
+            span = np.arange(min(len(values) - ours, len(series.values) - theirs))
+            tolerances = np.maximum(own[ours + span], series.tolerances[theirs + span])
+            is_equal = are_equal(values[ours + span], series.values[theirs + span], tolerances)
+            length = len(span) if is_equal.all() else int(is_equal.argmin())
+            # One train loss can turn up anywhere by chance.
+            is_chance = key == "loss" and length == 1 and (ours, theirs, len(span)) != (0, 0, 1)
+            best = (length, ours, theirs) if length > best[0] and not is_chance else best
+    length, ours, theirs = best
+    return entries[ours : ours + length], series.steps[theirs : theirs + length]

@@ -1,0 +1,101 @@
+"""Linking each launch that begins midway to the one that it resumed."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from warehouse.ingest.evidence import compare
+from warehouse.ingest.joining.piece import Piece
+from warehouse.ingest.joining.training import Chain, Training, telling_of_chain
+
+#: A resume keeps these settings. Where no state vouches for a link, they must be equal.
+_LASTING_SETTINGS = frozenset(
+    (
+        *("learning_rate", "per_device_train_batch_size", "gradient_accumulation_steps"),
+        *("seed", "logging_steps", "hidden_size", "model_type"),
+    )
+)
+#: A checkpoint lies at most one interval before a resume's first entry. Rounded epochs need more.
+_INTERVALS_BACK_BY_EPOCH = 2
+
+#: The training that each launch agrees with, where it does so on its own.
+Owners = Mapping[Piece, Training]
+
+
+def chains_of(pieces: Sequence[Piece], owners: Owners) -> Iterator[Chain]:
+    """The launches of one folder and kind, given in order of time, sorted into runs."""
+    unclaimed = list(pieces)
+    while unclaimed:
+        chain = [unclaimed.pop()]
+        while resumed := _resumed(chain, unclaimed, owners):
+            # A launch between the two that resumed too, from no earlier, was abandoned whole.
+            between = unclaimed[unclaimed.index(resumed) + 1 :]
+            abandoned = [p for p in between if _was_redone(p, resumed, chain, owners)]
+            chain = [resumed, *abandoned, *chain]
+            unclaimed = [piece for piece in unclaimed if piece not in chain]
+        yield chain
+
+
+def owner_of(chain: Chain, owners: Owners) -> Training | None:
+    return next((owners[piece] for piece in chain if piece in owners), None)
+
+
+def _resumed(chain: Chain, unclaimed: Sequence[Piece], owners: Owners) -> Piece | None:
+    """The launch that the chain's first went on from, unless several could be it."""
+    if not chain[0].trains or not (math.isnan(chain[0].interval) or chain[0].begins_midway()):
+        return None
+    earlier = (piece for piece in unclaimed if piece.order < chain[0].order)
+    fitting = [piece for piece in earlier if _leads_to(piece, chain, owners)]
+    # A launch that has a checkpoint is likelier to have been resumed than one that left none.
+    with_state = [piece for piece in fitting if piece in owners]
+    if fitting and fitting[-1].begins_midway(chain[0].interval):
+        return fitting[-1]
+    candidates = with_state or fitting
+    return candidates[0] if len(candidates) == 1 else None
+
+
+def _leads_to(piece: Piece, chain: Chain, owners: Owners) -> bool:
+    later = chain[0]
+    if not (piece.trains and piece.has_steps == later.has_steps and piece.first < later.first):
+        return False
+    interval = float(np.fmax(piece.interval, later.interval))
+    back = interval * (1 if later.has_steps else _INTERVALS_BACK_BY_EPOCH)
+    if not (later.begins_midway(interval) and piece.last >= later.first - back):
+        return False
+    own, theirs = owners.get(piece), owner_of(chain, owners)
+    if own and theirs:
+        return own is theirs
+    if training := own or theirs:
+        agreement = compare(telling_of_chain([piece, *chain]), training.telling)
+        if agreement.conflict < math.inf:
+            return False
+        if theirs and compare(piece.telling, theirs.telling).is_convincing:
+            return True
+    return _have_equal_settings(piece, later)
+
+
+def _was_redone(piece: Piece, resumed: Piece, chain: Chain, owners: Owners) -> bool:
+    is_anothers = piece in owners and owners[piece] is not owner_of([resumed, *chain], owners)
+    return (
+        piece.order < chain[0].order
+        and piece.first >= chain[0].first
+        and piece.has_steps == chain[0].has_steps
+        and piece.begins_midway(resumed.interval)
+        and piece.first - resumed.interval <= max(resumed.last, *(p.last for p in chain))
+        and not is_anothers
+        and _have_equal_settings(piece, chain[0])
+    )
+
+
+def _have_equal_settings(first: Piece, second: Piece) -> bool:
+    ours, theirs = (
+        {
+            setting.name: setting.value_text
+            for settings in piece.launch.settings.values()
+            for setting in settings
+            if setting.name in _LASTING_SETTINGS
+        }
+        for piece in (first, second)
+    )
+    return all(ours[name] == theirs[name] for name in ours.keys() & theirs.keys())

@@ -1,0 +1,179 @@
+"""Reading console output. Only numbers and the ending are kept, since it holds private text."""
+
+import math
+import re
+from collections.abc import Callable
+from functools import partial
+from heapq import merge
+from itertools import repeat
+from typing import IO
+
+from warehouse.logs import swift
+from warehouse.logs.durations import seconds_in
+from warehouse.logs.endings import NOTICES, ending_in
+from warehouse.logs.json_files import DATA_SIZES
+from warehouse.logs.launch import as_step
+from warehouse.logs.limits import MAX_LINES, MAX_VALUES, check_limit
+from warehouse.logs.readout import Notebook
+from warehouse.logs.text import numbers_in, pieces
+
+#: The kinds of remark. A redraw is the progress bar as it was drawn again after a train entry.
+START, SETTING, REDRAW, RESULTS, EXCEPTION, NOTICE = (
+    *("start", "setting", "redraw", "results", "exception", "notice"),
+)
+#: What a row holds beside its entry: the progress bar before it, and whether it was rounded.
+BAR_STEP, BAR_TOTAL, IS_ROUNDED = "\0step", "\0total", "\0rounded"
+
+_LONGEST_LINE = 2**20
+_LONGEST_ENTRY = 2**16
+_LONGEST_BAR = 400
+_LONGEST_TRACEBACK = 2**17
+_BAR = re.compile(rb"\| *(\d{1,15})/(\d{1,15}) \[([\d:]+)")
+_PAIR = re.compile(
+    r"'([^'\\]{1,200})': (?:'([^'\\]{1,40})'|(?:[\w.]{1,20}\()?([-+.\w]{1,40})[^,'{\[]*)"
+)
+_NESTED = re.compile(r"\{[^{}]*\}|\[[^\[\]]*\]")
+_RESULT = re.compile(rb"\r?\n +(\w[\w/@.-]{0,200}) *= *(\S+)")
+_Found = re.Match[bytes]
+
+
+def read(stream: IO[bytes], notebook: Notebook) -> None:
+    reader = _Reader(notebook)
+    for offset, piece in pieces(stream, notebook.bookmark.offset, _LONGEST_LINE):
+        reader.take(offset, piece)
+
+
+class _Reader:
+    def __init__(self, notebook: Notebook) -> None:
+        self._notebook = notebook
+        self._lines = len(notebook.ends)
+        self._pairs = len(notebook.values)
+        #: The end of the last piece, from the start of a line. What begins there may go on.
+        self._carried = b""
+        #: What came just before that, as far back as a progress bar is looked for.
+        self._earlier = b""
+        self._text, self._offset, self._entry_end = b"", 0, 0
+        #: Where the search for an exception's line ended, so that no stretch is searched twice.
+        self._searched_to = 0
+        # Each pattern starts with fixed text, which makes the search for it fast.
+        self._handlers: dict[re.Pattern[bytes], Callable[[_Found], None]] = {
+            re.compile(rb"\{'[^\r\n]*"): self._entry,
+            re.compile(rb"\}\r?\n\r(?=[^\r\n])"): self._redraw,
+            re.compile(rb" \r\r(?=[^\r\n])"): self._redraw,
+            re.compile(rb"\*\*\*\*\* Running training \*"): lambda _: notebook.remark(START),
+            re.compile(rb"\*\*\*\*\* (?:eval|test|predict) metrics \*{5}"): self._results,
+            re.compile(rb"Total optimization (steps) = ([\d,]{1,19})"): self._setting,
+            re.compile(rb"Num (Epochs) = ([\d,]{1,19})"): self._setting,
+            re.compile(rb"\n(logging_steps|num_train_epochs)=([\d.]{1,19}),"): self._setting,
+            re.compile(rb"Traceback \(most recent call last\)"): self._traceback,
+            **{notice: partial(self._notice, ending) for notice, ending in NOTICES.items()},
+        }
+
+    def take(self, offset: int, piece: bytes) -> None:
+        carried = len(self._carried)
+        self._text, self._offset = self._carried + piece, offset - carried
+        self._carried, self._entry_end, self._searched_to = b"", 0, 0
+        searches = (
+            zip(pattern.finditer(self._text), repeat(handle))
+            for pattern, handle in self._handlers.items()
+        )
+        for found, handle in merge(*searches, key=lambda item: item[0].start()):
+            self._lines += 1
+            check_limit(self._lines, 4 * MAX_LINES, "lines of entries, bars and errors")
+            handle(found)
+        # The bar that follows an entry, and a setting, are known by the end of the line before.
+        self._carried = self._carried or self._text[-len(b"}\r\n") :]
+        self._earlier = self._before(len(self._text) - len(self._carried))
+
+    def _entry(self, found: _Found) -> None:
+        end = found[0].rfind(b"}", 0, _LONGEST_ENTRY)
+        body = found[0][1:end]
+        if end < 0 or not (b"'epoch'" in body or b"loss'" in body or b"runtime'" in body):
+            return
+        self._pairs += body.count(b"'") // 4
+        check_limit(self._pairs, MAX_VALUES, "values")
+        text = body.decode(errors="replace")
+        pairs = _PAIR.findall(_NESTED.sub("", _NESTED.sub("", text)))
+        written = {key: quoted or bare for key, quoted, bare in pairs}
+        numbers = numbers_in(written, swift.PROGRESS)
+        if not _is_an_entry(numbers):
+            return
+        check_limit(len(self._notebook.ends) + 1, MAX_LINES, "entries")
+        step, planned = swift.step_and_plan(written)
+        seconds = seconds_in(written.get("elapsed_time"))
+        if any(quoted for key, quoted, _ in pairs if key in numbers):
+            numbers[IS_ROUNDED] = 1
+        if planned > 0:
+            numbers[BAR_TOTAL] = planned
+        elif bar := self._bar_before(found.start()):
+            numbers[BAR_STEP], numbers[BAR_TOTAL], seconds = bar
+        self._notebook.add(numbers, as_step(written.get("step", step)), seconds)
+        self._entry_end = found.start() + end
+        if found.end() < len(self._text):
+            self._notebook.set_bookmark(self._offset + self._entry_end)
+
+    def _bar_before(self, position: int) -> tuple[int, int, float] | None:
+        bars = _BAR.findall(self._before(position))
+        return _progress(*bars[-1]) if bars else None
+
+    def _before(self, position: int) -> bytes:
+        """What lies between the last entry and a position, or the end of that."""
+        start = max(position - _LONGEST_BAR, self._entry_end)
+        return ((b"" if start else self._earlier) + self._text[start:position])[-_LONGEST_BAR:]
+
+    def _redraw(self, found: _Found) -> None:
+        ahead = self._text[found.end() : found.end() + _LONGEST_BAR].partition(b"\r")[0]
+        if bar := _BAR.search(ahead):
+            self._notebook.remark(REDRAW, [*_progress(*bar.groups()), found[0].startswith(b"}")])
+
+    def _setting(self, found: _Found) -> None:
+        try:
+            number = float(found[2].replace(b",", b""))
+        except ValueError:
+            return
+        self._notebook.remark(SETTING, [found[1].decode(), number])
+
+    def _results(self, found: _Found) -> None:
+        """The table that scripts print after training, when the Trainer prints no entry."""
+        written, at = {}, found.end()
+        while result := _RESULT.match(self._text, at):
+            written[result[1].decode()], at = result[2].decode(errors="replace"), result.end()
+            check_limit(self._pairs + len(written), MAX_VALUES, "values")
+        self._pairs += len(written)
+        if self._may_go_on(at):
+            self._carried = self._text[found.start() :]
+        if numbers := numbers_in(written, DATA_SIZES):
+            self._notebook.remark(RESULTS, numbers)
+
+    def _traceback(self, found: _Found) -> None:
+        if found.start() < self._searched_to:
+            return
+        at, limit = found.end(), found.end() + _LONGEST_TRACEBACK
+        while at < limit and (start := self._text.find(b"\n", at) + 1):
+            at = self._text.find(b"\n", start)
+            at = self._searched_to = len(self._text) if at < 0 else at
+            self._lines += 1
+            if ending := ending_in(self._text[start:at].decode(errors="replace")):
+                self._notebook.remark(EXCEPTION, ending)
+                return
+        if at < limit:
+            self._carried = self._text[found.start() :]
+
+    def _notice(self, ending: str, _: _Found) -> None:
+        self._notebook.remark(NOTICE, ending)
+
+    def _may_go_on(self, position: int) -> bool:
+        return len(self._text) - position <= len(b"\r\n")
+
+
+def _progress(step: bytes, total: bytes, elapsed: bytes) -> tuple[int, int, float]:
+    return int(step), int(total), seconds_in(elapsed.decode())
+
+
+def _is_an_entry(numbers: dict[str, float]) -> bool:
+    """Scripts print other dicts too, such as settings and samples of their data."""
+    is_timed = any(key.endswith("_runtime") for key in numbers)
+    has_loss = any(key == "loss" or key.endswith("_loss") for key in numbers)
+    has_rate = "learning_rate" in numbers or "lr" in numbers
+    has_epoch = math.isfinite(numbers.get("epoch", math.nan))
+    return is_timed or (has_loss and (has_epoch or has_rate))

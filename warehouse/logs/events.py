@@ -1,0 +1,122 @@
+"""Reading a TensorBoard event file: a row for each record that holds scalars."""
+
+import posixpath
+import struct
+from contextlib import suppress
+from typing import IO, Any
+
+from google.protobuf.message import DecodeError
+
+from warehouse.logs.event_launches import ARGUMENTS, MODEL_CONFIG, OPENED
+from warehouse.logs.event_schema import Event
+from warehouse.logs.launch import DAMAGE
+from warehouse.logs.limits import MAX_LAUNCHES, MAX_VALUES, check_limit
+from warehouse.logs.readout import Notebook
+from warehouse.logs.records import Records
+from warehouse.parse.document import parse_json
+from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused
+from warehouse.parse.settings import settings_in
+
+_TEXTS = {b"args/text_summary": ARGUMENTS, b"model_config/text_summary": MODEL_CONFIG}
+#: For each type of tensor that holds a number: its layout as bytes, and its field as a list.
+_NUMERIC_TYPES = {
+    1: (struct.Struct("<f"), "float_val"),
+    2: (struct.Struct("<d"), "double_val"),
+    3: (struct.Struct("<i"), "int_val"),
+    9: (struct.Struct("<q"), "int64_val"),
+}
+#: A tag names its plugin only the first time.
+_SCALAR_PLUGINS = (b"", b"scalars")
+
+
+def read(stream: IO[bytes], notebook: Notebook) -> None:
+    records = Records(stream, notebook.bookmark.offset)
+    reader = _Reader(notebook)
+    for chunk in records:
+        reader.take(chunk)
+        # Damage is met again by each later reading, in case the file has been mended.
+        if not (records.damaged or reader.undecoded):
+            notebook.set_bookmark(records.offset)
+    if records.damaged and not records.offset:
+        raise Refused("unreadable", "It is no TensorBoard event file. Copy it again.")
+    if damaged := records.damaged + reader.undecoded:
+        rest = ", and all after the last of them" if records.is_lost else ""
+        notebook.remark(DAMAGE, f"Damaged records were left out: {damaged:,}{rest}.")
+
+
+class _Reader:
+    def __init__(self, notebook: Notebook) -> None:
+        self._notebook = notebook
+        self._name_ids: dict[bytes, int] = {}
+        #: Images and the like count towards the limit too, since each takes time to look at.
+        self._other_values = 0
+        self._text_bytes = 0
+        self.undecoded = 0
+
+    def take(self, records: list[bytes]) -> None:
+        notebook, name_ids = self._notebook, self._name_ids
+        values = notebook.values
+        for record in records:
+            try:
+                event = Event.FromString(record)
+            except DecodeError:
+                self.undecoded += 1
+                continue
+            if not notebook.remarks:
+                notebook.remark(OPENED, event.wall_time)
+            before = len(values)
+            for value in event.summary.value:
+                number = value.simple_value
+                if not (number or value.HasField("simple_value")):
+                    number = self._from_tensor(value, event.wall_time)
+                    if number is None:
+                        continue
+                tag = value.tag
+                if tag not in name_ids:
+                    name_ids[tag] = notebook.numbering[tag.decode(errors="replace")]
+                notebook.name_ids.append(name_ids[tag])
+                values.append(number)
+            if len(values) > before:
+                notebook.ends.append(len(values))
+                notebook.steps.append(event.step)
+                notebook.times.append(event.wall_time)
+        check_limit(len(values) + self._other_values, MAX_VALUES, "values")
+
+    def _from_tensor(self, value: Any, time: float) -> float | None:
+        """The number in a value that is no plain one, if it has any. Settings are noted."""
+        tensor = value.tensor
+        is_scalar = (
+            tensor.dtype in _NUMERIC_TYPES
+            and value.metadata.plugin_data.plugin_name in _SCALAR_PLUGINS
+            and all(dimension.size == 1 for dimension in tensor.tensor_shape.dim)
+        )
+        if is_scalar:
+            layout, field = _NUMERIC_TYPES[tensor.dtype]
+            if len(tensor.tensor_content) == layout.size:
+                return float(layout.unpack(tensor.tensor_content)[0])
+            if len(listed := getattr(tensor, field)) == 1:
+                return float(listed[0])
+        self._other_values += 1
+        if value.tag in _TEXTS and tensor.string_val:
+            self._note_settings(_TEXTS[value.tag], tensor.string_val[0], time)
+        return None
+
+    def _note_settings(self, kind: str, text: bytes, time: float) -> None:
+        self._text_bytes += len(text)
+        check_limit(self._text_bytes, MAX_SIDECAR_BYTES, "bytes of settings")
+        check_limit(len(self._notebook.remarks) // len(_TEXTS), MAX_LAUNCHES, "trainings")
+        # Other programs put free text under these tags.
+        with suppress(Refused):
+            fields = parse_json(text)
+            if isinstance(fields, dict) and (kind != ARGUMENTS or "output_dir" in fields):
+                content = [time, settings_in(fields), _logs_into_output_dir(fields)]
+                self._notebook.remark(kind, content)
+
+
+def _logs_into_output_dir(arguments: dict[str, Any]) -> bool:
+    output_dir, logging_dir = (
+        posixpath.normpath(str(arguments.get(name) or "").replace("\\", "/"))
+        for name in ("output_dir", "logging_dir")
+    )
+    # transformers 5 has no logging_dir among its arguments, and logs there by default.
+    return logging_dir == "." or logging_dir.startswith(f"{output_dir}/")

@@ -1,0 +1,65 @@
+"""TensorBoard tags as the keys that a state would have."""
+
+import re
+from collections.abc import Sequence
+
+_PREFIX_OF_SPLIT = {
+    **dict.fromkeys(("train", "training"), ""),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "eval", "evaluation"), "eval_"),
+    "test": "test_",
+}
+_SPLIT = "|".join(sorted(_PREFIX_OF_SPLIT, key=len, reverse=True))
+_SPLIT_AND_NAME = re.compile(rf"(?P<split>{_SPLIT})[/_ .-](?P<name>.+)", re.IGNORECASE)
+_NAME_AND_SPLIT = re.compile(rf"(?P<name>.+)[/_ .-](?P<split>{_SPLIT})", re.IGNORECASE)
+#: What other writers call the keys that have columns of their own.
+_USUAL_NAMES = {
+    "loss": re.compile(r"loss(_step)?", re.IGNORECASE),
+    "learning_rate": re.compile(r"lr(-\w+)?|learning[_ -]?rate", re.IGNORECASE),
+    "grad_norm": re.compile(r"grad(ient)?[_ -]?norm", re.IGNORECASE),
+    "epoch": re.compile(r"epoch", re.IGNORECASE),
+}
+_KERAS_BY_BATCH = re.compile(r"evaluation_(.+)_vs_iterations")
+
+
+def trainer_keys(tags: Sequence[str]) -> list[str | None]:
+    """The Trainer writes `X` as `train/X`, `eval_X` as `eval/X` and `test_X` as `test/X`."""
+
+    def key_of(tag: str) -> str:
+        split, _, name = tag.partition("/")
+        is_the_trainers = name and split in ("train", "eval", "test")
+        return _PREFIX_OF_SPLIT[split] + name if is_the_trainers else tag
+
+    return list(_distinct(tags, list(map(key_of, tags))))
+
+
+def other_keys(tags: Sequence[str], folder_name: str) -> list[str | None]:
+    """None for a tag that is left out. Keras tells a tag's split only by the name of its folder."""
+    known = set(tags)
+
+    def repeats_an_epoch_tag(tag: str) -> bool:
+        by_batch = _KERAS_BY_BATCH.fullmatch(tag)
+        return by_batch is not None and f"epoch_{by_batch[1]}" in known
+
+    keys = _distinct(tags, [_other_key(tag, folder_name) for tag in tags])
+    return [None if repeats_an_epoch_tag(tag) else key for tag, key in zip(tags, keys, strict=True)]
+
+
+def _other_key(tag: str, folder_name: str) -> str:
+    split, name = folder_name, tag
+    if folder_name in _PREFIX_OF_SPLIT and tag.startswith("epoch_"):
+        name = tag.removeprefix("epoch_")
+    elif found := _SPLIT_AND_NAME.fullmatch(tag) or _NAME_AND_SPLIT.fullmatch(tag):
+        split, name = found["split"].lower(), found["name"]
+    name = next((key for key, spelled in _USUAL_NAMES.items() if spelled.fullmatch(name)), name)
+    return name if name == "epoch" else _PREFIX_OF_SPLIT.get(split, "") + name
+
+
+def _distinct(tags: Sequence[str], keys: Sequence[str]) -> list[str]:
+    """Where two tags come to one key, the later keeps its own name. `step` is the entry's own."""
+    taken = {"step": None}
+    for tag, key in zip(tags, keys, strict=True):
+        key = tag if key in taken else key
+        while key in taken:
+            key += "_"
+        taken[key] = None
+    return list(taken)[1:]

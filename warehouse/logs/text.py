@@ -1,0 +1,78 @@
+"""A text log in pieces that end with a line, and JSON lines as objects."""
+
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+import jiter
+
+from warehouse.logs.launch import DAMAGE
+from warehouse.logs.limits import (
+    MAX_LINES,
+    MAX_RECORD_BYTES,
+    MAX_TEXT_BYTES,
+    MAX_VALUES,
+    check_limit,
+)
+from warehouse.logs.readout import Notebook
+from warehouse.parse.log import as_number
+
+_CHUNK_BYTES = 2**20
+_LINE = re.compile(rb"[^\n]+")
+_BOM = b"\xef\xbb\xbf"
+
+
+def pieces(stream: IO[bytes], offset: int, longest: int) -> Iterator[tuple[int, bytes]]:
+    """Each piece with its offset. Only the last, or part of an overlong line, ends within one."""
+    waiting: list[bytes] = []
+    size = 0
+    while chunk := stream.read(_CHUNK_BYTES):
+        size += len(chunk)
+        check_limit(offset + size, MAX_TEXT_BYTES, "bytes")
+        cut = chunk.rfind(b"\n") + 1 or (len(chunk) if size > longest else 0)
+        if cut:
+            piece = b"".join([*waiting, chunk[:cut]])
+            yield offset, piece
+            waiting, offset, size = [], offset + len(piece), size - len(piece)
+        waiting.append(chunk[cut:])
+    if size:
+        yield offset, b"".join(waiting)
+
+
+def json_lines(stream: IO[bytes], notebook: Notebook) -> Iterator[dict[str, Any]]:
+    """The objects, one a line. The bookmark moves on as the caller notes each."""
+    lines, damaged = len(notebook.ends), 0
+    for offset, piece in pieces(stream, notebook.bookmark.offset, MAX_RECORD_BYTES):
+        for line in _LINE.finditer(piece):
+            check_limit(lines := lines + 1, MAX_LINES, "lines")
+            check_limit(len(line[0]), MAX_RECORD_BYTES, "bytes in a line")
+            check_value_count(line[0])
+            # The last line may be half-written, and is read again when the file grows.
+            is_whole = line.end() < len(piece)
+            try:
+                # A crash can leave zero bytes before the next launch's first line.
+                found = jiter.from_json(line[0].removeprefix(_BOM).lstrip(b"\0"), cache_mode="keys")
+            except ValueError:
+                damaged += is_whole and not line[0].isspace()
+                continue
+            if isinstance(found, dict):
+                yield found
+            if is_whole and not damaged:
+                notebook.set_bookmark(offset + line.end() + 1)
+    if damaged:
+        notebook.remark(DAMAGE, f"Lines that are not JSON were left out: {damaged:,}.")
+
+
+def check_value_count(json_text: bytes) -> None:
+    """Parsed JSON takes many times its size, so its values are counted first, by their commas."""
+    if len(json_text) > MAX_VALUES:
+        check_limit(json_text.count(b","), MAX_VALUES, "values")
+
+
+def numbers_in(entry: dict[str, Any], leave_out: tuple[str, ...] = ()) -> dict[str, float]:
+    """The entry's own numbers, but for its step."""
+    return {
+        key: number
+        for key, value in entry.items()
+        if key != "step" and key not in leave_out and (number := as_number(value)) is not None
+    }
