@@ -26,6 +26,8 @@ totals as (
         sum(global_step) as global_step,
         sum(est_hours_saved order by run_id) as est_hours_saved,
         avg(quality_lost_pct order by run_id) as quality_lost_pct,
+        case count(distinct hours_basis) when 1 then max(hours_basis) when 2 then 'mixed' end
+            as hours_basis,
         true as is_total
     from replays
     where is_counted and $run is null
@@ -46,6 +48,7 @@ select
     steps_saved / nullif(global_step, 0) as saved_share,
     est_hours_saved,
     quality_lost,
-    quality_lost_pct
+    quality_lost_pct,
+    hours_basis
 from listed
 order by is_total nulls last, if(is_total, '', run_name), patience

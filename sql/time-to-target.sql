@@ -1,5 +1,5 @@
 /*
-description: The first step, and estimated hours, at which each run's metric reached a target.
+description: The first step, and the hours, at which each run's metric reached a target.
 params:
   metric:
     type: metric
@@ -43,7 +43,8 @@ select
             'mixed objectives: ' || entrants.loss_objective,
             null
         )
-    ), '') as note
+    ), '') as note,
+    arrivals.hours_basis
 from entrants
 left join arrivals using (run_id)
 order by arrivals.step nulls last, entrants.run_name

@@ -11,7 +11,7 @@ with chosen as (
 
 total as (
     select
-        -- Hours are known only for runs with a summary, so say how many they cover.
+        -- Hours are known only for runs with a summary or a clock, so say how many they cover.
         format('(total: {} runs, {} timed)', count(*), count(est_wasted_hours)) as run_name,
         try_cast(sum(wasted_steps) as bigint) as wasted_steps,
         sum(wasted_steps)
@@ -21,6 +21,8 @@ total as (
         sum(est_wasted_hours order by run_id) as est_wasted_hours,
         sum(est_eval_hours order by run_id)
         / sum(est_hours order by run_id) filter (est_eval_hours is not null) as eval_time_share,
+        case count(distinct hours_basis) when 1 then max(hours_basis) when 2 then 'mixed' end
+            as hours_basis,
         true as is_total
     from chosen
     where is_counted
@@ -40,7 +42,8 @@ select
     wasted_share,
     est_wasted_flos,
     est_wasted_hours,
-    eval_time_share
+    eval_time_share,
+    hours_basis
 from listed
 order by
     is_total nulls last, est_wasted_hours desc nulls last, wasted_steps desc nulls last, run_name

@@ -26,9 +26,11 @@ class Table:
 _RUN_ID: dict[str, tuple[SqlType, str]] = {"run_id": ("VARCHAR", "The run; see runs.")}
 _ENTRY: dict[str, tuple[SqlType, str]] = {
     **_RUN_ID,
-    "log_index": ("BIGINT", 
+    "log_index": (
+        "BIGINT",
         "Position of the entry in log_history, from 0; those that only a log holds follow. "
-        "Steps can repeat.",),
+        "Steps can repeat.",
+    ),
     "step": ("BIGINT", "Optimizer step of the entry; NULL where it logged none."),
 }
 _EPOCH: dict[str, tuple[SqlType, str]] = {"epoch": ("DOUBLE", "Epoch of the entry, as logged.")}
@@ -157,9 +159,11 @@ PARAMS = Table(
     ("run_id", "source"),
     {
         **_RUN_ID,
-        "source": ("VARCHAR", 
+        "source": (
+            "VARCHAR",
             "Name of the file that held the setting; or trial_params, tensorboard/args or "
-            "tensorboard/model_config.",),
+            "tensorboard/model_config.",
+        ),
         "name": ("VARCHAR", "The setting; nested names are joined with dots."),
         "value_text": ("VARCHAR", "The value as text, whatever its type."),
         "value_number": ("DOUBLE", "The value where it is a number; booleans are 0 and 1."),
@@ -204,7 +208,10 @@ LAUNCHES = Table(
     ("run_id",),
     {
         **_RUN_ID,
-        "launch": ("BIGINT", "Numbers the run's rows from 0; those of one source in order of time."),
+        "launch": (
+            "BIGINT",
+            "Numbers the run's rows from 0; those of one source in order of time.",
+        ),
         "source": ("VARCHAR", "The kind of log: tensorboard, jsonl or console."),
         "path": ("VARCHAR", "The log."),
         "modified_at": ("TIMESTAMP", "When the log was last written (UTC)."),

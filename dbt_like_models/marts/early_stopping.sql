@@ -14,7 +14,7 @@ columns:
   patience: Evals in a row without a gain after which training stops.
   stop_step: The step at which the callback would have stopped the run; NULL if never.
   steps_saved: Steps that the run took after stop_step; 0 if it would never have stopped.
-  est_hours_saved: Estimated wall time of those steps; NULL without a summary.
+  est_hours_saved: Wall time of those steps, as measured or else at the run's mean pace.
   best_value: The best value of the whole run, an eval at step 0 aside.
   value_at_stop: The best value up to the stop, which load_best_model_at_end would keep.
   quality_lost: How much worse that is than best_value.
@@ -69,6 +69,17 @@ stops as (
     group by run_id, counter
 ),
 
+measured as (
+    select
+        stops.run_id,
+        stops.patience,
+        run_launches.wall_hours - clock.hours as hours_after
+    from stops
+    inner join staging.run_launches using (run_id)
+    asof inner join staging.measured_hours as clock
+        on stops.run_id = clock.run_id and stops.stop_step >= clock.step
+),
+
 replays as (
     select
         run_id,
@@ -87,15 +98,18 @@ select
     facts.global_step,
     stops.stop_step,
     facts.global_step - least(stops.stop_step, facts.global_step) as steps_saved,
-    steps_saved * run_timing.hours_per_step as est_hours_saved,
+    coalesce(sign(steps_saved) * measured.hours_after, steps_saved * run_timing.hours_per_step)
+        as est_hours_saved,
     if(series.higher_is_better, -1, 1) * replays.best_cost as best_value,
     if(series.higher_is_better, -1, 1)
     * if(stops.stop_step is null, replays.best_cost, stops.cost_at_stop) as value_at_stop,
     if(stops.stop_step is null, replays.best_cost, stops.cost_at_stop) - replays.best_cost
         as quality_lost,
-    100 * quality_lost / nullif(abs(replays.best_cost), 0) as quality_lost_pct
+    100 * quality_lost / nullif(abs(replays.best_cost), 0) as quality_lost_pct,
+    run_timing.hours_basis
 from replays
 left join stops using (run_id, patience)
+left join measured using (run_id, patience)
 inner join staging.scored_series as series using (run_id, log_key)
 inner join staging.run_facts as facts using (run_id)
 left join staging.run_timing using (run_id)

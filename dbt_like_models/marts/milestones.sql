@@ -7,7 +7,8 @@ per_run: true
 unique_key: [run_id, log_key, log_index]
 columns:
   value: The new best value.
-  est_hours: Estimated wall time up to this step, at the run's mean pace; NULL without a summary.
+  est_hours: >-
+    Wall time up to this step, as measured or else at the run's mean pace; NULL without either.
 asserts: [isfinite(value)]
 */
 with records as (
@@ -25,13 +26,16 @@ with records as (
 )
 
 select
-    run_id,
+    records.run_id,
     runs.run_name,
     records.log_key,
     records.log_index,
     records.step,
     records.value,
-    records.step * run_timing.hours_per_step as est_hours
+    coalesce(clock.hours, records.step * run_timing.hours_per_step) as est_hours,
+    run_timing.hours_basis
 from records
 inner join runs using (run_id)
 left join staging.run_timing using (run_id)
+asof left join staging.measured_hours as clock
+    on records.run_id = clock.run_id and records.step >= clock.step

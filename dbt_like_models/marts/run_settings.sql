@@ -1,7 +1,8 @@
 /*
 description: >-
   Each setting of a run, from its most specific source: a label, the search trial, the training
-  arguments, the adapter, the model, then the state file. One row per run and name.
+  arguments, the adapter, the model, then the state file. An event file's arguments and model come
+  after those of the files beside the state. One row per run and name.
 materialized: table
 per_run: true
 unique_key: [run_id, name]
@@ -33,9 +34,11 @@ candidates as (
         source,
         case
             when source = 'trial_params' then 1
+            when source = 'tensorboard/args' then 3
             when source like '%args%' then 2
-            when source = 'adapter_config.json' then 3
-            else 4
+            when source = 'adapter_config.json' then 4
+            when source = 'tensorboard/model_config' then 6
+            else 5
         end as priority
     from params
     where
@@ -57,7 +60,7 @@ candidates as (
         regexp_replace(value_number::varchar, '\.0$', '') as value_text,
         value_number,
         'trainer_state.json' as source,
-        5 as priority
+        7 as priority
     from from_state
     where value_number is not null
 ),

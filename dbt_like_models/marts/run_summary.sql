@@ -9,7 +9,9 @@ columns:
   best_value: Best finite value of the primary metric; smoothed, for a train series.
   final_value: Its last value during training; smoothed, for a train series.
   convergence_state: The primary metric's state in convergence.
-  est_hours: Estimated wall time of all steps, at the pace of the summary; NULL without one.
+  est_hours: >-
+    Wall time of all steps. It is wall_hours where those are known, and else an estimate at the pace
+    of the summary; NULL without either.
   total_flos: The Trainer's estimate of operations; NULL where it could not count.
   parent_dir: The folder that holds the run's folder. Runs that share it are siblings in a sweep.
   objective: >-
@@ -18,6 +20,16 @@ columns:
   steps_after_final: Steps trained after the primary metric's last eval, and so never evaluated.
   after_training_metric: The headline metric of those that were measured only after training.
   after_training_value: Its value.
+  started_at: When training began (UTC); NULL unless an event file saw that.
+  last_logged_at: When its last entry during training was logged (UTC); NULL without event files.
+  last_logged_step: The last step in any of its logs or states.
+  wall_hours: >-
+    Measured time of all its launches, without the pauses between them; NULL unless a log timed
+    nearly all its steps.
+  resumes: How many resumes its logs show; NULL if it has no log but its state.
+  end_reason: >-
+    How an unfinished run died, where its console output says: out_of_memory, time_limit, preempted,
+    nccl, interrupted, or `exception: ` and the exception's last line.
 asserts: [gap >= 0]
 */
 with primaries as (
@@ -64,7 +76,8 @@ select
     convergence.state as convergence_state,
     convergence.converged_step,
     facts.base_model,
-    facts.global_step * run_timing.hours_per_step as est_hours,
+    coalesce(nullif(run_launches.wall_hours, 0), facts.global_step * run_timing.hours_per_step)
+        as est_hours,
     run_timing.eval_time_share,
     if(runs.total_flos > 0 and isfinite(runs.total_flos), runs.total_flos, null) as total_flos,
     duplicates.duplicate_of,
@@ -78,7 +91,14 @@ select
     run_timing.hours_unknown_because,
     run_labels.project,
     run_labels.note,
-    run_labels.is_excluded
+    run_labels.is_excluded,
+    run_launches.started_at,
+    run_launches.last_logged_at,
+    facts.global_step as last_logged_step,
+    run_launches.wall_hours,
+    run_launches.resumes,
+    facts.end_reason,
+    run_timing.hours_basis
 from runs
 inner join staging.run_facts as facts using (run_id)
 inner join run_health using (run_id)
@@ -88,5 +108,6 @@ left join primaries using (run_id)
 left join convergence using (run_id, log_key)
 left join best_vs_final_gap as gaps using (run_id, log_key)
 left join after_training using (run_id)
+left join staging.run_launches using (run_id)
 left join staging.run_timing using (run_id)
 left join staging.duplicates using (run_id)

@@ -13,7 +13,7 @@ columns:
   wasted_steps: Steps taken after it, leaving out shared_steps.
   wasted_share: Those steps as a share of all, from 0 to 1.
   est_wasted_flos: That share of total_flos, itself the Trainer's estimate.
-  est_wasted_hours: That share of est_hours.
+  est_wasted_hours: The time that those steps took where it was measured; else that share of est_hours.
   est_eval_hours: Estimated wall time spent in evaluation.
   shared_steps: For a fork, the steps that it shares with a longer run, which alone counts them.
 asserts: [wasted_share between 0 and 1]
@@ -41,6 +41,15 @@ with causes as (
     from run_summary as summary
     inner join run_health using (run_id)
     left join staging.forks using (run_id)
+),
+
+measured as (
+    select
+        causes.run_id,
+        case when wasted_steps > 0 then causes.wall_hours - clock.hours else 0 end as wasted_hours
+    from causes
+    asof inner join staging.measured_hours as clock
+        on causes.run_id = clock.run_id and causes.global_step - causes.wasted_steps >= clock.step
 )
 
 select
@@ -53,9 +62,11 @@ select
     wasted_share,
     wasted_share * total_flos as est_wasted_flos,
     est_hours,
-    wasted_share * est_hours as est_wasted_hours,
+    coalesce(measured.wasted_hours, wasted_share * est_hours) as est_wasted_hours,
     eval_time_share,
     eval_time_share * est_hours as est_eval_hours,
     duplicate_of,
-    own_from_step as shared_steps
+    own_from_step as shared_steps,
+    hours_basis
 from causes
+left join measured using (run_id)

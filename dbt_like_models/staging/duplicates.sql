@@ -39,24 +39,31 @@ sightings as (
     inner join lone_evals on digest = hash(log_index, step, log_key, value)
 ),
 
+-- A run with a state is compared by that alone, so that a copy made without the logs is found.
 candidates as materialized (
-    select distinct run_id
-    from sightings
-    qualify count(*) over (partition by digest) > 1
+    select
+        run_id,
+        runs.source
+    from (
+        select distinct run_id
+        from sightings
+        qualify count(*) over (partition by digest) > 1
+    )
+    inner join runs using (run_id)
 ),
 
 numbers as (
     select run_id, log_index, hash(log_index, step, epoch, loss, learning_rate, grad_norm) as digest
-    from train_logs semi join candidates using (run_id)
+    from train_logs semi join candidates using (run_id, source)
     union all
     select run_id, log_index, hash(log_index, step, epoch, log_key, value)
-    from train_metrics semi join candidates using (run_id)
+    from train_metrics semi join candidates using (run_id, source)
     union all
     select run_id, log_index, hash(log_index, step, epoch, log_key, value)
-    from evals semi join candidates using (run_id)
+    from evals semi join candidates using (run_id, source)
     union all
     select run_id, log_index, hash(log_index, step, log_key, value)
-    from summaries semi join candidates using (run_id)
+    from summaries semi join candidates using (run_id, source)
     union all
     select run_id, log_index, hash(log_index, step, log_key, text)
     from log_notes semi join candidates using (run_id)
@@ -83,11 +90,16 @@ originals as (
         first_value(runs.run_dir) over holders as original_dir
     from prefixes
     inner join runs using (run_id)
+    left join staging.run_launches using (run_id)
     window holders as (
-        partition by prefixes.log_index, prefixes.prefix
+        partition by
+            prefixes.log_index,
+            prefixes.prefix,
+            -- Event files that began at different times are no copies, whatever their losses.
+            case when runs.source != 'state' then run_launches.started_at end
         order by
             prefixes.last_index desc,
-            runs.global_step desc,
+            greatest(runs.global_step, run_launches.last_step) desc,
             runs.first_ingested_at asc,
             runs.run_name asc
     )

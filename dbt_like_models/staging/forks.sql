@@ -45,7 +45,7 @@ prefixes as (
 ),
 
 -- Two trainings from one seed can log equal losses, but never equal timings. Without a timing, only
--- runs in one folder are taken to share their steps.
+-- runs in one folder are taken to share their steps, and only if they have checkpoints to share.
 shared as (
     select
         run_id,
@@ -53,7 +53,14 @@ shared as (
     from prefixes
     inner join runs using (run_id)
     qualify row_number() over (
-        partition by prefixes.log_index, prefixes.prefix, if(holds_a_timing, '', runs.run_dir)
+        partition by
+            prefixes.log_index,
+            prefixes.prefix,
+            case
+                when holds_a_timing then ''
+                when runs.source = 'state' then runs.run_dir
+                else runs.run_id
+            end
         order by runs.global_step desc, runs.run_name asc
     ) > 1
 )

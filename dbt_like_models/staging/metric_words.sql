@@ -39,6 +39,7 @@ other_lists (kind, words) as (
     ('cost', 'perplexity, ppl, bpb, bpc, brier, crps, edit distance, levenshtein, lpips'),
     ('error_rate', 'error, err, ece, wil, charcut'),
     ('gain', 'rewards margins, margin, nist, spice, pesq, sdr'),
+    ('gain', 'episode return, episodic return, ep rew mean'),
     ('rate', 'precision, recall, sensitivity, specificity, mar, top 3, top 5, top 10, f2'),
     ('rate', 'token acc, token accuracy, correlation, corr, kendall, kendalltau, mauve, gleu'),
     ('rate', 'frugalscore, stoi, success rate, pass rate, rewards probabilities'),

@@ -11,9 +11,9 @@ vars:
     default: 1800.0
     description: The shortest silence that counts as a stall.
 columns:
-  last_heard_at: When any of its files was last written (UTC).
+  last_heard_at: When its state or any of its logs was last written (UTC).
   stall_seconds: The silence after which it is stalled, if it is unfinished.
-  seconds_per_step: Its usual pace between checkpoints; NULL with fewer than two.
+  seconds_per_step: Its mean pace by its log's clock, or else its usual one between checkpoints.
 */
 with writes as (
     select
@@ -43,12 +43,36 @@ habits as (
     from intervals
     where seconds >= 1
     group by run_id
+),
+
+-- A log that ends before the state does is no longer the one that the run writes to.
+logged_habits as (
+    select
+        run_id,
+        -- Writers of event files hold entries back for up to two minutes.
+        greatest(median(seconds), 120 * bool_or(has_dates)::integer) as usual_seconds,
+        -- An eval can keep a run silent for many of its intervals.
+        1.5 * max(seconds) as longest_expected_seconds,
+        sum(seconds order by step) / sum(steps) as seconds_per_step
+    from staging.step_times
+    inner join runs using (run_id)
+    group by run_id
+    having max(step) + max(steps) > coalesce(max(runs.global_step), 0)
 )
 
 select
     run_id,
-    runs.last_modified_at as last_heard_at,
-    greatest($stall_floor_seconds, $stall_intervals * habits.usual_seconds) as stall_seconds,
-    habits.seconds_per_step
+    case
+        when runs.source = 'state' then greatest(runs.last_modified_at, last_written_at)
+        else coalesce(last_written_at, runs.last_modified_at)
+    end as last_heard_at,
+    greatest(
+        $stall_floor_seconds,
+        $stall_intervals * coalesce(logged_habits.usual_seconds, habits.usual_seconds),
+        logged_habits.longest_expected_seconds
+    ) as stall_seconds,
+    coalesce(logged_habits.seconds_per_step, habits.seconds_per_step) as seconds_per_step
 from runs
 left join habits using (run_id)
+left join logged_habits using (run_id)
+left join staging.run_launches using (run_id)

@@ -7,9 +7,12 @@ columns:
   status:
     description: >-
       completed; stopped_early; or unfinished: running, crashed, pre-empted or an earlier
-      checkpoint, which the files cannot tell apart.
+      checkpoint, which a state cannot tell apart.
     tests: [not_null, {accepted_values: [completed, stopped_early, unfinished]}]
-  global_step: Optimizer steps taken; the last logged step where the state gives none.
+  global_step: >-
+    Optimizer steps taken, those that only a log holds included; the last logged step where the
+    state gives none.
+  end_reason: How an unfinished run died, where its console output says.
   tracked_key: The log_key that metric_for_best_model names.
   greater_is_better: The Trainer's own direction for that metric.
   best_checkpoint_step: The step in the name of best_model_checkpoint.
@@ -44,9 +47,24 @@ last_summaries as (
     select
         run_id,
         max(log_index) as log_index,
-        max(step) as step
+        max(step) as step,
+        max(step) filter (source != 'state') as logged_step
     from summaries
     group by run_id
+),
+
+progress as (
+    select
+        run_id,
+        run_launches.last_step > runs.global_step as goes_past_the_state,
+        greatest(runs.global_step, run_launches.last_step, last_summaries.logged_step) as step,
+        -- Old Trainers round an epoch's steps down, and so end up to a step an epoch short.
+        runs.epoch * (1 + runs.num_train_epochs / nullif(runs.global_step, 0)) + 0.01
+        < runs.num_train_epochs as has_epochs_left,
+        runs.source != 'state' and runs.max_steps is null as has_no_planned_steps
+    from runs
+    left join staging.run_launches using (run_id)
+    left join last_summaries using (run_id)
 ),
 
 -- A signal sets the stop flag and saves at whatever step it arrives. A callback that stops a run on
@@ -73,16 +91,17 @@ select
     run_id,
     runs.run_name,
     case
-        when runs.global_step >= runs.max_steps and runs.max_steps > 0 then 'completed'
-        when pre_empted.run_id is not null then 'unfinished'
-        when runs.should_training_stop then 'stopped_early'
+        when progress.step >= runs.max_steps and runs.max_steps > 0 then 'completed'
+        when pre_empted.run_id is not null and goes_past_the_state is not true then 'unfinished'
+        when runs.should_training_stop and goes_past_the_state is not true then 'stopped_early'
         -- A summary that training went on from belongs to the time before a resume.
-        when last_summaries.step < runs.global_step then 'unfinished'
-        when last_summaries.log_index is not null then 'stopped_early'
-        else 'unfinished'
+        when last_summaries.step < progress.step then 'unfinished'
+        when last_summaries.log_index is null then 'unfinished'
+        when progress.has_no_planned_steps and progress.has_epochs_left is not true then 'completed'
+        else 'stopped_early'
     end as status,
     case
-        when runs.global_step >= 0 then runs.global_step
+        when progress.step >= 0 then progress.step
         when train_stats.last_step >= 0 then train_stats.last_step
     end as global_step,
     runs.max_steps,
@@ -94,8 +113,11 @@ select
     coalesce(runs.best_global_step, best_checkpoint_step) as trainer_best_step,
     settings.save_strategy,
     runs.save_steps,
-    settings.base_model
+    settings.base_model,
+    case when status = 'unfinished' then run_launches.end_reason end as end_reason
 from runs
+inner join progress using (run_id)
+left join staging.run_launches using (run_id)
 left join settings using (run_id)
 left join last_summaries using (run_id)
 left join pre_empted using (run_id)

@@ -87,6 +87,7 @@ reward_keys as (
             log_key
         ) as preference,
         regexp_matches(log_key, '(^|/)((mean|avg|total)_rewards?|rewards?([_/](mean|avg))?)$')
+        or regexp_matches(log_key, '(^|/)(episode_(reward|return)|episodic_return|ep_rew_mean)$')
             as is_named_a_mean_reward
     from staging.train_keys
 ),

@@ -6,18 +6,19 @@ per_run: true
 unique_key: [run_id]
 columns:
   hours_per_step: Mean wall time of a step, evals and saves included.
+  hours_basis: measured, by a log's clock; estimated, from the summary; NULL without hours.
   eval_time_share: >-
-    Share of wall time spent in evaluation, from 0 to 1; NULL without timed evals or a summary.
+    Share of wall time spent in evaluation, from 0 to 1; NULL without timed evals or hours.
   hours_unknown_because: Why the run has no hours; NULL where it has.
 asserts: [hours_per_step > 0, eval_time_share between 0 and 1]
 */
 with summary_steps as (
     select
         run_id,
-        max(summaries.step) filter (summaries.step < runs.global_step) as resumed_step,
-        bool_or(coalesce(summaries.step >= runs.global_step, true)) as times_the_end
+        max(summaries.step) filter (summaries.step < facts.global_step) as resumed_step,
+        bool_or(coalesce(summaries.step >= facts.global_step, true)) as times_the_end
     from summaries
-    inner join runs using (run_id)
+    inner join staging.run_facts as facts using (run_id)
     group by run_id
 ),
 
@@ -25,31 +26,32 @@ with summary_steps as (
 timed as (
     select
         run_id,
-        runs.global_step,
+        facts.global_step,
         runs.train_runtime,
         round(runs.train_steps_per_second * runs.train_runtime) as counted_steps,
         -- The speed is logged to three decimals.
-        1 + 0.0005 * runs.train_runtime + 0.02 * runs.global_step as rounding,
+        1 + 0.0005 * runs.train_runtime + 0.02 * facts.global_step as rounding,
         case
             -- From transformers 5.19 the speed counts only the steps since the resume.
-            when counted_steps between 1 and runs.global_step - rounding
-                then runs.global_step - counted_steps
+            when counted_steps between 1 and facts.global_step - rounding
+                then facts.global_step - counted_steps
             when summary_steps.resumed_step >= 0 then summary_steps.resumed_step
             -- Before, train_loss spreads the losses since the resume over all steps. That shows
             -- there was one, but not when.
             when
                 run_objectives.reward_key is null
-                and runs.train_loss * runs.global_step
+                and runs.train_loss * facts.global_step
                 < 0.85 * train_stats.mean_loss * train_stats.last_step
                 then null
             else 0
         end as start_step
     from runs
+    inner join staging.run_facts as facts using (run_id)
     inner join summary_steps using (run_id)
     inner join staging.run_objectives using (run_id)
     left join staging.train_stats using (run_id)
     where
-        runs.global_step > 0
+        facts.global_step > 0
         and runs.train_runtime between 1e-6 and 1e12
         and summary_steps.times_the_end
 ),
@@ -68,6 +70,30 @@ eval_times as (
     group by run_id
 ),
 
+measured_eval_times as (
+    select
+        run_id,
+        sum(try_cast(value as decimal(18, 6)))::double as seconds
+    from evals
+    semi join staging.run_launches using (run_id)
+    where metric = 'runtime' and not is_post_training
+    group by run_id
+),
+
+measured as (
+    select
+        run_id,
+        wall_hours / facts.global_step as hours_per_step,
+        case
+            when measured_eval_times.seconds between 0 and 3600 * wall_hours
+                then measured_eval_times.seconds / (3600 * wall_hours)
+        end as eval_time_share
+    from staging.run_launches
+    inner join staging.run_facts as facts using (run_id)
+    left join measured_eval_times using (run_id)
+    where wall_hours > 0 and facts.global_step > 0
+),
+
 paces as (
     select
         run_id,
@@ -83,10 +109,14 @@ paces as (
 
 select
     run_id,
-    paces.hours_per_step,
-    paces.eval_time_share,
+    coalesce(measured.hours_per_step, paces.hours_per_step) as hours_per_step,
     case
-        when paces.hours_per_step is not null then null
+        when measured.run_id is not null then 'measured'
+        when paces.run_id is not null then 'estimated'
+    end as hours_basis,
+    coalesce(measured.eval_time_share, paces.eval_time_share) as eval_time_share,
+    case
+        when hours_basis is not null then null
         when summary_steps.run_id is null then 'no summary was saved'
         when not summary_steps.times_the_end then 'the only summary is from before a resume'
         when timed.run_id is null then 'the summary times no steps'
@@ -96,3 +126,4 @@ from runs
 left join summary_steps using (run_id)
 left join timed using (run_id)
 left join paces using (run_id)
+left join measured using (run_id)

@@ -35,10 +35,13 @@ select
 from staging.directed_points as points
 inner join staging.run_metrics as metrics using (run_id)
 inner join staging.run_facts as facts using (run_id)
+inner join runs using (run_id)
 left join saves using (run_id, step)
 where
     points.log_key = metrics.tracked_key
     and isfinite(facts.best_metric)
     and step > 0
+    -- The state's best knows nothing of the evals that only a log holds.
+    and (step <= runs.global_step) is not false
     and points.cost is not null
 group by run_id, points.log_key, points.sign

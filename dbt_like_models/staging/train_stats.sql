@@ -11,7 +11,7 @@ columns:
   last_finite_gradient_index: log_index of the last finite grad_norm; -1 without one.
   last_live_gradient_index: log_index of the last finite grad_norm above 0; -1 without one.
   first_digest: Hash of the first train entry.
-  last_digest: Hash of the last train entry.
+  last_digest: Hash of the last train entry; of the state's last, if it has any.
   learning_rates: Number of learning rates logged, as learning_rate or lr.
   peak_learning_rate: Highest finite learning rate.
   last_learning_step: Highest step with a learning rate other than 0.
@@ -34,7 +34,10 @@ with entries as (
         max(if(isfinite(grad_norm), log_index, -1)) as last_finite_gradient_index,
         max(if(isfinite(grad_norm) and grad_norm > 0, log_index, -1)) as last_live_gradient_index,
         arg_min(hash(log_index, step, loss, learning_rate, grad_norm), log_index) as first_digest,
-        arg_max(hash(log_index, step, loss, learning_rate, grad_norm), log_index) as last_digest,
+        arg_max(
+            hash(log_index, step, loss, learning_rate, grad_norm),
+            case when source = 'state' then log_index else -1 / (log_index + 1) end
+        ) as last_digest,
         count(loss) as losses,
         arg_min(if(isfinite(loss), loss, null), log_index) as opening_loss,
         min(loss) as lowest_loss,

@@ -60,7 +60,9 @@ class Agreement:
 def telling_of(log: Log, steps: Floats | None = None, rounded: Precision | None = None) -> Telling:
     """For a state's log, which has its own steps and is not rounded, give only the log."""
     steps = log.steps() if steps is None else steps
-    keys = {key for shape in log.shapes for key in shape.positions if key.endswith(TELLING_SUFFIXES)}
+    keys = {
+        key for shape in log.shapes for key in shape.positions if key.endswith(TELLING_SUFFIXES)
+    }
     telling = {}
     for key in sorted(keys, key=lambda key: (len(key), key))[:_MAX_KEYS]:
         values, is_logged = log.column(key)

@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 from warehouse.ingest.meanings import Kind, Meaning, Slot, meaning_of
 from warehouse.parse.log import Log, end_to_end
 from warehouse.store.frames import frame_of
-from warehouse.tables import EVALS, FROM_STATE, LOG_NOTES, SUMMARIES, TRAIN_LOGS, TRAIN_METRICS, Table
+from warehouse.tables import (
+    EVALS,
+    FROM_STATE,
+    LOG_NOTES,
+    SUMMARIES,
+    TRAIN_LOGS,
+    TRAIN_METRICS,
+    Table,
+)
 
 
 def last_summary(log: Log) -> dict[str, float]:

@@ -169,7 +169,9 @@ class FolderLogs:
         return replace(self, files=theirs), replace(self, files=others)
 
     def with_more(self, more: "FolderLogs") -> "FolderLogs":
-        return FolderLogs(self.files + more.files, (), tuple(sorted({*self.related, *more.related})))
+        return FolderLogs(
+            self.files + more.files, (), tuple(sorted({*self.related, *more.related}))
+        )
 
     def as_gone(self) -> "FolderLogs":
         kept = (log for log in self.files if log.launches or log.verdicts)
@@ -205,4 +207,6 @@ def gone(log: LogFile) -> LogFile:
 def _log_file(stored: dict[str, Any], readout: bytes) -> LogFile:
     fields = {name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()}
     verdicts = tuple(map(Verdict._make, stored["verdicts"]))
-    return LogFile(**fields | {"kind": Kind(stored["kind"]), "readout": readout, "verdicts": verdicts})
+    return LogFile(
+        **fields | {"kind": Kind(stored["kind"]), "readout": readout, "verdicts": verdicts}
+    )

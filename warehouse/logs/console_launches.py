@@ -57,7 +57,9 @@ class _Draft:
 
     def add_results(self, numbers: dict[str, float]) -> None:
         if self.summary and not numbers.keys() - {"epoch"} <= self.keys_after_training:
-            epoch = {key: self.summary.values[key] for key in self.summary.values.keys() & {"epoch"}}
+            epoch = {
+                key: self.summary.values[key] for key in self.summary.values.keys() & {"epoch"}
+            }
             self.add(Row(numbers | epoch, self.summary.step, math.nan), math.nan)
 
 
@@ -180,7 +182,9 @@ def _steps(draft: _Draft, launch: Launch, is_summary: Any) -> Floats:
         found = train_steps(clues)
         steps[is_train] = math.nan if found is None else found
     if summary:
-        steps[is_summary] = _last_step(draft, summary, filled(steps, epochs, is_train)[is_summary][0])
+        steps[is_summary] = _last_step(
+            draft, summary, filled(steps, epochs, is_train)[is_summary][0]
+        )
     return filled(steps, epochs, is_train)
 
 

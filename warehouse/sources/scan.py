@@ -102,7 +102,9 @@ class Scan:
 
     def _path(self, place: Place, path: str, kind: Kind, depth: int) -> Iterator[Listing]:
         if kind == "folder":
-            walk = Walk(place.tree(path, deep=True), self.named_before, self.with_logs, self._unlisted)
+            walk = Walk(
+                place.tree(path, deep=True), self.named_before, self.with_logs, self._unlisted
+            )
             yield from walk.below(path, depth)
             self._roots[paths.storable(path)] = None
         elif kind == "stream":  # A pipe, as from <(...) in a shell.
@@ -112,7 +114,9 @@ class Scan:
             yield from self._archive(place, path, place.file(path), depth)
         else:
             tree = self._tree_beside(place, paths.split(path)[0])
-            yield Walk(tree, self.named_before, self.with_logs).single(path, place.file(path), depth)
+            yield Walk(tree, self.named_before, self.with_logs).single(
+                path, place.file(path), depth
+            )
 
     def _stream(self, stream: IO[bytes]) -> Listing:
         self._streams += 1
@@ -149,7 +153,9 @@ class Scan:
         else:
             self._roots[root] = stamp
         yield holder
-        for listing in Walk(ListedTree(members), self.named_before, self.with_logs).below(root, depth):
+        for listing in Walk(ListedTree(members), self.named_before, self.with_logs).below(
+            root, depth
+        ):
             if failure:
                 listing.coverage.paths, listing.checkpoint_bytes = set(), {}
             else:

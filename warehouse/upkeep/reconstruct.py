@@ -9,19 +9,31 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from warehouse.ingest.guessed import plain_history
+from warehouse.ingest.log_files import LogFile, Verdict
 from warehouse.ingest.names import Names, top_folder
 from warehouse.ingest.record import History, Record, Run, Snapshot
 from warehouse.ingest.rows import outline_of
 from warehouse.ingest.staging import identity_columns
+from warehouse.logs.names import Kind, kind_by_name, kind_of_named
 from warehouse.parse.log import pack_log
 from warehouse.parse.state import State
 from warehouse.sources import paths
+from warehouse.sources.walk import run_dir_of_file
 from warehouse.store.catalog import Catalog, StoredRun, now
 from warehouse.store.commit import Commit
 from warehouse.store.frames import decode, frame_of, schema_of
 from warehouse.store.rewrite import add_rows
 from warehouse.store.schema import FORGOTTEN_LABELS, LEDGER
-from warehouse.tables import LOG_TABLES, REJECTS, RUN_TABLES, RUNS, STATE_FILES, Table
+from warehouse.tables import (
+    FROM_STATE,
+    LOG_FILES,
+    LOG_TABLES,
+    REJECTS,
+    RUN_TABLES,
+    RUNS,
+    STATE_FILES,
+    Table,
+)
 from warehouse.upkeep.recatalog import all_records, keys_in, read_all
 
 #: The folder of a run of which no file tells where it lay.
@@ -41,7 +53,9 @@ def fill_gaps(commit: Commit, known: Catalog) -> Filled:
     records = dict(all_records(commit))
     cataloged = {run.run_id: run for run in known.runs()}
     rows = {row["run_id"]: row for row in read_all(commit, RUNS).iter_rows(named=True)}
-    changed = _with_rejects(commit, _with_every_run(commit, records, cataloged, rows))
+    logged = read_all(commit, LOG_FILES).rows(named=True)
+    changed = _with_every_run(commit, _with_logs(logged, records), cataloged, rows)
+    changed = _with_rejects(commit, changed, {row["path"] for row in logged})
     if changed != records:
         _replace_rows(commit, LEDGER, [(at, *record.dump()) for at, record in changed.items()])
 
@@ -79,21 +93,64 @@ def _with_every_run(
     recorded = {run.run_id for record in records.values() for run in record.runs}
     logs = _logs(commit, (traced | cataloged.keys()) - recorded)
 
+    own_logs = {
+        verdict.run_id: (run_dir, log.path)
+        for run_dir, record in records.items()
+        for log in record.logs.files
+        for verdict in log.verdicts
+        if verdict.status == "own_run"
+    }
+
     records = dict(records)
     for run_id in sorted(logs):
         row, stored = rows.get(run_id), cataloged.get(run_id)
         run_dir = _folder(row, stored, files[run_id])
         if stored and stored.forgotten_at:
             run = _forgotten(stored)
+        elif run_id in own_logs or (row and row["source"] != FROM_STATE):
+            run_dir, path = own_logs.get(run_id, (run_dir, run_dir))
+            leader = Snapshot(path, None, History(b"", b"", None, None))
+            run = Run(run_id, leader, [leader], is_incomplete=True, is_log_only=True)
         else:
             run = _from_rows(run_id, run_dir, row or {}, files[run_id], logs[run_id])
         record = records.get(run_dir, Record())
+        if run.is_forgotten and run.is_log_only:
+            verdict = Verdict("own_run", run_id, is_forgotten=True)
+            record = _with_log(record, run.leader.path, "", [verdict], is_present=True)
         records[run_dir] = replace(record, runs=[*record.runs, run])
     return records
 
 
-def _with_rejects(commit: Commit, records: dict[str, Record]) -> dict[str, Record]:
-    recorded = {path for record in records.values() for path in record.rejects}
+def _with_logs(log_files: list[Row], records: dict[str, Record]) -> dict[str, Record]:
+    """The records with each log that only `log_files` still knows, so that it finds its run."""
+    recorded = {log.path for record in records.values() for log in record.logs.files}
+    verdicts: dict[tuple[str, str, bool], list[Verdict]] = defaultdict(list)
+    for row in log_files:
+        if row["run_id"] and row["path"] not in recorded:
+            file = (row["path"], row["kind"], row["is_present"])
+            verdicts[file].append(Verdict(row["status"], row["run_id"]))
+    records = dict(records)
+    for (path, kind, is_present), own in verdicts.items():
+        run_dir = run_dir_of_file(path)
+        record = records.get(run_dir, Record())
+        records[run_dir] = _with_log(record, path, kind, own, is_present=is_present)
+    return records
+
+
+def _with_log(
+    record: Record, path: str, shown_kind: str, verdicts: list[Verdict], *, is_present: bool
+) -> Record:
+    name = paths.split(path)[1]
+    by_table = (kind for kind in Kind if kind.shown == shown_kind)
+    kind = kind_of_named(name) or next(by_table, Kind.CONSOLE)
+    is_named = kind_by_name(name) is None and kind != Kind.RESULTS
+    log = LogFile(path, kind, is_present=is_present, is_named=is_named, verdicts=tuple(verdicts))
+    return replace(record, logs=replace(record.logs, files=(*record.logs.files, log)))
+
+
+def _with_rejects(commit: Commit, records: dict[str, Record], logs: set[str]) -> dict[str, Record]:
+    """A log that was refused is left out. It is met again by the next ingest."""
+    recorded = logs | {path for record in records.values() for path in record.rejects}
     records = dict(records)
     for path, reason, detail in read_all(commit, REJECTS).iter_rows():
         if path not in recorded:
@@ -114,7 +171,8 @@ def _logs(commit: Commit, run_ids: set[str]) -> dict[str, dict[int, Row]]:
     for table in LOG_TABLES if run_ids else ():
         for part in commit.tables[table.name]:
             rows = decode(table, [commit.read(part)]).filter(pl.col("run_id").is_in(list(run_ids)))
-            for row in rows.iter_rows(named=True):
+            of_states = rows.filter(source=FROM_STATE) if "source" in rows else rows
+            for row in of_states.iter_rows(named=True):
                 entry = logs[row["run_id"]][row["log_index"]]
                 entry |= {name: row[name] for name in _ENTRY_COLUMNS if row.get(name) is not None}
                 if "log_key" in row:
@@ -169,7 +227,8 @@ def _forgotten(stored: StoredRun) -> Run:
     digests = bytes.fromhex(outline.start.strip("-")).ljust(size, b"\0")[:size]
     path = paths.join(stored.run_dir, outline.file)
     leader = Snapshot(path, None, History(digests, bytes(size), None, None))
-    return Run(stored.run_id, leader, [leader], is_forgotten=True, is_incomplete=True)
+    flags = {"is_forgotten": True, "is_incomplete": True, "is_log_only": outline.is_log_only}
+    return Run(stored.run_id, leader, [leader], {}, **flags)
 
 
 def _named_anew(run: Run, run_dir: str, depth: int, names: Names) -> StoredRun:
@@ -185,4 +244,5 @@ def _stub(run: Run) -> Row:
         "global_step": history.global_step,
         "max_steps": history.max_steps,
         "log_entries": history.entries,
+        "source": None if run.is_log_only else FROM_STATE,
     }

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from warehouse.ingest.coordinator import read_again
+from warehouse.ingest.joining import Context, join_logs
 from warehouse.ingest.ledger import load_records
 from warehouse.ingest.record import Record, Run
-from warehouse.ingest.rows import record_rows, reject_rows, state_file_rows
+from warehouse.ingest.rows import BY_PATH, record_rows, state_file_rows
 from warehouse.layout import DATABASE
 from warehouse.sources import paths
 from warehouse.store.catalog import Catalog, StoredRun
@@ -21,10 +22,10 @@ from warehouse.store.ranges import numbers_in
 from warehouse.store.schema import CATALOG, FORGOTTEN_LABELS, LEDGER, STORED_TABLES
 from warehouse.store.transaction import Rows, Transaction
 from warehouse.tables import (
+    CLOCK_TABLES,
     LABELS,
     LOG_TABLES,
     PARAMS,
-    REJECTS,
     RUNS,
     STATE_FILES,
     Table,
@@ -94,7 +95,11 @@ def salvage(root: Path, manifest: Manifest, faulty: Collection[Part]) -> Salvage
     to_read = {i for loss in losses if loss.table in _READ_FROM_SOURCES for i in loss.run_ids}
     if manifest.commit == UNKNOWN_COMMIT:
         to_read = {run.run_id for run in transaction.catalog.runs() if not run.forgotten_at}
-    records = _read_sources(transaction, to_read)
+    run_dirs = _read_sources(transaction, to_read)
+    # The ledger holds all that was read of the logs, so their rows need no file.
+    join_logs(transaction, set(transaction.catalog.folders), Context())
+    read = load_records(transaction, run_dirs).values()
+    records = {run.run_id: run for record in read for run in record.runs}
     if whole := sum(not run.is_incomplete for run in records.values() if run.run_id in to_read):
         done.append(f"Runs read again from their sources: {whole:,}.")
     lost = [f"{name}: {_RENAMED}" for name in filled.renamed]
@@ -117,38 +122,40 @@ def _loss(commit: Commit, table: Table, parts: list[Part], numbered: list[Stored
 
 
 def _rewrite_from_records(transaction: Transaction) -> None:
-    """`state_files` and `rejects` hold nothing that the ledger does not."""
+    """`state_files`, `log_files` and `rejects` hold nothing that the ledger does not."""
     rows = Rows()
     for _, record in all_records(transaction.commit):
-        rows.added[REJECTS.name] += reject_rows(record)
+        for name, rows_of in BY_PATH.items():
+            rows.added[name] += rows_of(record)
         for run in (run for run in record.runs if not run.is_forgotten):
             rows.added[STATE_FILES.name] += state_file_rows(run)
-    for table in (STATE_FILES, REJECTS):
-        transaction.commit.tables[table.name].clear()
+    for name in (STATE_FILES.name, *BY_PATH):
+        transaction.commit.tables[name].clear()
     transaction.apply(rows)
     transaction.end_step()
 
 
-def _read_sources(transaction: Transaction, run_ids: set[str]) -> dict[str, Run]:
-    """Read these runs again, and any that are incomplete. Gives them as they then are, by id."""
+def _read_sources(transaction: Transaction, run_ids: set[str]) -> set[str]:
+    """Read these runs again, and any that are incomplete. Gives the folders that were read."""
     rows, run_dirs = Rows(), set()
     sources: dict[str, None] = {}
     for run_dir, before in all_records(transaction.commit):
-        if not any(run.is_incomplete or run.run_id in run_ids for run in before.runs):
+        lost_logs = [log.path for log in before.logs.present() if log.is_lost]
+        if not (lost_logs or any(r.is_incomplete or r.run_id in run_ids for r in before.runs)):
             continue
         runs = [_unread(run) if run.run_id in run_ids else run for run in before.runs]
-        rows.extend(record_rows(run_dir, before, Record(runs, {}, before.rejects, before.named)))
+        rows.extend(record_rows(run_dir, before, replace(before, runs=runs, stamps={})))
         run_dirs.add(run_dir)
         # A web server may serve a file and list nothing, and a scan passes over an odd name.
-        files = (s.path for s in before.snapshots() if s.is_present and _must_be_named(s.path))
+        states = (s.path for s in before.without_logs().snapshots() if s.is_present)
+        files = (*filter(_must_be_named, states), *lost_logs)
         sources |= dict.fromkeys(map(paths.outside_archive, (run_dir, *files)))
     transaction.apply(rows)
     transaction.end_step()
     read_again(
         transaction, [path for path in sources if not path.startswith(paths.STDIN)], run_dirs
     )
-    records = load_records(transaction, run_dirs).values()
-    return {run.run_id: run for record in records for run in record.runs}
+    return run_dirs
 
 
 def _must_be_named(path: str) -> bool:
@@ -160,15 +167,25 @@ def _unread(run: Run) -> Run:
     return replace(run, sidecars=sidecars, is_incomplete=True)
 
 
+def _with_lost_logs(transaction: Transaction) -> set[str]:
+    """The runs of which a log is in no ledger and no source any more."""
+    logs = (log for _, record in all_records(transaction.commit) for log in record.logs.files)
+    return {run_id for log in logs if log.is_lost for run_id in log.run_ids()}
+
+
 def _still_lost(transaction: Transaction, losses: list[_Loss], runs: dict[str, Run]) -> list[str]:
     names = {run.run_id: run.name or run.run_id for run in transaction.catalog.runs()}
     settings = set(transaction.read(PARAMS, runs.keys()).select("run_id", "source").iter_rows())
-    lost = []
+    with_lost_logs, lost = _with_lost_logs(transaction), []
     for loss in (loss for loss in losses if loss.table is not STATE_FILES):
-        for run_id in loss.run_ids & names.keys():
+        run_ids = loss.run_ids & names.keys()
+        if loss.table in CLOCK_TABLES:
+            run_ids &= with_lost_logs
+        for run_id in run_ids:
             table = LABELS if loss.table is FORGOTTEN_LABELS else loss.table
             what = f"what it had in {table.name}"
-            if loss.table in _READ_FROM_SOURCES and not runs[run_id].is_incomplete:
+            is_whole = run_id in runs and not runs[run_id].is_incomplete
+            if loss.table in _READ_FROM_SOURCES and is_whole and run_id not in with_lost_logs:
                 unread = (s for s, file in runs[run_id].sidecars.items() if not file.stamp)
                 sources = sorted(s for s in unread if (run_id, s) not in settings)
                 if loss.table is not PARAMS or not sources:

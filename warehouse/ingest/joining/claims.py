@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from os.path import commonprefix
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,13 +14,13 @@ from warehouse.ingest.evidence import Agreement, compare
 from warehouse.ingest.joining.piece import Piece
 from warehouse.ingest.joining.placing import placed
 from warehouse.ingest.joining.training import Chain, Training, telling_of_chain
-from warehouse.logs.names import Kind
 from warehouse.sources import paths
 
 T = TypeVar("T")
 
 
-class Fit(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Fit:
     #: The chain as it was given, and with the steps that the training gives it.
     given: Chain
     chain: Chain
@@ -76,7 +76,7 @@ def claim(
 def is_displaced(chain: Chain, held: Sequence[Piece]) -> bool:
     """The training has another launch where this one would go."""
     piece = chain[0]
-    if not piece.trains or any(map(piece.is_copy_of, held)):
+    if not piece.trains or any(map(piece.tells_the_same_as, held)):
         return False
     others = [other for other in held if other.trains]
     if not piece.begins_midway():
@@ -101,11 +101,13 @@ def _is_sound(fit: Fit, held: Sequence[Piece]) -> bool:
 def _among_rivals(fits: list[Fit]) -> tuple[list[Fit], list[Fit]]:
     """Those that join, and those that are tied. Only one launch can have begun a training."""
     beginners = [fit for fit in fits if fit.chain[0].trains and not fit.chain[0].begins_midway()]
-    others = [fit for fit in fits if not any(fit is beginner for beginner in beginners)]
+    others = [fit for fit in fits if fit not in beginners]
     if len(beginners) < 2:
         return fits, []
     # What follows a resume was not written by the launch that began the run.
-    resumed_at = min((fit.chain[0].first for fit in others if fit.chain[0].trains), default=math.inf)
+    resumed_at = min(
+        (fit.chain[0].first for fit in others if fit.chain[0].trains), default=math.inf
+    )
 
     def merit(fit: Fit) -> tuple[int, int]:
         losses = fit.training.telling.get("loss")
@@ -113,18 +115,9 @@ def _among_rivals(fits: list[Fit]) -> tuple[list[Fit], list[Fit]]:
         return fit.agreement.timing, int((steps <= fit.chain[-1].last).sum())
 
     best = _best(beginners, merit)
-    same = [fit for fit in beginners if fit is best[0] or _tell_the_same(fit, best[0])]
-    if all(any(fit is one for one in same) for fit in best):
-        return same + others, []
-    return others, best
-
-
-def _tell_the_same(fit: Fit, other: Fit) -> bool:
-    """Copies do. So do the files of a job's several processes, which have no clock to differ in."""
-    ours, theirs = fit.chain[0], other.chain[0]
-    is_other_printout = ours.file.kind == Kind.CONSOLE and ours.file.path != theirs.file.path
-    ends_alike = (ours.last, ours.launch.ending) == (theirs.last, theirs.launch.ending)
-    return ours.is_copy_of(theirs) or (is_other_printout and ends_alike)
+    winner = best[0].chain[0]
+    same = [fit for fit in beginners if fit is best[0] or fit.chain[0].tells_the_same_as(winner)]
+    return (same + others, []) if set(best) <= set(same) else (others, best)
 
 
 def _merit(fit: Fit) -> tuple[int, int]:

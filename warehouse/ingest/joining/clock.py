@@ -76,7 +76,9 @@ def _timed(piece: Piece) -> tuple[Floats, Floats]:
     """The steps and seconds of its entries during training, and of its closing."""
     launch = piece.launch
     closing = np.array([launch.closed_at or (math.nan, math.nan)]).T
-    steps, seconds = np.hstack([np.array([launch.steps, launch.seconds])[:, ~piece.is_after], closing])
+    steps, seconds = np.hstack(
+        [np.array([launch.steps, launch.seconds])[:, ~piece.is_after], closing]
+    )
     is_timed = seconds >= 0
     return steps[is_timed], seconds[is_timed]
 
@@ -92,7 +94,9 @@ def _clock(launches: Mapping[int, Piece], kept: Mapping[Piece, Piece]) -> Floats
         if piece in kept:
             steps, seconds = _timed(kept[piece])
             dates = seconds + (piece.launch.started_at or math.nan)
-            parts.append(np.array([steps, dates, earlier_seconds + seconds, np.full(len(steps), number)]))
+            parts.append(
+                np.array([steps, dates, earlier_seconds + seconds, np.full(len(steps), number)])
+            )
         # The time that abandoned steps took was spent all the same.
         earlier_seconds += np.nan_to_num(_duration(piece))
     clock = np.concatenate(parts, axis=1)

@@ -77,7 +77,9 @@ class Identities:
         for run_id in self._claim(bequests[None]):
             self._end(run_id, None)
         return {
-            training: self._of_state(training, own) if training.state_id else self._of_logs(training, own)
+            training: self._of_state(training, own)
+            if training.state_id
+            else self._of_logs(training, own)
             for training, own in claims.items()
         }
 
@@ -154,7 +156,9 @@ class Identities:
 
     def _is_restored(self, training: Training) -> bool:
         spots = (spot for piece in training.all_pieces() for spot in piece.spots)
-        return any(s.run_dir in self.context.restore_in and self._file_at(s).is_listed for s in spots)
+        return any(
+            s.run_dir in self.context.restore_in and self._file_at(s).is_listed for s in spots
+        )
 
     def _put(self, run: Run, stored: StoredRun) -> None:
         self.ended.pop(stored.run_id, None)

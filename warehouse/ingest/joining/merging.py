@@ -102,7 +102,9 @@ def _known(rows: Frames, states: Frames, run_ids: list[str]) -> pl.DataFrame:
     # A key can be logged twice at one step, and the second is known only if it is so in both.
     nth = pl.int_range(pl.len()).over(*_PLACE, "log_key", "rank")
     best_rank = pl.col("rank").min().over(*_PLACE, "log_key", "nth")
-    return values.with_columns(nth=nth).filter(pl.col("rank") > best_rank).select("entry", "log_key")
+    return (
+        values.with_columns(nth=nth).filter(pl.col("rank") > best_rank).select("entry", "log_key")
+    )
 
 
 def _placed(
@@ -128,7 +130,9 @@ def _placed(
     )
 
 
-def _strays(rows: Frames, known: pl.DataFrame, placed: pl.DataFrame, states: Frames) -> pl.DataFrame:
+def _strays(
+    rows: Frames, known: pl.DataFrame, placed: pl.DataFrame, states: Frames
+) -> pl.DataFrame:
     """Values that their run lacks, in entries that it has. Each joins the last entry at its step.
 
     Gives their `entry`, `log_key` and `log_index`. Console output is too coarse to add any.
@@ -143,7 +147,8 @@ def _strays(rows: Frames, known: pl.DataFrame, placed: pl.DataFrame, states: Fra
     if strays.is_empty():
         return strays.select("entry", "log_key", log_index=pl.col("entry"))
     hosts = pl.concat(
-        frame.select(*_PLACE, "log_index") for frame in (long_form(states, *_PLACE, "log_index"), placed)
+        frame.select(*_PLACE, "log_index")
+        for frame in (long_form(states, *_PLACE, "log_index"), placed)
     )
     return (
         strays.join(hosts.group_by(*_PLACE).max(), _PLACE)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -165,18 +165,29 @@ class Piece:
         is_snapshot = self.file.kind == Kind.LOG_HISTORY
         return agreement.timing > 0 or (clock_gaps == 0).any() or is_same_file or is_snapshot
 
+    def tells_the_same_as(self, other: "Piece") -> bool:
+        """For two that fit one run. Each process of a job may have printed to a file of its own."""
+        is_other_printout = self.file.kind == Kind.CONSOLE and self.file.path != other.file.path
+        if is_other_printout and compare(self.telling, other.telling).timing >= 0:
+            ours, theirs = ((p.first, p.is_train.sum(), p.launch.ending) for p in (self, other))
+            if ours == theirs:
+                return True
+        return self.is_copy_of(other)
+
 
 def _are_close(first: Floats, second: Floats) -> bool:
     return bool(np.allclose(first, second, equal_nan=True))
 
 
-def without_copies(pieces: Iterable[Piece]) -> list[Piece]:
+def without_copies(
+    pieces: Iterable[Piece], is_copy: Callable[[Piece, Piece], bool] = Piece.is_copy_of
+) -> list[Piece]:
     """The fullest of each launch's records, which takes the spots of the others."""
     alike: dict[object, list[Piece]] = defaultdict(list)
     spots: dict[Piece, tuple[Spot, ...]] = {}
     for piece in sorted(pieces, key=lambda p: (-len(p.launch.log.values), not p.file.is_present)):
         candidates = alike[piece.opening]
-        if original := next(filter(piece.is_copy_of, candidates), None):
+        if original := next((other for other in candidates if is_copy(piece, other)), None):
             spots[original] += piece.spots
         else:
             candidates.append(piece)

@@ -64,7 +64,9 @@ class Rewriting:
             transaction.add(table, self._rows[table.name])
 
 
-def _rows_of(stored: Frames, runs: Mapping[str, JoinedRun], records: Mapping[str, Record]) -> Frames:
+def _rows_of(
+    stored: Frames, runs: Mapping[str, JoinedRun], records: Mapping[str, Record]
+) -> Frames:
     trainings = {run_id: run.training for run_id, run in runs.items() if run.training}
     new_ids = {t.state_id: run_id for run_id, t in trainings.items() if t.state_id}
     of_states = {
@@ -83,7 +85,9 @@ def _rows_of(stored: Frames, runs: Mapping[str, JoinedRun], records: Mapping[str
     }
     added = added_rows(logs, states)
     rows = {name: pl.concat([states[name], added[name]]) for name in added}
-    rows = {name: own.sort("run_id", "log_index", maintain_order=True) for name, own in rows.items()}
+    rows = {
+        name: own.sort("run_id", "log_index", maintain_order=True) for name, own in rows.items()
+    }
     rows |= clock_rows(trainings)
     rows[LOG_NOTES.name] = of_states[LOG_NOTES.name]
 

@@ -48,8 +48,10 @@ def with_summaries(runs: pl.DataFrame, summaries: pl.DataFrame) -> pl.DataFrame:
     """`runs` with the columns that come from each run's last summary, whichever log had it."""
     is_last = pl.col("log_index") == pl.col("log_index").max().over("run_id")
     value = pl.col("value")
-    numbers = summaries.filter(is_last).group_by("run_id").agg(
-        value.filter(pl.col("log_key") == name).last().alias(name) for name in FROM_SUMMARY
+    numbers = (
+        summaries.filter(is_last)
+        .group_by("run_id")
+        .agg(value.filter(pl.col("log_key") == name).last().alias(name) for name in FROM_SUMMARY)
     )
     joined = runs.drop(*FROM_SUMMARY).join(numbers, "run_id", "left", maintain_order="left")
     return joined.select(runs.columns)

@@ -48,7 +48,9 @@ class Sorter:
         for kind, by_folder in by_kind.items():
             distinct = map(without_copies, by_folder.values())
             if by_folder:
-                self._sort_kind(kind, [*map(by_process, distinct)] if _is_events(kind) else [*distinct])
+                self._sort_kind(
+                    kind, [*map(by_process, distinct)] if _is_events(kind) else [*distinct]
+                )
 
     def _sort_kind(self, kind: Kind, folders: list[list[Piece]]) -> None:
         pieces = [piece for folder in folders for piece in folder]
@@ -60,7 +62,9 @@ class Sorter:
 
         # Each launch is tried alone first, so that states help to tell which resumed which.
         owners = {piece: training for piece in pieces if (training := self.kept_with(piece))}
-        alone: dict[Chain, list[Training]] = {(p,): candidates((p,)) for p in pieces if p not in owners}
+        alone: dict[Chain, list[Training]] = {
+            (p,): candidates((p,)) for p in pieces if p not in owners
+        }
         now_placed = {}
         for fit in claim(alone, {}).certain:
             now_placed[fit.given[0]] = fit.chain[0]

@@ -166,5 +166,7 @@ class _Step:
                 self._catalog.drop(run_dir)
             else:
                 own = [runs[run.run_id].stored for run in record.runs]
-                self._catalog.put(run_dir, own, revise=run_dir in revised, **record.catalog_fields())
+                self._catalog.put(
+                    run_dir, own, revise=run_dir in revised, **record.catalog_fields()
+                )
         self._transaction.apply(rows)

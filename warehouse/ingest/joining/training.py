@@ -48,7 +48,7 @@ class Training:
 
     def take(self, kind: Kind, pieces: Sequence[Piece]) -> None:
         """Add all its launches in one kind of log. Those of better kinds are there already."""
-        self.pieces[kind] = without_copies(pieces)
+        self.pieces[kind] = without_copies(pieces, Piece.tells_the_same_as)
         for piece, kept in without_abandoned(self.pieces[kind]).items():
             # A better log may know of a resume that this kind did not see.
             conflict = compare(kept.telling, self.telling).conflict

@@ -14,9 +14,7 @@ from warehouse.logs.readout import Readout
 from warehouse.store.catalog import StoredRun
 
 
-def verdicts_of(
-    runs: Mapping[Training, StoredRun], doubts: Sequence[Doubt]
-) -> dict[Spot, Verdict]:
+def verdicts_of(runs: Mapping[Training, StoredRun], doubts: Sequence[Doubt]) -> dict[Spot, Verdict]:
     verdicts = {}
     for training, run in runs.items():
         # The best kind of log makes a run with no state, and the others are attached to that.

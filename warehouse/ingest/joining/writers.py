@@ -77,7 +77,9 @@ def _runs_beside(piece: Piece, head: Piece) -> bool:
     """Two writers that were open at once, and logged different things."""
     began, other_began = head.launch.started_at or math.nan, piece.launch.started_at or math.nan
     overlaps = other_began <= began + np.fmax.reduce(head.launch.seconds) + _OVERLAP_SECONDS
-    keys = [{k for s in p.launch.log.shapes for k in s.positions} - {"epoch"} for p in (piece, head)]
+    keys = [
+        {k for s in p.launch.log.shapes for k in s.positions} - {"epoch"} for p in (piece, head)
+    ]
     is_a_job_that_evaluates = piece.is_timed and not piece.trains
     return bool(overlaps) and keys[0].isdisjoint(keys[1]) and not is_a_job_that_evaluates
 

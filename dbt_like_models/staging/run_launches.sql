@@ -1,0 +1,93 @@
+/*
+description: What a run's logs tell of its clock, its resumes and its end. One row per run with any.
+materialized: table
+per_run: true
+unique_key: [run_id]
+columns:
+  started_at: When its first launch began (UTC); NULL without dates, or if that launch is not logged.
+  last_logged_at: When its last entry during training was logged (UTC); NULL without dates.
+  last_written_at: That or, for a log without dates, when its file was last written (UTC).
+  last_step: The step that its last launch reached.
+  resumes: How many times it was resumed, by the kind of log that saw the most.
+  wall_hours: The time of all its launches; NULL unless they time nearly all its steps.
+  end_reason: How the last launch died, where console output says.
+asserts: [wall_hours >= 0]
+*/
+with timed_steps as (
+    select
+        run_id,
+        min(launch) as first_launch,
+        max(step) as last_step,
+        count(*) as steps
+    from log_times
+    group by run_id
+),
+
+untimed_steps as (
+    select
+        run_id,
+        count(distinct step) as steps
+    from train_logs
+    semi join timed_steps using (run_id)
+    anti join log_times using (run_id, step)
+    group by run_id
+),
+
+-- Each kind of log tells the run's story in its own way, and one of them gave the clock.
+stories as (
+    select
+        run_id,
+        source,
+        bool_or(launches.launch = timed_steps.first_launch) as has_the_clock,
+        not arg_min(is_resume, launch) as has_the_start,
+        arg_min_null(started_at, launch) as started_at,
+        max(started_at + to_microseconds(try_cast(seconds * 1e6 as bigint))) as last_logged_at,
+        max(modified_at) as modified_at,
+        arg_max_null(first_step, launch) as last_start_step,
+        arg_max_null(launches.last_step, launch) as reached_step,
+        count(*) filter (is_resume) as resumes,
+        sum(seconds order by launch) as seconds,
+        arg_max_null(end_reason, launch) as end_reason
+    from launches
+    left join timed_steps using (run_id)
+    group by run_id, source
+),
+
+-- A kind of log that missed a resume tells of a launch that is no longer the last.
+compared as (
+    select
+        *,
+        coalesce(last_start_step >= max(last_start_step) over (partition by run_id), true)
+        or resumes = max(resumes) over (partition by run_id) as has_the_last_launch
+    from stories
+),
+
+united as (
+    select
+        run_id,
+        min(started_at) filter (has_the_start) as started_at,
+        max(last_logged_at) as last_logged_at,
+        max(coalesce(last_logged_at, modified_at)) as last_written_at,
+        max(reached_step) filter (has_the_last_launch) as last_step,
+        max(resumes) as resumes,
+        max(seconds) filter (has_the_clock and has_the_start) as seconds,
+        max(end_reason) filter (has_the_last_launch) as end_reason
+    from compared
+    group by run_id
+)
+
+select
+    run_id,
+    united.started_at,
+    united.last_logged_at,
+    united.last_written_at,
+    united.last_step,
+    united.resumes,
+    -- A damaged record or two costs a step its time, but a missing launch costs many.
+    case
+        when 20 * coalesce(untimed_steps.steps, 0) < timed_steps.steps then united.seconds / 3600
+    end as wall_hours,
+    united.end_reason
+from united
+left join timed_steps using (run_id)
+left join untimed_steps using (run_id)
