@@ -7,9 +7,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
-from functools import cache, partial
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 
     from warehouse.ingest.coordinator import Ingested, Options
     from warehouse.models.build import Built
-    from warehouse.models.draft import Draft
     from warehouse.models.testing import TestResult
     from warehouse.publish.publish import Publication
     from warehouse.query.gates import Comparison
@@ -146,7 +144,7 @@ class Warehouse:
 
         Each polars, pandas or Arrow frame in `frames` is a table of that name, to join with.
         """
-        with self._sql(sql, params or {}, allow_files=allow_files, frames=frames) as rows:
+        with self._sql(sql, params or {}, allow_files=allow_files, frames=frames) as (_, rows):
             return _frame(rows)
 
     def query(
@@ -166,7 +164,7 @@ class Warehouse:
         from warehouse.query.shaping import Shape
 
         shape = Shape(where, _listed(sort), _listed(columns), limit)
-        with self._query(name, params or {}, shape) as rows:
+        with self._query(name, params or {}, shape) as (_, rows):
             return _frame(rows)
 
     def compare(
@@ -212,15 +210,28 @@ class Warehouse:
         x: str = "step",
         smooth: int = 1,
         log: bool = False,
+        by: str | Sequence[str] = (),
+        mean: bool = False,
     ) -> Plot:
         """Curves of runs by `step` or `epoch`; by default the primary metric and the loss.
 
         Runs and metrics may be globs. `smooth` is the width of a moving average, in points.
+        Runs that share the settings or labels in `by` are a group, and have one colour. `mean`
+        draws each group as its mean, with a band of one standard deviation.
         """
         from warehouse.views.plot import make_plot
 
         with self._reading() as engine:
-            return make_plot(engine, _flat(runs), _listed(metric), x=x, smooth=smooth, log=log)
+            return make_plot(
+                engine,
+                _flat(runs),
+                _listed(metric),
+                x=x,
+                smooth=smooth,
+                log=log,
+                by=_listed(by),
+                mean=mean,
+            )
 
     def report(
         self, output: str | os.PathLike[str] = "report.html", *, pattern: str = "*"
@@ -255,12 +266,12 @@ class Warehouse:
 
         `variables` hold until the next build. Where there is no warehouse, this makes an empty one.
         """
-        with self._writing() as manifest, self._draft() as draft:
+        with self._writing() as manifest:
             if manifest is None:
                 from warehouse.store.transaction import Transaction
 
                 manifest = Transaction.begin(self.path, None).publish()
-            return self._build(draft, manifest, _listed(select), variables, full_refresh).models
+            return self._build(manifest, _listed(select), variables, full_refresh).models
 
     def test(self, select: str | Sequence[str] = ()) -> list[TestResult]:
         """Build any model that was edited, then run the data tests."""
@@ -348,13 +359,11 @@ class Warehouse:
         """What the ingest found, and why the models could not be built, if they could not."""
         from warehouse.ingest.coordinator import ingest
 
-        with self._writing() as before, ExitStack() as stack:
-            draft = cache(lambda: stack.enter_context(self._draft()))
-            head_start = (lambda: draft().copy_ahead()) if build else None
-            found = ingest(self.path, before, sources, replace(options, on_small_change=head_start))
+        with self._writing() as before:
+            found = ingest(self.path, before, sources, options)
             try:
                 if build and found.manifest:
-                    found.result.highlights = self._build(draft(), found.manifest).highlights
+                    found.result.highlights = self._build(found.manifest).highlights
             except (WarehouseError, OSError) as error:
                 return found, f"The runs are stored, but the models were not built. {error}"
         return found, None
@@ -368,8 +377,7 @@ class Warehouse:
         return Intake(found.run_dirs, problems, is_current=not build_problem)
 
     def _rebuild(self, manifest: Manifest) -> None:
-        with self._draft() as draft:
-            self._build(draft, manifest, full_refresh=True)
+        self._build(manifest, full_refresh=True)
 
     def _find_exactly(self, runs: Sequence[str]) -> list[FoundRun]:
         """The runs that `forget` would remove, for the CLI to ask about first."""
@@ -423,6 +431,10 @@ class Warehouse:
         except OSError as error:
             place = error.filename or self.path
             raise WarehouseError(f"{place}: {error.strerror or error}.") from None
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # This is what DuckDB makes of Ctrl-C.
+                raise KeyboardInterrupt from None
+            raise
 
     @contextmanager
     def _sql(
@@ -432,35 +444,29 @@ class Warehouse:
         *,
         allow_files: bool = False,
         frames: Mapping[str, Any] | None = None,
-    ) -> Iterator[DuckDBPyRelation]:
+    ) -> Iterator[tuple[DuckDBPyConnection, DuckDBPyRelation]]:
         """The rows of `sql`, which the CLI prints without the cost of importing polars."""
         from warehouse.query.reader import add_frames, run_sql
 
         with self._reading(allow_files=allow_files) as engine:
             if frames:
                 add_frames(engine, frames)
-            yield run_sql(engine, sql, params)
+            yield engine, run_sql(engine, sql, params)
 
     @contextmanager
     def _query(
         self, name: str, params: Mapping[str, Any], shape: Shape
-    ) -> Iterator[DuckDBPyRelation]:
+    ) -> Iterator[tuple[DuckDBPyConnection, DuckDBPyRelation]]:
         from warehouse.query.canned import find_query, run_query
         from warehouse.query.shaping import shaped
         from warehouse.settings import load_settings
 
         query = find_query(load_settings(self.path), name)
         with self._reading() as engine:
-            yield shaped(run_query(engine, query, params), shape)
-
-    def _draft(self) -> closing[Draft]:
-        from warehouse.models.draft import Draft
-
-        return closing(Draft(self.path))
+            yield engine, shaped(run_query(engine, query, params), shape)
 
     def _build(
         self,
-        draft: Draft,
         manifest: Manifest,
         select: Sequence[str] = (),
         variables: Mapping[str, Any] | None = None,
@@ -468,13 +474,12 @@ class Warehouse:
     ) -> Built:
         from warehouse.models.build import Request, build
 
-        return build(draft, manifest, Request(select, variables, full_refresh))
+        return build(self.path, manifest, Request(select, variables, full_refresh))
 
     def _build_after(self, done: str, manifest: Manifest, *, full_refresh: bool = False) -> None:
         """Build after a commit. If that fails, the error says what was done all the same."""
         try:
-            with self._draft() as draft:
-                self._build(draft, manifest, full_refresh=full_refresh)
+            self._build(manifest, full_refresh=full_refresh)
         except (WarehouseError, OSError) as error:
             raise WarehouseError(f"{done}, but the models were not built. {error}") from None
 

@@ -1,11 +1,9 @@
 """Opening a database that has the latest commit, which may mean building it first."""
 
 import logging
-import os
 import re
 import shutil
 import threading
-from contextlib import closing
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +14,7 @@ from duckdb import DuckDBPyConnection
 from warehouse.database import LAYOUT, build_info, is_damaged, open_database
 from warehouse.errors import WarehouseError
 from warehouse.layout import DATABASE, PENDING
+from warehouse.store.lock import is_writable
 from warehouse.store.manifest import Manifest, read_unlocked, require_manifest
 from warehouse.store.parts import Damaged
 
@@ -36,10 +35,12 @@ def current_database(root: Path, *, in_place: bool = False) -> DuckDBPyConnectio
     info = build_info(old, "commit", "layout", "overrides") if old else {}
     # A whole ingest can pass between reading the manifest and opening the file.
     has_commit = info.get("commit") in (manifest.commit, require_manifest(root).commit)
-    must_stay = manifest.format_version == 1 or not os.access(root, os.W_OK)
+    must_stay = manifest.format_version == 1 or not is_writable(root)
     if old and has_commit and (info.get("layout") == LAYOUT or (must_stay and in_place)):
         return old
 
+    if old:
+        old.close()  # On Windows, an open file cannot be replaced.
     variables = info["overrides"] if has_commit else {}
     try:
         if must_stay and not in_place:
@@ -47,24 +48,23 @@ def current_database(root: Path, *, in_place: bool = False) -> DuckDBPyConnectio
         else:
             home = _build_in_place(root, variables, wait=not info)
     except (WarehouseError, OSError) as error:
-        if old is None or not info or isinstance(error, Damaged):
+        if not info or isinstance(error, Damaged) or (old := open_database(root)) is None:
             raise
         lack = "an earlier version made" if has_commit else "lacks the latest ingest"
         log.warning("Answering from the last build, which %s. %s", lack, error)
         return old
-    if old:
-        old.close()
     if engine := open_database(home):
         return engine
     raise WarehouseError(f"Cannot open {home / DATABASE}. Run `warehouse build --full-refresh`.")
 
 
-def rebuild_if_damaged(root: Path, error: Exception) -> None:
+def rebuild_if_damaged(root: Path, engine: DuckDBPyConnection, error: Exception) -> None:
     """If a query failed because the database is damaged, make it anew, and raise to say so."""
     if not (_READ_ERROR.search(str(error)) and is_damaged(root)):
         return
-    if not os.access(root, os.W_OK):
+    if not is_writable(root):
         raise Damaged(f"{root / DATABASE} is damaged.") from None
+    engine.close()
     _build_in_place(root, {}, wait=True, full_refresh=True)
     raise WarehouseError(
         f"{root / DATABASE} was damaged, and has been built again. Nothing is lost: ask again."
@@ -109,7 +109,5 @@ def _build(
     root: Path, home: Path, manifest: Manifest, variables: dict[str, Any], full_refresh: bool
 ) -> None:
     from warehouse.models.build import Request, build
-    from warehouse.models.draft import Draft
 
-    with closing(Draft(root, home)) as draft:
-        build(draft, manifest, Request((), variables, full_refresh))
+    build(root, manifest, Request((), variables, full_refresh), home)
