@@ -1,6 +1,6 @@
 """Feed a reader mutated files, and report whatever is neither read nor refused.
 
-python scripts/fuzz.py state|markdown|sidecar [--seconds 600] [--seed 0] [--keep FOLDER]
+python scripts/fuzz.py READER [--seconds 600] [--seed 0] [--keep FOLDER]
 """
 
 import argparse
@@ -18,6 +18,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from scripts import fuzz_logs
 from warehouse.ingest.flatten import flatten
 from warehouse.ingest.record import Run, Snapshot, histories_of
 from warehouse.ingest.rows import run_row, state_file_rows
@@ -187,6 +188,7 @@ TARGETS: dict[str, tuple[Callable[[Random], list[bytes]], Callable[[list[bytes]]
     "state": (state_case, check_state),
     "markdown": (markdown_case, check_markdown),
     "sidecar": (sidecar_case, check_sidecar),
+    **fuzz_logs.targets(mutate_bytes),
 }
 
 

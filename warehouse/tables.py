@@ -193,7 +193,7 @@ LOG_TIMES = Table(
         "step": ("BIGINT", "Optimizer step."),
         "logged_at": (
             "TIMESTAMP",
-            "When its first entry was logged (UTC); NULL if only the elapsed time is known.",
+            "When its last entry was logged (UTC); NULL if only the elapsed time is known.",
         ),
         "elapsed_seconds": (
             "DOUBLE",

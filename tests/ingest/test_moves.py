@@ -262,7 +262,9 @@ class TestRelocating:
         assert warehouse.relocate(f"{source}/old/", source / "new") == ["old/a"]
         assert repr(all_rows(warehouse)) == before.replace("source/old/", "source/new/")
         result = warehouse.ingest(source)
-        assert (result.unchanged_runs, result.skipped_runs, reads) == (2, 1, [])
+        # Only the forgotten run's last state is, since it has no rows by which to know its logs.
+        forgotten = str(source / "new/b/checkpoint-30/trainer_state.json")
+        assert (result.unchanged_runs, result.skipped_runs, reads) == (2, 1, [forgotten])
 
     def test_into_an_archive_and_to_a_url(self, warehouse, source, rows):
         packed = pack(source / "old", source / "old.tar.gz")

@@ -71,7 +71,7 @@ def test_the_four_runs_that_format_1_made_of_a_trial_become_one(
         memory.rm("memory://ray", recursive=True)
     kept = ids[names[keeper]]
     assert rows("runs", "run_id", "run_dir", of=warehouse) == [(kept, f"memory://ray/{TRIAL}")]
-    assert stored(warehouse, "train_logs").drop("run_id").equals(whole_log)
+    assert stored(warehouse, "train_logs").drop("run_id", "source").equals(whole_log)
     assert rows("state_files", "global_step", "is_present", of=warehouse) == [
         (step, True) for step in (100, 200, 300, 400)
     ]

@@ -2,10 +2,12 @@
 
 import json
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 from helpers import write_file, write_state
 
+from benchmarks.event_files import trainer_events
 from warehouse import Warehouse
 
 NAN = float("nan")
@@ -20,6 +22,8 @@ class Run:
     args: dict = field(default_factory=dict)
     checkpoints: tuple = ()
     results: dict = field(default_factory=dict)
+    #: The content of other logs in its folder, by name. They are ingested by name too.
+    logs: dict = field(default_factory=dict)
 
 
 def entries(every, series):
@@ -47,6 +51,12 @@ def run(*parts, args=None, checkpoints=(), **state):
     return Run(log, state, args or {}, checkpoints)
 
 
+def timed(given, seconds):
+    """The run with an event file, by which each of its entries took so many seconds."""
+    log = [e | {"seconds": at} for e, at in zip(given.log, accumulate(seconds), strict=True)]
+    return replace(given, logs={"events.out.tfevents.1.host": trainer_events(log)})
+
+
 def line(first, last, points):
     return [first + (last - first) * n / (points - 1) for n in range(points)]
 
@@ -64,6 +74,8 @@ def write_run(folder, given):
         write_file(folder / "training_args.json", json.dumps(given.args))
     if given.results:
         write_file(folder / "all_results.json", json.dumps(given.results))
+    for name, content in given.logs.items():
+        write_file(folder / name, content)
     for step in given.checkpoints:
         so_far = [entry for entry in given.log if entry["step"] <= step]
         write_state(folder / f"checkpoint-{step}", so_far, **state | {"global_step": step})
@@ -74,7 +86,8 @@ def build(folder, runs, settings=""):
     for name, given in runs.items():
         write_run(folder / "archive" / name, given)
     warehouse = Warehouse(folder / "runs.warehouse")
-    warehouse.ingest(folder / "archive", build=not settings)
+    named = [folder / "archive" / name / log for name in runs for log in runs[name].logs]
+    warehouse.ingest([folder / "archive", *named], build=not settings)
     if settings:
         write_file(warehouse.path / "warehouse.toml", settings)
         warehouse.build()

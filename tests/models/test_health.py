@@ -2,11 +2,25 @@
 
 import json
 import random
+from dataclasses import replace
 from statistics import fmean
 
 import pytest
 from helpers import KNOWN
-from models.given import INF, NAN, build, evals, line, noisy, rounded, rows, run, summary, train
+from models.given import (
+    INF,
+    NAN,
+    build,
+    evals,
+    line,
+    noisy,
+    rounded,
+    rows,
+    run,
+    summary,
+    timed,
+    train,
+)
 
 from warehouse.models.project import compile_project, find_files
 from warehouse.settings import Settings
@@ -39,9 +53,26 @@ def scoring(**scores):
     return run(train(GOOD), evals(loss=[3, 2, 1], **scores))
 
 
+def printing(ending):
+    """A run that printed 10 entries after its state's last, and then this."""
+    entries = "".join(f"{entry}\n" for entry in train(GOOD))
+    return replace(run(train(GOOD[:20]), max_steps=900), logs={"job.out": entries + ending})
+
+
+def raising(exception):
+    return printing(f"Traceback (most recent call last):\n{exception}\n")
+
+
 #: Each run, its verdict, and all its findings with their first steps.
 CASES = {
     "sound": (run(train(GOOD)), "ok", {}),
+    "still-printing": (printing(""), "ok", {"unsaved_steps": 200}),
+    "raised": (raising("OSError: disk full"), "warning", {"crashed": 300}),
+    "interrupted": (raising("KeyboardInterrupt"), "ok", {"crashed": 300}),
+    "slowed": (timed(run(train(GOOD)), [60] * 20 + [150] * 10), "warning", {"slowed_down": 200}),
+    "slowed-for-a-while": (timed(run(train(GOOD)), [60] * 10 + [300] * 10 + [60] * 10), "ok", {}),
+    "slowed-by-evals": (timed(run(train(GOOD)), [60] * 15 + [60, 60, 900] * 5), "ok", {}),
+    "slowed-by-seconds": (timed(run(train(GOOD)), [1] * 20 + [9] * 10), "ok", {}),
     "two-points": (run(train([2, 1])), "unknown", {}),
     "nan-loss": (run(train([*GOOD, NAN, NAN])), "failed", {"diverged": 310}),
     "only-nan": (run(train([NAN] * 3)), "failed", {"diverged": 10}),

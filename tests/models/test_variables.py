@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from models.given import NAN, build, evals, line, noisy, rows, run, summary, train
+from models.given import NAN, build, evals, line, noisy, rows, run, summary, timed, train
 
 from warehouse import ModelError, Warehouse
 from warehouse.models.project import compile_project, find_files
@@ -13,6 +13,7 @@ GOOD = noisy(line(3, 1, 20) + [1] * 10, 0.02)
 FLAT = run(train(noisy([2] * 40, 0.01)), evals(loss=[2, 2.01, 1.99, 2]))
 SPIKE = run(train([*GOOD, 6, 1, 1, 1]))
 STUCK = run(evals(accuracy=[0.75] * 3, runtime=[5] * 3, samples_per_second=[10] * 3))
+SLOWED = timed(run(train(GOOD)), [60] * 20 + [150] * 10)
 FINDING = "main_finding", "run_summary"
 STATE = "convergence_state", "run_summary"
 CONVERGED = "converged_step", "run_summary"
@@ -92,6 +93,8 @@ MOVES = {
     ),
     "regression_floor": (0.2, run(evals(wer=[3, 1, 1.2])), STATE, ("regressed", "plateaued")),
     "regression_margin": (0.5, run(evals(wer=[3, 1, 1.2])), STATE, ("regressed", "plateaued")),
+    "slow_down_min_seconds": (999, SLOWED, FINDING, ("slowed_down", None)),
+    "slow_down_ratio": (3, SLOWED, FINDING, ("slowed_down", None)),
     "small_eval_set": (99, STUCK, FINDING, ("stuck_score", None)),
     "spike_prominence": (999, SPIKE, FINDING, ("loss_spike", None)),
     "stall_floor_seconds": (9, SPIKE, STALL, (1800, 9)),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from warehouse.sources import paths
 from warehouse.store.catalog import Catalog
 
-_EXTENSION = re.compile(r"\.(json|txt|md|out|err|log|stdout|stderr)(\.gz)?$", re.IGNORECASE)
+_EXTENSION = re.compile(r"\.(json|txt|md)(\.gz)?$", re.IGNORECASE)
 # The Trainer's own name for the file, and what browsers and file managers make of it.
 _STOCK_STEM = re.compile(r"trainer_state([-_ ]*(copy|\(\d+\)|\.json))*", re.IGNORECASE)
 

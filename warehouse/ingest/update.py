@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from warehouse.ingest.changes import UNSETTLED, signature_of
+from warehouse.ingest.evidence import telling_of
 from warehouse.ingest.grouping import group
 from warehouse.ingest.guessed import true_history
-from warehouse.ingest.evidence import telling_of
 from warehouse.ingest.log_reading import count_logs, read_logs
 from warehouse.ingest.named import ListedLog
 from warehouse.ingest.news import FolderNews, RunNews

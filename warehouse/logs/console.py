@@ -34,6 +34,9 @@ _PAIR = re.compile(
 )
 _NESTED = re.compile(r"\{[^{}]*\}|\[[^\[\]]*\]")
 _RESULT = re.compile(rb"\r?\n +(\w[\w/@.-]{0,200}) *= *(\S+)")
+_NEXT_LINE = re.compile(rb"\n([^\n]+)")
+#: An entry comes with a progress bar or two.
+_MAX_LINES_LOOKED_AT = 3 * MAX_LINES
 _Found = re.Match[bytes]
 
 
@@ -55,6 +58,7 @@ class _Reader:
         self._text, self._offset, self._entry_end = b"", 0, 0
         #: Where the search for an exception's line ended, so that no stretch is searched twice.
         self._searched_to = 0
+        self._is_in_a_traceback = self._is_in_a_table = False
         # Each pattern starts with fixed text, which makes the search for it fast.
         self._handlers: dict[re.Pattern[bytes], Callable[[_Found], None]] = {
             re.compile(rb"\{'[^\r\n]*"): self._entry,
@@ -73,13 +77,14 @@ class _Reader:
         carried = len(self._carried)
         self._text, self._offset = self._carried + piece, offset - carried
         self._carried, self._entry_end, self._searched_to = b"", 0, 0
+        if self._is_in_a_traceback and not self._is_in_a_table:
+            self._find_exception(0)
         searches = (
             zip(pattern.finditer(self._text), repeat(handle))
             for pattern, handle in self._handlers.items()
         )
         for found, handle in merge(*searches, key=lambda item: item[0].start()):
-            self._lines += 1
-            check_limit(self._lines, 4 * MAX_LINES, "lines of entries, bars and errors")
+            self._count_line()
             handle(found)
         # The bar that follows an entry, and a setting, are known by the end of the line before.
         self._carried = self._carried or self._text[-len(b"}\r\n") :]
@@ -88,7 +93,7 @@ class _Reader:
     def _entry(self, found: _Found) -> None:
         end = found[0].rfind(b"}", 0, _LONGEST_ENTRY)
         body = found[0][1:end]
-        if end < 0 or not (b"'epoch'" in body or b"loss'" in body or b"runtime'" in body):
+        if end < 0 or not _could_be_an_entry(body):
             return
         self._pairs += body.count(b"'") // 4
         check_limit(self._pairs, MAX_VALUES, "values")
@@ -140,34 +145,46 @@ class _Reader:
             written[result[1].decode()], at = result[2].decode(errors="replace"), result.end()
             check_limit(self._pairs + len(written), MAX_VALUES, "values")
         self._pairs += len(written)
-        if self._may_go_on(at):
+        if self._is_in_a_table:
+            self._notebook.remarks.pop()
+        self._notebook.remark(RESULTS, numbers_in(written, DATA_SIZES))
+        # A table that reaches the end of the piece is read again with the next.
+        self._is_in_a_table = len(self._text) - at <= len(b"\r\n")
+        if self._is_in_a_table:
             self._carried = self._text[found.start() :]
-        if numbers := numbers_in(written, DATA_SIZES):
-            self._notebook.remark(RESULTS, numbers)
 
     def _traceback(self, found: _Found) -> None:
-        if found.start() < self._searched_to:
-            return
-        at, limit = found.end(), found.end() + _LONGEST_TRACEBACK
-        while at < limit and (start := self._text.find(b"\n", at) + 1):
-            at = self._text.find(b"\n", start)
-            at = self._searched_to = len(self._text) if at < 0 else at
-            self._lines += 1
-            if ending := ending_in(self._text[start:at].decode(errors="replace")):
+        if found.start() >= self._searched_to:
+            self._find_exception(found.end())
+
+    def _find_exception(self, position: int) -> None:
+        """Note the ending in a traceback's last line, which may not come until the next piece."""
+        self._is_in_a_traceback = False
+        for line in _NEXT_LINE.finditer(self._text, position):
+            self._count_line()
+            self._searched_to = line.end()
+            if ending := ending_in(line[1].decode(errors="replace")):
                 self._notebook.remark(EXCEPTION, ending)
                 return
-        if at < limit:
-            self._carried = self._text[found.start() :]
+            has_gone_on = b"{'" in line[1] and _could_be_an_entry(line[1])
+            if has_gone_on or line.end() - position > _LONGEST_TRACEBACK:
+                return
+        self._is_in_a_traceback = True
+
+    def _count_line(self) -> None:
+        self._lines += 1
+        check_limit(self._lines, _MAX_LINES_LOOKED_AT, "lines of entries, bars and errors")
 
     def _notice(self, ending: str, _: _Found) -> None:
         self._notebook.remark(NOTICE, ending)
 
-    def _may_go_on(self, position: int) -> bool:
-        return len(self._text) - position <= len(b"\r\n")
-
 
 def _progress(step: bytes, total: bytes, elapsed: bytes) -> tuple[int, int, float]:
     return int(step), int(total), seconds_in(elapsed.decode())
+
+
+def _could_be_an_entry(text: bytes) -> bool:
+    return b"loss'" in text or b"runtime'" in text
 
 
 def _is_an_entry(numbers: dict[str, float]) -> bool:

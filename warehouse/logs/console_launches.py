@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from warehouse.logs import console
 from warehouse.logs.console import BAR_STEP, BAR_TOTAL, IS_ROUNDED
@@ -33,8 +34,13 @@ class _Draft:
     #: The scheduler said that the job is over, so whatever trains later is another launch.
     is_over: bool = False
     is_rounded: bool = False
-    summary: Row | None = None
+    #: Which row is the summary, once that has come.
+    summary_at: int | None = None
     keys_after_training: set[str] = field(default_factory=set)
+
+    @property
+    def summary(self) -> Row | None:
+        return None if self.summary_at is None else self.rows[self.summary_at]
 
     def is_over_before(self, row: Row) -> bool:
         if not self.rows or not (_is_train(row) or _is_summary(row)):
@@ -50,17 +56,18 @@ class _Draft:
         if self.summary:
             self.keys_after_training |= row.values.keys()
         elif _is_summary(row):
-            self.summary = row
+            self.summary_at = len(self.rows) - 1
         # Training went on, so an exception that was printed before did not end it.
         if not self.is_over:
             self.endings.clear()
 
     def add_results(self, numbers: dict[str, float]) -> None:
-        if self.summary and not numbers.keys() - {"epoch"} <= self.keys_after_training:
-            epoch = {
-                key: self.summary.values[key] for key in self.summary.values.keys() & {"epoch"}
-            }
-            self.add(Row(numbers | epoch, self.summary.step, math.nan), math.nan)
+        """The table repeats an eval that the Trainer may have printed already."""
+        known = self.keys_after_training | {"epoch"}
+        new = {key: number for key, number in numbers.items() if key not in known}
+        if new and (summary := self.summary):
+            epoch = {key: summary.values[key] for key in summary.values.keys() & {"epoch"}}
+            self.add(Row(new | epoch, summary.step, math.nan), math.nan)
 
 
 class _Sorter:
@@ -147,10 +154,10 @@ def ending_of(readout: Readout) -> str | None:
 
 
 def _launch(draft: _Draft) -> Launch:
-    is_summary = np.array([row is draft.summary for row in draft.rows])
+    is_summary = np.arange(len(draft.rows)) == draft.summary_at
     launch = Launch.of_rows(
         draft.rows,
-        int(is_summary.argmax()) + 1 if draft.summary else None,
+        None if draft.summary_at is None else draft.summary_at + 1,
         precision=_precision(draft),
         fields=draft.fields,
         ending=gravest(draft.endings),
@@ -166,7 +173,7 @@ def _launch(draft: _Draft) -> Launch:
     return replace(launch, seconds=np.where(is_summary, runtimes, launch.seconds))
 
 
-def _steps(draft: _Draft, launch: Launch, is_summary: Any) -> Floats:
+def _steps(draft: _Draft, launch: Launch, is_summary: NDArray[np.bool_]) -> Floats:
     is_train = np.array(list(map(_is_train, draft.rows)))
     epochs, steps = launch.column("epoch"), launch.steps.copy()
     summary = draft.summary.values if draft.summary else None

@@ -91,7 +91,7 @@ def _candidates(clues: Clues) -> Iterator[Floats]:
 def _intervals(clues: Clues, ordinals: Floats) -> Iterator[float]:
     """The steps between train entries."""
     by_bar = clues.bars_before[ordinals > 0] / ordinals[ordinals > 0]
-    usual = float(np.median(by_bar))
+    usual = float(np.median(by_bar)) if len(by_bar) else math.nan
     if usual.is_integer() and np.mean(by_bar == usual) >= 0.5:
         yield usual
     # Under logging_strategy="epoch", logging_steps goes unused.

@@ -144,8 +144,12 @@ def _trainer_groups(scalars: _Scalars) -> NDArray[np.intp]:
     last_epoch_at_step[at_step[is_epoch]] = is_epoch.nonzero()[0]
     has_epoch_ahead = np.arange(len(at_step)) <= last_epoch_at_step[at_step]
     # What a callback adds after the step's last epoch stays with that entry.
-    opens_an_entry = has_epoch_ahead | scalars.are_evals() | is_runtime
-    return (_changes(at_step) | (_previous(is_closing) & ~is_closing & opens_an_entry)).cumsum()
+    is_eval = scalars.are_evals()
+    follows_an_entry = (
+        _previous(is_closing) & ~is_closing & (has_epoch_ahead | is_eval | is_runtime)
+    )
+    turns_to_evals = is_eval & ~_previous(is_eval) & ~has_epoch_ahead
+    return (_changes(at_step) | follows_an_entry | turns_to_evals).cumsum()
 
 
 def _other_groups(scalars: _Scalars) -> NDArray[np.intp]:
@@ -180,16 +184,24 @@ def _launch(scalars: _Scalars, groups: NDArray[np.intp], started_at: float, **mo
 
 
 def _log(scalars: _Scalars, firsts: NDArray[np.intp]) -> Log:
-    packed, width = scalars.key_ids.tobytes(), scalars.key_ids.itemsize
-    bounds = [*(firsts * width).tolist(), len(packed)]
+    """The entries that begin at these scalars."""
+    ids, sizes = scalars.key_ids, np.diff(firsts, append=len(scalars.values))
+    # Most entries have the keys of the one before, and only the others need to be looked at.
+    one_entry_back = np.arange(len(ids)) - sizes.repeat(sizes)
+    differs = np.logical_or.reduceat(ids != ids[one_entry_back], firsts) | _changes(sizes)
+    packed, width = ids.tobytes(), ids.itemsize
+    spans = (np.c_[firsts, firsts + sizes][differs] * width).ravel().tolist()
     numbering: dict[bytes, int] = {}
-    shape_ids = [numbering.setdefault(packed[a:b], len(numbering)) for a, b in pairwise(bounds)]
+    shape_ids = [
+        numbering.setdefault(packed[start:end], len(numbering))
+        for start, end in zip(spans[::2], spans[1::2], strict=True)
+    ]
     check_distinct_sets(len(key_ids) // width for key_ids in numbering)
     shapes = [
         shape_of(Keys(tuple(str(scalars.keys[index]) for index in memoryview(key_ids).cast("H"))))
         for key_ids in numbering
     ]
-    return Log(shapes, np.array(shape_ids, np.intp), scalars.values, [])
+    return Log(shapes, np.array(shape_ids, np.intp)[differs.cumsum() - 1], scalars.values, [])
 
 
 def _repeats(labels: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -29,10 +29,15 @@ _MESSAGES = {
     },
     "Shape": {"dim": (2, "[Dimension]")},
     "Dimension": {"size": (1, "int64")},
+    # Messages that are parsed end to end are merged: single fields into one, and repeated ones
+    # into a list. So these three, with the numbers of the first three, give many events as columns.
+    "Columns": {"times": (1, "[double]"), "steps": (2, "[int64]"), "summary": (5, "OneSummary")},
+    "OneSummary": {"value": (1, "OneValue")},
+    "OneValue": {"tags": (1, "[bytes]"), "numbers": (2, "[float]")},
 }
 
 
-def _event_class() -> Any:
+def _classes(*names: str) -> list[Any]:
     file = descriptor_pb2.FileDescriptorProto(name="event.proto", syntax="proto2")
     for message_name, fields in _MESSAGES.items():
         message = file.message_type.add(name=message_name)
@@ -47,7 +52,7 @@ def _event_class() -> Any:
     # A pool of our own cannot clash with TensorBoard's, in a program that imports both.
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Event"))
+    return [message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in names]
 
 
-Event = _event_class()
+Event, Columns = _classes("Event", "Columns")

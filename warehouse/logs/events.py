@@ -3,12 +3,13 @@
 import posixpath
 import struct
 from contextlib import suppress
+from functools import cache
 from typing import IO, Any
 
 from google.protobuf.message import DecodeError
 
 from warehouse.logs.event_launches import ARGUMENTS, MODEL_CONFIG, OPENED
-from warehouse.logs.event_schema import Event
+from warehouse.logs.event_schema import Columns, Event
 from warehouse.logs.launch import DAMAGE
 from warehouse.logs.limits import MAX_LAUNCHES, MAX_VALUES, check_limit
 from warehouse.logs.readout import Notebook
@@ -27,6 +28,9 @@ _NUMERIC_TYPES = {
 }
 #: A tag names its plugin only the first time.
 _SCALAR_PLUGINS = (b"", b"scalars")
+_RECORDS_AT_ONCE = 256
+#: An event that holds nothing but an empty tag.
+_UNTAGGED = Columns(summary={"value": {"tags": [b""]}}).SerializeToString()
 
 
 def read(stream: IO[bytes], notebook: Notebook) -> None:
@@ -47,43 +51,64 @@ def read(stream: IO[bytes], notebook: Notebook) -> None:
 class _Reader:
     def __init__(self, notebook: Notebook) -> None:
         self._notebook = notebook
-        self._name_ids: dict[bytes, int] = {}
+        self._name_id = cache(lambda tag: notebook.numbering[tag.decode(errors="replace")])
         #: Images and the like count towards the limit too, since each takes time to look at.
         self._other_values = 0
         self._text_bytes = 0
         self.undecoded = 0
 
     def take(self, records: list[bytes]) -> None:
-        notebook, name_ids = self._notebook, self._name_ids
-        values = notebook.values
-        for record in records:
-            try:
-                event = Event.FromString(record)
-            except DecodeError:
-                self.undecoded += 1
-                continue
-            if not notebook.remarks:
-                notebook.remark(OPENED, event.wall_time)
-            before = len(values)
-            for value in event.summary.value:
-                number = value.simple_value
-                if not (number or value.HasField("simple_value")):
-                    number = self._from_tensor(value, event.wall_time)
-                    if number is None:
-                        continue
-                tag = value.tag
-                if tag not in name_ids:
-                    name_ids[tag] = notebook.numbering[tag.decode(errors="replace")]
-                notebook.name_ids.append(name_ids[tag])
-                values.append(number)
-            if len(values) > before:
-                notebook.ends.append(len(values))
-                notebook.steps.append(event.step)
-                notebook.times.append(event.wall_time)
-        check_limit(len(values) + self._other_values, MAX_VALUES, "values")
+        for start in range(0, len(records), _RECORDS_AT_ONCE):
+            some = records[start : start + _RECORDS_AT_ONCE]
+            if not (self._notebook.remarks and self._take_as_columns(some)):
+                for record in some:
+                    self._take_one(record)
+            check_limit(len(self._notebook.values) + self._other_values, MAX_VALUES, "values")
 
-    def _from_tensor(self, value: Any, time: float) -> float | None:
-        """The number in a value that is no plain one, if it has any. Settings are noted."""
+    def _take_as_columns(self, records: list[bytes]) -> bool:
+        """Nearly always each record is one plain scalar. If not, nothing is taken."""
+        try:
+            columns = Columns.FromString(_UNTAGGED.join(records))
+        except DecodeError:
+            return False
+        value, count = columns.summary.value, len(records)
+        if {len(columns.times), len(columns.steps), len(value.numbers)} != {count}:
+            return False
+        # Each record has one tag if the empty tags that were put between them are every other one.
+        tags = list(value.tags)
+        if len(tags) != 2 * count - 1 or any(tags[1::2]) or not all(tags[::2]):
+            return False
+        notebook = self._notebook
+        notebook.ends.extend(range(len(notebook.values) + 1, len(notebook.values) + count + 1))
+        notebook.name_ids.extend(map(self._name_id, tags[::2]))
+        notebook.values.fromlist(list(value.numbers))
+        notebook.steps.fromlist(list(columns.steps))
+        notebook.times.fromlist(list(columns.times))
+        return True
+
+    def _take_one(self, record: bytes) -> None:
+        notebook = self._notebook
+        try:
+            event = Event.FromString(record)
+        except DecodeError:
+            self.undecoded += 1
+            return
+        if not notebook.remarks:
+            notebook.remark(OPENED, event.wall_time)
+        before = len(notebook.values)
+        for value in event.summary.value:
+            if (number := self._number_in(value, event.wall_time)) is not None:
+                notebook.name_ids.append(self._name_id(value.tag))
+                notebook.values.append(number)
+        if len(notebook.values) > before:
+            notebook.ends.append(len(notebook.values))
+            notebook.steps.append(event.step)
+            notebook.times.append(event.wall_time)
+
+    def _number_in(self, value: Any, time: float) -> float | None:
+        """None for a value that is no scalar. If it holds settings, they are noted."""
+        if value.HasField("simple_value"):
+            return float(value.simple_value)
         tensor = value.tensor
         is_scalar = (
             tensor.dtype in _NUMERIC_TYPES

@@ -50,9 +50,13 @@ class _Draft:
         self.closing: Row | None = None
         self.ended_after: int | None = None
 
+    def repeats(self, row: Row) -> bool:
+        """Each node of a job may write the row."""
+        return self.last is not None and row[:2] == self.last[:2] and not row.time < self.last.time
+
     def is_over_before(self, row: Row, planned: float | None) -> bool:
         if self.last is None:
-            return False
+            return True
         goes_back = row.step < self.last.step or row.time < self.last.time
         trains_again = _is_train(row) and row.step <= self.last_train_step
         return goes_back or trains_again or planned != self.planned
@@ -88,20 +92,21 @@ class _Draft:
 
 
 def launches(readout: Readout, _folder_name: str) -> list[Launch]:
-    drafts: list[_Draft] = []
+    drafts = [_Draft(None)]
     for row in (item for item in readout.in_order() if isinstance(item, Row)):
         planned = row.values.pop(_PLANNED, None)
         if not row.values:  # The progress of a job that only evaluates.
             continue
-        if drafts and (last := drafts[-1].last) and drafts[-1].evaluates_afterwards(row, planned):
-            if drafts[-1].closing is None:
-                drafts[-1].end(last)
-            row = Row(row.values, last.step, last.time)
-        elif drafts and (last := drafts[-1].last) and row[:2] == last[:2]:
+        draft = drafts[-1]
+        if draft.last and draft.evaluates_afterwards(row, planned):
+            if draft.closing is None:
+                draft.end(draft.last)
+            row = Row(row.values, draft.last.step, draft.last.time)
+        elif draft.repeats(row):
             continue
-        elif not drafts or drafts[-1].is_over_before(row, planned):
+        elif draft.is_over_before(row, planned):
             drafts.append(_Draft(planned))
-            check_limit(len(drafts), MAX_LAUNCHES, "trainings")
+            check_limit(len(drafts) - 1, MAX_LAUNCHES, "trainings")
         drafts[-1].add(row)
     return [draft.launch() for draft in drafts if draft.rows]
 

@@ -86,6 +86,10 @@ def kind_of_named(name: str) -> Kind | None:
     return kind_by_name(name) or (Kind.CONSOLE if _CONSOLE.search(name) else None)
 
 
+def without_console_suffix(name: str) -> str:
+    return _CONSOLE.sub("", name)
+
+
 def job_of(name: str) -> str:
     """The part of a name that a job's standard output and standard error share."""
     return _CONSOLE.sub(lambda found: found[1][1:] if found[1][1:].isdecimal() else "", name)

@@ -3,31 +3,33 @@
 import io
 import struct
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import IO
+from itertools import compress
+from typing import IO, Any
 
+import numpy as np
 from google_crc32c import value as crc32c
+from numpy.typing import NDArray
 
 from warehouse.logs.limits import MAX_EVENT_BYTES, MAX_RECORD_BYTES, MAX_RECORDS, check_limit
 
-_HEADER, _CHECKSUM = struct.Struct("<QI"), struct.Struct("<I")
+_HEADER = struct.Struct("<QI")
+_HEADER_BYTES, _CHECKSUM_BYTES = _HEADER.size, 4
 _CHUNK_BYTES = 2**20
 
 
-def masked(checksum: int) -> int:
-    """The form in which TensorFlow stores a checksum."""
+def masked(checksum: Any) -> Any:
+    """The form in which TensorFlow stores a checksum, or an array of them."""
     return ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
-@lru_cache(maxsize=1024)
-def record_length(header: bytes) -> int | None:
+def _length_in(header: bytes) -> int | None:
     """The length that a record's first twelve bytes give; None if they fail their checksum."""
     length, checksum = _HEADER.unpack(header)
     return int(length) if masked(crc32c(header[:8])) == checksum else None
 
 
 def starts_like_events(head: bytes) -> bool:
-    return len(head) >= _HEADER.size and record_length(head[: _HEADER.size]) is not None
+    return len(head) >= _HEADER_BYTES and _length_in(head[:_HEADER_BYTES]) is not None
 
 
 class Records:
@@ -62,25 +64,27 @@ class Records:
     def _split(self, data: bytes) -> tuple[list[bytes], int, int]:
         """The sound records, how many bytes they took, and the size of the next if it is known."""
         records: list[bytes] = []
-        at, size, checksum_at = 0, len(data), _CHECKSUM.unpack_from
-        header_size, checksum_size = _HEADER.size, _CHECKSUM.size
-        while (start := at + header_size) <= size:
-            length = record_length(data[at:start])
+        at, size, next_size = 0, len(data), 0
+        # A few lengths make up most of a file.
+        lengths: dict[bytes, int | None] = {}
+        while (start := at + _HEADER_BYTES) <= size:
+            try:
+                length = lengths[header := data[at:start]]
+            except KeyError:
+                length = lengths[header] = _length_in(header)
             if length is None:
                 # A crash can leave the unwritten end of a file as zero bytes, which is no damage.
-                self.damaged += any(data[at:])
+                self.damaged += bool(data[at:].strip(b"\0"))
                 self.is_lost = True
                 break
-            end = start + length
-            if end + checksum_size > size:
-                return records, at, end + checksum_size - at
-            record = data[start:end]
-            if masked(crc32c(record)) == checksum_at(data, end)[0]:
-                records.append(record)
-            else:
-                self.damaged += 1
-            at = end + checksum_size
-        return records, at, 0
+            if (end := start + length) + _CHECKSUM_BYTES > size:
+                next_size = end + _CHECKSUM_BYTES - at
+                break
+            records.append(data[start:end])
+            at = end + _CHECKSUM_BYTES
+        is_sound = _pass_their_checksums(records, data)
+        self.damaged += len(records) - int(is_sound.sum())
+        return list(compress(records, is_sound.tolist())), at, next_size
 
     def _skip(self, size: int) -> bool:
         """Pass over a record that is too large to be a scalar. False if the stream ends in it."""
@@ -90,3 +94,11 @@ class Records:
         while size and (chunk := self._stream.read(min(size, _CHUNK_BYTES))):
             size -= len(chunk)
         return not size
+
+
+def _pass_their_checksums(records: list[bytes], data: bytes) -> NDArray[np.bool_]:
+    """For records that were framed one after the other from the start of `data`."""
+    sizes = np.fromiter(map(len, records), np.intp, len(records)) + _HEADER_BYTES + _CHECKSUM_BYTES
+    places = sizes.cumsum()[:, None] + np.arange(-_CHECKSUM_BYTES, 0)
+    stored = np.frombuffer(data, np.uint8)[places].view("<u4").ravel()
+    return np.asarray(stored == masked(np.fromiter(map(crc32c, records), np.int64, len(records))))

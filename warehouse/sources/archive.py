@@ -39,7 +39,7 @@ class _Unconfirmed(EOFError):
 
 
 def read_archive(
-    path: str, stream: IO[bytes], spool: Spool, *, with_logs: bool
+    path: str, stream: IO[bytes], spool: Spool, *, with_logs: bool = True
 ) -> tuple[list[File], Refused | None]:
     """The members that could be read, and what stopped the reading short, if anything did.
 

@@ -88,7 +88,7 @@ class Walk:
             child = paths.join(path, name)
             if name in states:
                 role = Role.STATE
-            elif paths.storable(child) in self.named_before:
+            elif paths.storable(child) in self.named_before and _belongs_to(listing, child):
                 role = Role.NAMED_STATE
             elif not states and paths.could_be_state(name):
                 role = Role.MAYBE_STATE
@@ -107,8 +107,8 @@ class Walk:
         """Collect the run folder's logs that lie here, and its event files in the folders below."""
         for name in filter(kind_by_name, contents.files):
             child = paths.join(path, name)
-            is_own = paths.storable(run_dir_of_file(child)) == listing.run_dir
-            if is_own and is_in_its_place(name, paths.split(path)[1], contents.files):
+            is_a_log = is_in_its_place(name, paths.split(path)[1], contents.files)
+            if is_a_log and _belongs_to(listing, child):
                 listing.add(Role.LOG, self.tree.file(child))
         for name in filter(paths.could_hold_events, contents.folders):
             child = paths.join(path, name)
@@ -146,6 +146,11 @@ def run_dir_of_file(path: str, with_logs: bool = True) -> str:
     folder, name = paths.split(path)
     is_events = with_logs and kind_by_name(name) == Kind.TENSORBOARD
     return paths.run_dir_of_events(folder) if is_events else paths.run_dir_of(folder)
+
+
+def _belongs_to(listing: Listing, path: str) -> bool:
+    """Event files can belong to a run folder above their own."""
+    return paths.storable(run_dir_of_file(path)) == listing.run_dir
 
 
 def _part_of_folder(run_dir: str, path: str, depth: int) -> Listing:

@@ -10,7 +10,7 @@ from pathlib import Path
 from warehouse.ingest.coordinator import read_again
 from warehouse.ingest.joining import Context, join_logs
 from warehouse.ingest.ledger import load_records
-from warehouse.ingest.record import Record, Run
+from warehouse.ingest.record import Run
 from warehouse.ingest.rows import BY_PATH, record_rows, state_file_rows
 from warehouse.layout import DATABASE
 from warehouse.sources import paths
@@ -33,6 +33,7 @@ from warehouse.tables import (
 from warehouse.upkeep.adopt import UNKNOWN_COMMIT
 from warehouse.upkeep.conform import conform_parts
 from warehouse.upkeep.last_build import copy_missing_rows
+from warehouse.upkeep.lost_logs import keeping_rows, with_lost_logs
 from warehouse.upkeep.recatalog import all_records, keys_in, recatalog
 from warehouse.upkeep.reconstruct import fill_gaps
 
@@ -95,7 +96,8 @@ def salvage(root: Path, manifest: Manifest, faulty: Collection[Part]) -> Salvage
     to_read = {i for loss in losses if loss.table in _READ_FROM_SOURCES for i in loss.run_ids}
     if manifest.commit == UNKNOWN_COMMIT:
         to_read = {run.run_id for run in transaction.catalog.runs() if not run.forgotten_at}
-    run_dirs = _read_sources(transaction, to_read)
+    with keeping_rows(transaction, {run_id for loss in losses for run_id in loss.run_ids}):
+        run_dirs = _read_sources(transaction, to_read)
     # The ledger holds all that was read of the logs, so their rows need no file.
     join_logs(transaction, set(transaction.catalog.folders), Context())
     read = load_records(transaction, run_dirs).values()
@@ -167,25 +169,19 @@ def _unread(run: Run) -> Run:
     return replace(run, sidecars=sidecars, is_incomplete=True)
 
 
-def _with_lost_logs(transaction: Transaction) -> set[str]:
-    """The runs of which a log is in no ledger and no source any more."""
-    logs = (log for _, record in all_records(transaction.commit) for log in record.logs.files)
-    return {run_id for log in logs if log.is_lost for run_id in log.run_ids()}
-
-
 def _still_lost(transaction: Transaction, losses: list[_Loss], runs: dict[str, Run]) -> list[str]:
     names = {run.run_id: run.name or run.run_id for run in transaction.catalog.runs()}
     settings = set(transaction.read(PARAMS, runs.keys()).select("run_id", "source").iter_rows())
-    with_lost_logs, lost = _with_lost_logs(transaction), []
+    without_logs, lost = with_lost_logs(transaction), []
     for loss in (loss for loss in losses if loss.table is not STATE_FILES):
         run_ids = loss.run_ids & names.keys()
         if loss.table in CLOCK_TABLES:
-            run_ids &= with_lost_logs
+            run_ids &= without_logs
         for run_id in run_ids:
             table = LABELS if loss.table is FORGOTTEN_LABELS else loss.table
             what = f"what it had in {table.name}"
             is_whole = run_id in runs and not runs[run_id].is_incomplete
-            if loss.table in _READ_FROM_SOURCES and is_whole and run_id not in with_lost_logs:
+            if loss.table in _READ_FROM_SOURCES and is_whole and run_id not in without_logs:
                 unread = (s for s, file in runs[run_id].sidecars.items() if not file.stamp)
                 sources = sorted(s for s in unread if (run_id, s) not in settings)
                 if loss.table is not PARAMS or not sources:

@@ -100,5 +100,6 @@ def _clock(launches: Mapping[int, Piece], kept: Mapping[Piece, Piece]) -> Floats
         # The time that abandoned steps took was spent all the same.
         earlier_seconds += np.nan_to_num(_duration(piece))
     clock = np.concatenate(parts, axis=1)
-    clock = clock[:, abs(clock[0]) < 2**63]
+    # Of a step's entries the last counts, since only then was its eval known.
+    clock = clock[:, abs(clock[0]) < 2**63][:, ::-1]
     return clock[:, np.unique(clock[0], return_index=True)[1]]

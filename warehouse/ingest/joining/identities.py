@@ -16,7 +16,7 @@ from warehouse.ingest.log_files import LogFile
 from warehouse.ingest.names import Names, top_folder
 from warehouse.ingest.record import History, Record, Run, Snapshot
 from warehouse.ingest.rows import outline_of
-from warehouse.logs.names import DATED_FOLDER, Kind
+from warehouse.logs.names import DATED_FOLDER, Kind, without_console_suffix
 from warehouse.parse.shapes import text_digest
 from warehouse.sources import paths
 from warehouse.store.catalog import StoredRun
@@ -178,7 +178,7 @@ class Identities:
 def _naming_file(piece: Piece) -> str:
     """The file whose name, if it has one of its own, ends the name of the run."""
     if piece.file.kind == Kind.CONSOLE:
-        return piece.file.path
+        return paths.join(piece.file.folder, without_console_suffix(piece.file.name))
     # PyTorch's own writer puts all the runs of a project in one `runs`, each under its date.
     folder = paths.split(piece.file.folder)[1]
     is_named_by_date = DATED_FOLDER.fullmatch(folder) and not piece.launch.is_in_output_dir
@@ -193,6 +193,7 @@ def _history(piece: Piece) -> History:
     # When a launch began tells it from another with the same seed.
     salt = np.frombuffer(text_digest(f"{piece.file.kind} {launch.started_at}"), "<u8")
     # ms-swift gives its losses more digits when it ends.
-    digests = (values.round(4) + 0.0).view(np.uint64) ^ salt
+    with np.errstate(over="ignore"):
+        digests = (values.round(4) + 0.0).view(np.uint64) ^ salt
     positions = np.fromiter(count(1), "<f8", len(values))
     return History(digests.astype("<u8").tobytes(), positions.tobytes(), None, None)

@@ -137,12 +137,12 @@ class Piece:
         return replace(self, launch=launch)
 
     @cached_property
-    def opening(self) -> tuple[float | None, bytes]:
+    def opening(self) -> tuple[float | None, str]:
         """Equal for two records of one launch: when it began or, if undated, its first loss."""
         if self.launch.started_at is not None:
-            return self.launch.started_at, b""
+            return self.launch.started_at, ""
         losses = self.launch.column("loss" if self.is_train.any() else "train_loss")
-        return None, losses[~np.isnan(losses)][:1].round(3).tobytes()
+        return None, "".join(f"{loss:.3f}" for loss in losses[~np.isnan(losses)][:1])
 
     def is_copy_of(self, other: "Piece") -> bool:
         """Both are records of the same launch, though one may be shorter or damaged."""

@@ -1,14 +1,15 @@
 """Sorting the launches of related folders into trainings, one kind of log after the other."""
 
+import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from warehouse.ingest.evidence import tokens_of
+from warehouse.ingest.joining.candidates import Candidates
 from warehouse.ingest.joining.claims import Fit, claim, fit_of, is_displaced
 from warehouse.ingest.joining.piece import Piece, without_copies
 from warehouse.ingest.joining.placing import at_steps
@@ -16,6 +17,10 @@ from warehouse.ingest.joining.resumes import chains_of, owner_of
 from warehouse.ingest.joining.training import Chain, Training
 from warehouse.ingest.joining.writers import by_process
 from warehouse.logs.names import Kind
+
+#: Each training's launches in the kind of log that is being sorted.
+Held = dict[Training, list[Piece]]
+flattened = itertools.chain.from_iterable
 
 
 class Doubt(NamedTuple):
@@ -46,75 +51,56 @@ class Sorter:
         for piece in pieces:
             by_kind[piece.file.kind][piece.run_dir].append(piece)
         for kind, by_folder in by_kind.items():
-            distinct = map(without_copies, by_folder.values())
-            if by_folder:
-                self._sort_kind(
-                    kind, [*map(by_process, distinct)] if _is_events(kind) else [*distinct]
-                )
+            folders = list(map(without_copies, by_folder.values()))
+            if kind == Kind.TENSORBOARD:
+                folders = list(map(by_process, folders))
+            if folders:
+                self._sort_kind(kind, folders)
 
     def _sort_kind(self, kind: Kind, folders: list[list[Piece]]) -> None:
-        pieces = [piece for folder in folders for piece in folder]
-        near, far = self._candidates(pieces)
-
-        def candidates(chain: Chain) -> list[Training]:
-            elsewhere = (training for piece in chain for training in far(piece))
-            return list(dict.fromkeys([*near[chain[0].run_dir], *elsewhere]))
-
-        # Each launch is tried alone first, so that states help to tell which resumed which.
-        owners = {piece: training for piece in pieces if (training := self.kept_with(piece))}
-        alone: dict[Chain, list[Training]] = {
-            (p,): candidates((p,)) for p in pieces if p not in owners
-        }
-        now_placed = {}
-        for fit in claim(alone, {}).certain:
-            now_placed[fit.given[0]] = fit.chain[0]
-            owners[fit.chain[0]] = fit.training
-
-        held: dict[Training, list[Piece]] = defaultdict(list)
-        unowned: list[Chain] = []
-        for folder in folders:
-            in_order = sorted((now_placed.get(p, p) for p in folder), key=lambda piece: piece.order)
-            for chain in reversed(list(chains_of(in_order, owners))):
-                if owner := owner_of(chain, owners):
-                    held[owner] += chain
-                else:
-                    unowned.append(tuple(chain))
-
-        claims = claim({chain: candidates(chain) for chain in unowned}, held)
+        candidates = Candidates(self.trainings, list(flattened(folders)), self.folders_in)
+        held, unowned = self._link(folders, candidates)
+        # A chain can have enough to tell, where none of its launches had alone.
+        claims = claim({chain: candidates.of(chain) for chain in unowned}, held)
         for fit in claims.certain:
             held[fit.training] += fit.chain
         joined = {fit.given for fit in claims.certain}
         for chain in sorted(set(unowned) - joined, key=lambda chain: chain[0].order):
+            near = candidates.near[chain[0].run_dir]
             if chain in claims.tied:
                 self._settle(chain, Doubt(chain, claims.tied[chain], is_tied=True), held)
             elif kind == Kind.RESULTS:
-                self._settle_results(chain, near[chain[0].run_dir], held)
+                self._settle_results(chain, near, held)
             else:
-                self._settle(chain, _weak_doubt(chain, near[chain[0].run_dir], held), held)
+                self._settle(chain, _weak_doubt(chain, near, held), held)
         for training, own in held.items():
             training.take(kind, own)
 
-    def _candidates(
-        self, pieces: Sequence[Piece]
-    ) -> tuple[Mapping[str, list[Training]], Callable[[Piece], list[Training]]]:
-        """The trainings near each folder, and a way to find those that share a piece's tokens."""
-        by_folder: dict[str, list[Training]] = defaultdict(list)
-        for training in self.trainings:
-            by_folder[training.run_dir].append(training)
-        near = {
-            run_dir: [t for d in (run_dir, *self.folders_in(run_dir)) for t in by_folder.get(d, ())]
-            for run_dir in {piece.run_dir for piece in pieces}
-        }
-        if len(by_folder.keys() | near.keys()) == 1:
-            return near, lambda _: []
-        probes = np.array([probe for piece in pieces for probe in piece.probes], np.int64)
-        holders: dict[int, list[Training]] = defaultdict(list)
-        for training in self.trainings:
-            for token in np.intersect1d(tokens_of(training.telling), probes).tolist():
-                holders[token].append(training)
-        return near, lambda piece: [t for probe in sorted(piece.probes) for t in holders[probe]]
+    def _link(self, folders: list[list[Piece]], candidates: Candidates) -> tuple[Held, list[Chain]]:
+        """Link launches into chains. Gives those that belong to a training, and the others.
 
-    def _settle(self, chain: Chain, doubt: Doubt | None, held: dict[Training, list[Piece]]) -> None:
+        Each launch is tried alone first, so that states help to tell which resumed which.
+        """
+        owners = {p: training for p in flattened(folders) if (training := self.kept_with(p))}
+        alone: list[Chain] = [(piece,) for piece in flattened(folders) if piece not in owners]
+        fits = {f.given[0]: f for f in claim({c: candidates.of(c) for c in alone}, {}).certain}
+        owners |= {fit.chain[0]: fit.training for fit in fits.values()}
+        held: Held = defaultdict(list)
+        unowned: list[Chain] = []
+        for folder in folders:
+            owning = list(dict.fromkeys(fits[piece].training for piece in folder if piece in fits))
+            at_their_steps = (
+                fits[p].chain[0] if p in fits else p if p in owners else _placed_in_any(p, owning)
+                for p in folder
+            )
+            for chain in chains_of(sorted(at_their_steps, key=lambda piece: piece.order), owners):
+                if owner := owner_of(chain, owners):
+                    held[owner] += chain
+                else:
+                    unowned.append(tuple(chain))
+        return held, unowned
+
+    def _settle(self, chain: Chain, doubt: Doubt | None, held: Held) -> None:
         """Launches that joined nothing are a training of their own, unless that is in doubt."""
         if doubt and not self.must_stay(doubt):
             self.doubts.append(doubt)
@@ -122,9 +108,7 @@ class Sorter:
         self.trainings.append(Training(chain[0].run_dir))
         held[self.trainings[-1]] += chain
 
-    def _settle_results(
-        self, chain: Chain, near: list[Training], held: dict[Training, list[Piece]]
-    ) -> None:
+    def _settle_results(self, chain: Chain, near: list[Training], held: Held) -> None:
         """Like any sidecar, results go to their folder's only run, if that has ended as they say."""
         [results] = chain
         has_summary = "train_loss" in results.telling
@@ -142,13 +126,13 @@ class Sorter:
             self._settle(chain, doubt if beside else None, held)
 
 
-def _is_events(kind: Kind) -> bool:
-    return kind == Kind.TENSORBOARD
+def _placed_in_any(piece: Piece, trainings: list[Training]) -> Piece:
+    """A launch whose last steps were abandoned fits no training alone, but can take its steps."""
+    fits = (fit_of((piece,), training) for training in trainings if not piece.has_steps)
+    return next((fit.chain[0] for fit in fits if fit.agreement.is_convincing), piece)
 
 
-def _weak_doubt(
-    chain: Chain, near: list[Training], held: Mapping[Training, list[Piece]]
-) -> Doubt | None:
+def _weak_doubt(chain: Chain, near: list[Training], held: Held) -> Doubt | None:
     """The doubt about launches that nothing speaks against, and too little for."""
     fits = [fit_of(chain, t) for t in near if not is_displaced(chain, held.get(t, ()))]
     possible = [fit for fit in fits if _could_be(fit)]

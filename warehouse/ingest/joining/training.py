@@ -49,6 +49,8 @@ class Training:
     def take(self, kind: Kind, pieces: Sequence[Piece]) -> None:
         """Add all its launches in one kind of log. Those of better kinds are there already."""
         self.pieces[kind] = without_copies(pieces, Piece.tells_the_same_as)
+        if kind == Kind.RESULTS and self.state_id:
+            return  # Beside a state they are a sidecar, and elsewhere a copy of one.
         for piece, kept in without_abandoned(self.pieces[kind]).items():
             # A better log may know of a resume that this kind did not see.
             conflict = compare(kept.telling, self.telling).conflict

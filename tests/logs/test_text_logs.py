@@ -1,0 +1,236 @@
+"""JSON lines and console output."""
+
+import runpy
+from itertools import islice
+from random import Random
+
+import pytest
+from helpers import ROOT
+from logs.given import (
+    TRAINER_LOGS,
+    closing,
+    entries_of,
+    json_lines,
+    launches_of,
+    llama_factory,
+    losses,
+    printed,
+    readout_of,
+)
+
+from warehouse.logs import console, text
+from warehouse.logs.endings import masked
+from warehouse.logs.names import Kind
+from warehouse.parse.limits import Refused
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9\n    train()\n'
+SLURM = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-01-01T00:00:00 {}***\n"
+
+
+def steps(kind, content):
+    return [[entry.get("step") for entry in entries_of(one)] for one in launches_of(kind, content)]
+
+
+class TestLlamaFactory:
+    def test_rows_get_the_keys_of_a_state_and_lose_their_progress(self):
+        row = {"current_steps": 5, "total_steps": 9, "loss": 2, "eval_loss": None, "lr": 0.5}
+        row |= {"accuracy": 0.25, "percentage": 55.6, "total_tokens": 0, "throughput": "0.00"}
+        data = json_lines([row | {"elapsed_time": "1 day, 1:01:01"}])
+        [launch] = launches_of(Kind.LLAMA_FACTORY, data)
+        entry = {"loss": 2, "learning_rate": 0.5, "rewards/accuracies": 0.25, "step": 5}
+        assert (entries_of(launch), launch.seconds.tolist()) == ([entry], [90061])
+
+    def test_each_launch_that_appended_is_its_own(self):
+        data = llama_factory(losses(30)) + llama_factory(losses(50, first=30))
+        data += llama_factory(losses(70, first=60)) + llama_factory(losses(10))
+        assert steps(Kind.LLAMA_FACTORY, data) == [[10, 20, 30], [30, 40, 50], [60, 70], [10]]
+
+    def test_an_eval_that_counts_its_batches_comes_after_training(self):
+        data = llama_factory([*losses(20), {"epoch": 0.25, "step": 25}], total=25)
+        data += json_lines([{"current_steps": 2, "total_steps": 2, "eval_loss": 1, "epoch": 0.25}])
+        [launch] = launches_of(Kind.LLAMA_FACTORY, data)
+        assert (launch.steps.tolist(), launch.is_after.tolist()) == ([10, 20, 25], [0, 0, 1])
+        assert launch.closed_at == (25, 120)
+
+    def test_a_torn_line_costs_only_itself(self):
+        first, second, third = llama_factory(losses(30)).splitlines(keepends=True)
+        assert steps(Kind.LLAMA_FACTORY, first + second + third[:30]) == [[10, 20]]
+        assert not readout_of(Kind.LLAMA_FACTORY, first + third[:30]).remarks
+        assert steps(Kind.LLAMA_FACTORY, f"{first}{second[:30]}\n{third}") == [[10, 30]]
+
+    @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+    def test_as_windows_saves_it(self, encoding):
+        data = llama_factory(losses(20)).replace("\n", "\r\n").encode(encoding)
+        assert steps(Kind.LLAMA_FACTORY, data) == [[10, 20]]
+
+
+class TestSwift:
+    def test_the_closing_line_gives_the_values_and_the_rows_their_times(self):
+        exact = [{"loss": 1 / 3, "epoch": 0.5, "step": 1}, {"loss": 1 / 7, "epoch": 1, "step": 2}]
+        rows = [
+            {"loss": round(e["loss"], 8), "epoch": e["epoch"], "memory(GiB)": 9}
+            | {"global_step/max_steps": f"{e['step']}/2", "elapsed_time": f"1m {e['step']}s"}
+            for e in exact
+        ]
+        [launch] = launches_of(Kind.SWIFT, json_lines([*rows, {"log_history": exact}]))
+        assert (entries_of(launch), launch.seconds.tolist()) == (exact, [61, 62])
+        assert launch.fields["max_steps"] == 2
+
+    def test_a_row_that_each_process_wrote_counts_once(self):
+        rows = [{"loss": 1 / n, "epoch": 0.0, "global_step": n} for n in (1, 1, 5, 5)]
+        assert steps(Kind.SWIFT, json_lines(rows)) == [[1, 5]]
+
+    def test_another_programs_file_of_that_name_is_unsupported(self):
+        with pytest.raises(Refused, match="unsupported"):
+            readout_of(Kind.SWIFT, json_lines([{"level": "INFO", "message": "started"}]))
+
+
+class TestConsole:
+    @pytest.mark.parametrize(
+        "line",
+        [
+            "{'loss': 0.5, 'grad_norm': 2.0, 'epoch': 1.0}",
+            "{'loss': '0.5', 'grad_norm': '2', 'epoch': '1'}",
+            "[rank0] INFO - \x1b[32m{'loss': 0.5, 'grad_norm': 2.0, 'epoch': 1.0}\x1b[0m\r",
+            "{'loss': np.float64(0.5), 'grad_norm': tensor(2., device='cuda:0'), 'epoch': 1.0}",
+            "{'loss': 0.5, 'cm': {'loss': 9, 'a': [1]}, 'grad_norm': 2.0, 'to': 'me', 'epoch': 1.0}",
+        ],
+    )
+    def test_an_entry_however_it_is_printed(self, line):
+        data = f"Sample: {{'text': 'a loss', 'label': 1, 'epoch': 2}}\n{line}\n"
+        [launch] = launches_of(Kind.CONSOLE, data)
+        assert entries_of(launch) == [{"loss": 0.5, "grad_norm": 2, "epoch": 1}]
+
+    def test_an_entry_that_is_printed_twice_counts_once_but_a_dead_runs_do_not(self):
+        brief, full = (
+            "{'loss': 0.3870, 'epoch': 0.26}\n",
+            "{'loss': 0.387, 'a': 1, 'epoch': 0.264}\n",
+        )
+        [launch] = launches_of(Kind.CONSOLE, brief + full + "{'loss': 0.0, 'epoch': 0.3}\n" * 2)
+        assert [len(entry) for entry in entries_of(launch)] == [3, 2, 2]
+
+    def test_trainings_are_parted_by_a_summary_a_falling_epoch_or_the_scheduler(self):
+        data = printed(losses(20) + closing(20, 5) + losses(60, first=30) + losses(10))
+        data += SLURM.format("DUE TO PREEMPTION ") + printed(losses(30, first=20))
+        launches = launches_of(Kind.CONSOLE, data)
+        assert [(len(one.log), one.ending) for one in launches] == [
+            (3, None),
+            (4, None),
+            (1, "preempted"),
+            (2, None),
+        ]
+
+    @pytest.mark.parametrize("seed", range(20))
+    def test_steps_that_are_worked_out_are_right_or_unknown(self, seed):
+        random = Random(seed)
+        interval, epochs = random.choice((1, 5, 50, 500)), random.randrange(1, 6)
+        total = epochs * random.randrange(4 * interval, 40 * interval)
+        true = [1] * (interval > 1 and random.random() < 0.3) + [*range(interval, total, interval)]
+        log = [{"loss": 1 / step, "epoch": round(epochs * step / total, 2)} for step in true]
+        speed = {"train_runtime": 300.0, "train_steps_per_second": round(total / 300, 3)}
+        data = printed([*log, speed | {"epoch": float(epochs)}])
+        assert steps(Kind.CONSOLE, data) in ([[*true, total]], [[None] * (len(true) + 1)])
+        assert steps(Kind.CONSOLE, f"\nlogging_steps={interval},\n{data}") == [[*true, total]]
+
+    def test_with_no_clue_the_steps_are_unknown(self):
+        assert steps(Kind.CONSOLE, printed(losses(30))) == [[None] * 3]
+
+    def test_the_speed_of_a_run_that_stopped_early_gives_no_steps(self):
+        log = [{"loss": 1 / n, "learning_rate": 1 - n / 10, "epoch": n / 2} for n in (1, 2, 3, 4)]
+        summary = {"train_runtime": 10.0, "train_steps_per_second": 10.0, "epoch": 2.0}
+        assert steps(Kind.CONSOLE, printed([*log, summary])) == [[None] * 5]
+
+    def test_steps_and_times_come_from_the_progress_bar(self):
+        bars = (
+            f" 9%|#| {e['step']}/80 [0{e['step'] // 10}:00<\n{printed([e])}" for e in losses(30)
+        )
+        [launch] = launches_of(Kind.CONSOLE, "".join(bars))
+        assert (launch.steps.tolist(), launch.seconds.tolist()) == ([10, 20, 30], [60, 120, 180])
+
+    @pytest.mark.parametrize(
+        "file", sorted(TRAINER_LOGS.rglob("*.out")), ids=lambda f: f.parent.name
+    )
+    def test_where_a_piece_ends_changes_nothing(self, monkeypatch, file):
+        data = file.read_bytes() + b"***** eval metrics *****\n  eval_a = 1\n  eval_b = 2\n"
+        [whole] = launches_of(Kind.CONSOLE, data)
+        monkeypatch.setattr(text, "_CHUNK_BYTES", 7)
+        [in_pieces] = launches_of(Kind.CONSOLE, data)
+        assert (in_pieces.steps.tolist(), in_pieces.ending) == (whole.steps.tolist(), whole.ending)
+        assert in_pieces.log.values.tolist() == whole.log.values.tolist()
+
+    @pytest.mark.parametrize(
+        ("last_lines", "ending"),
+        [
+            (
+                f"{TRACEBACK}torch.OutOfMemoryError: CUDA out of memory. Tried 2 GiB\n",
+                "out_of_memory",
+            ),
+            ("slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch.\n", "out_of_memory"),
+            (SLURM.format("DUE TO TIME LIMIT "), "time_limit"),
+            (SLURM.format("DUE TO JOB REQUEUE "), "preempted"),
+            (SLURM.format(""), "interrupted"),
+            (f"{TRACEBACK}KeyboardInterrupt\n", "interrupted"),
+            ("[E] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=1)\n", "nccl"),
+            (f"{TRACEBACK}[rank1]: torch.distributed.DistBackendError: NCCL error\n", "nccl"),
+            (f"{TRACEBACK}KeyError: 'a'\n{TRACEBACK}ValueError: b", "exception: ValueError: b"),
+            (
+                f"{TRACEBACK}OSError: full\n{TRACEBACK}RuntimeError: NCCL error\n"
+                f"{TRACEBACK}torch.distributed.elastic.errors.ChildFailedError: \n",
+                "exception: OSError: full",
+            ),
+            (f"{SLURM.format('DUE TO TIME LIMIT ')}{TRACEBACK}SystemExit: 1\n", "time_limit"),
+            (f"{TRACEBACK}OSError: no network\n{printed(losses(40, first=40))}", None),
+            ("NCCL INFO Connected. A sample about being out of memory. ValueError: no\n", None),
+        ],
+    )
+    def test_how_it_ended(self, last_lines, ending):
+        [launch] = launches_of(Kind.CONSOLE, printed(losses(30)) + last_lines)
+        assert launch.ending == ending
+
+    @pytest.mark.parametrize(
+        ("line", "kept"),
+        [
+            ("bad token hf_abcdefghijklmnop", "bad token ***"),
+            ("GET https://me:pw@host/a?sig=b failed", "GET https://***@host/a?*** failed"),
+            ("api_key='a b' password: c", "api_key=*** password: ***"),
+            ("Command ['run', '--hub_token', 'abc']", "Command ['run', '--hub_token', ***"),
+            ("Bearer abcdefgh.ijk, " + "0a" * 20, "Bearer *** ***"),
+            ("size 3 must match size 4 in BertForSequenceClassification", None),
+        ],
+    )
+    def test_secrets_are_masked(self, line, kept):
+        assert masked(line) == (kept or line)
+
+    def test_no_other_text_is_kept(self):
+        data = (
+            f"private words\n{{'loss': 1, 'epoch': 1, 'prompt': 'private'}}\n{TRACEBACK}OSError: a"
+        )
+        kept = readout_of(Kind.CONSOLE, data).dump()
+        assert (b"private" in kept, b"train.py" in kept, b"OSError: a" in kept) == (0, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "module", "limit", "data", "named"),
+    [
+        (Kind.LLAMA_FACTORY, text, "MAX_LINES", "{}\n" * 101, "lines"),
+        (Kind.SWIFT, text, "MAX_RECORD_BYTES", "x" * 101, "bytes in a line"),
+        (Kind.SWIFT, text, "MAX_VALUES", str({"log_history": [0] * 102}), "values"),
+        (Kind.CONSOLE, text, "MAX_TEXT_BYTES", "\n" * 101, "bytes"),
+        (Kind.CONSOLE, console, "MAX_LINES", printed(losses(1010)), "entries"),
+        (Kind.CONSOLE, console, "_MAX_LINES_LOOKED_AT", "{'\n" * 101, "lines of entries"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 25 else "",
+)
+def test_a_limit_is_named(monkeypatch, kind, module, limit, data, named):
+    monkeypatch.setattr(module, limit, 100)
+    with pytest.raises(Refused, match=f"too_large.*the limit of 100 {named}"):
+        readout_of(kind, data)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "target", ["tensorboard", "llama_factory", "swift", "console", "log_history", "results"]
+)
+def test_a_short_fuzz_finds_nothing(target):
+    trials = runpy.run_path(str(ROOT / "scripts/fuzz.py"))["trials"]
+    assert {fault for _, fault in islice(trials(target, seed=1), 20)} == {None}
