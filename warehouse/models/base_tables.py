@@ -18,7 +18,7 @@ from warehouse.store.manifest import Manifest, holding
 from warehouse.store.parts import Part
 from warehouse.store.schema import CATALOG
 from warehouse.store.source import select_from
-from warehouse.tables import BASE_TABLES, INGESTED_TABLES, LABELS, REJECTS, Table
+from warehouse.tables import BASE_TABLES, INGESTED_TABLES, LABELS, LOG_FILES, REJECTS, Table
 
 #: A table of the runs whose rows differ from those of the last build, in any table.
 CHANGED = "scratch.changed_runs"
@@ -29,7 +29,7 @@ _REVISED = "scratch.revised_runs"
 _DIFFERING = "scratch.differing_folders"
 _BUILT = f"{STAGING}.{BUILT_FOLDERS.name}"
 # Revisions do not cover these tables. They are small, so any change loads them whole.
-_UNREVISED = (LABELS, REJECTS)
+_UNREVISED = (LABELS, LOG_FILES, REJECTS)
 
 
 def unrevised_parts(manifest: Manifest) -> dict[str, list[str]]:
