@@ -1,6 +1,5 @@
 """Where a source lies: on this machine's disk, or behind an fsspec URL."""
 
-import glob
 import os
 import re
 import stat
@@ -10,7 +9,7 @@ from datetime import UTC, datetime
 from typing import IO, Any, Literal, Protocol
 
 from warehouse.errors import WarehouseError
-from warehouse.sources import paths
+from warehouse.sources import globbing, paths
 from warehouse.sources.files import REMOTE_THREADS, File, Remote
 from warehouse.sources.spool import Spool
 from warehouse.sources.trees import DiskTree, ListedTree, Tree
@@ -105,10 +104,8 @@ class Disk:
     def glob(self, pattern: str) -> list[str]:
         # The folders that the user is in are no part of the pattern, whatever they are called.
         root = next(above for above in paths.lineage(pattern) if os.path.isdir(above))
-        found = glob.glob(
-            os.path.relpath(pattern, root), root_dir=root, recursive=True, include_hidden=True
-        )
-        return sorted({self._resolve(os.path.join(root, path)) for path in found})
+        found = globbing.matches(root, os.path.relpath(pattern, root))
+        return sorted(set(map(self._resolve, found)))
 
     def names(self, folder: str) -> list[str]:
         return os.listdir(folder)
