@@ -13,6 +13,7 @@ from warehouse.ingest.result import IngestError
 from warehouse.sources import archive
 from warehouse.sources.archive import tarfile, zipfile
 from warehouse.sources.compression import zstd
+from warehouse.sources.files import File
 from warehouse.sources.spool import Spool
 
 SUFFIXES = ["tar", "tar.gz", "tar.bz2", "tar.xz", "tar.zst", "zip"]
@@ -185,6 +186,7 @@ def test_weights_are_not_unpacked(source, suffix):
     class Listener:
         def add(self, path, modified_at, stream):
             kept.append(path)
+            return File(path, 0, modified_at, "", "")
 
     tracemalloc.start()
     with path.open("rb") as stream:

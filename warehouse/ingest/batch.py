@@ -14,7 +14,7 @@ from typing import Any
 
 from warehouse.ingest.news import FolderNews
 from warehouse.ingest.result import IngestResult, add
-from warehouse.sources.files import REMOTE_THREADS
+from warehouse.sources.files import REMOTE_THREADS, File
 from warehouse.sources.listing import Listing
 from warehouse.store.commit import stage
 from warehouse.store.parts import Part
@@ -56,6 +56,8 @@ def run_batch(batch: Batch) -> Outcome:
     # Once glibc has freed a block this large, it keeps smaller ones for reuse, where it would give
     # each array back to the system and fault it in again. See M_MMAP_THRESHOLD in mallopt(3).
     bytes(16 * 2**20)
+    for listing in batch.listings:
+        listing.replace_files(File.with_digest)
     try:
         return _run(batch)
     finally:

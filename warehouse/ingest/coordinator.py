@@ -136,6 +136,8 @@ class _Intake:
 
     def _batch(self, listings: list[Listing]) -> Batch:
         for listing in listings:
+            if self._options.scheduler:  # The workers of a cluster need not see a tar.
+                listing.replace_files(self.scan.spool.copy_of)
             listing.load_spooled()
         records = dumped_records(self._transaction, (listing.run_dir for listing in listings))
         return Batch(listings, records, self._taken_ids, self._options.restore)

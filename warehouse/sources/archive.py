@@ -5,14 +5,17 @@ import io
 import posixpath
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import IO, NamedTuple
+from functools import lru_cache, partial
+from typing import IO, NamedTuple, cast
 
 from warehouse.parse.document import refuse_placeholder
 from warehouse.parse.limits import MAX_SIDECAR_BYTES, MAX_STATE_BYTES, Refused, too_large
 from warehouse.sources import paths
+from warehouse.sources.allowance import Allowance, WatchedTar, WatchedZip
 from warehouse.sources.compression import zstd
-from warehouse.sources.files import File, Packed, first_line, unreadable
+from warehouse.sources.files import File, Packed, Spooled, first_line, unreadable
+from warehouse.sources.inflating import open_zip_member, unpacked_tar, window_refusal
+from warehouse.sources.spans import DiskFile, Span
 from warehouse.sources.spool import Spool
 
 if sys.version_info >= (3, 14):
@@ -22,6 +25,10 @@ else:
     from backports.zstd import tarfile, zipfile
 
 _MAX_LINK_HOPS = 8
+# A file up to this size is unpacked once for all the links to it.
+_SHARED_BYTES = 16 * 2**20
+# tarfile copies a tar's global pax records into every member.
+_BYTES_OF_A_GLOBAL_RECORD = 32
 # Where the first header of a tar that is not compressed says "ustar".
 _TAR_MARK_AT = 257
 
@@ -31,6 +38,8 @@ class _Member(NamedTuple):
     size: int
     modified_at: float | None
     open: Callable[[], IO[bytes] | None]
+    #: Where its content lies as it is, in a file on the disk.
+    span: Span | None = None
 
 
 class _Unconfirmed(EOFError):
@@ -44,11 +53,12 @@ def read_archive(path: str, stream: IO[bytes], spool: Spool) -> tuple[list[File]
     """
     is_zip = path.lower().endswith(".zip")
     files, start = [], b""
+    allowance = Allowance(stream)
     try:
         start = stream.read(tarfile.BLOCKSIZE)
         refuse_placeholder(start.replace(b"\0", b"."))
         stream.seek(0)
-        for member in _zip_members(stream) if is_zip else _tar_members(stream):
+        for member in (_zip_members if is_zip else _tar_members)(stream, allowance):
             inner = posixpath.normpath("/" + member.name).lstrip("/")
             name = paths.storable(path + paths.INSIDE + inner)
             try:
@@ -57,14 +67,20 @@ def read_archive(path: str, stream: IO[bytes], spool: Spool) -> tuple[list[File]
                 # A zip's members stand alone, while a tar cannot be read past its damage.
                 if not is_zip:
                     raise
-                files.append(File(name, 0, None, "unreadable", unreadable(error)))
+                why = window_refusal(error) or unreadable(error)
+                files.append(File(name, 0, None, "unreadable", why))
+            if isinstance(files[-1].location, Spooled | Span):
+                allowance.count_kept(files[-1].size)
     except Refused as refusal:
         return files, refusal
     except Exception as error:  # Each decompressor and remote driver raises errors of its own.
+        if needs_memory := window_refusal(error):
+            return [], needs_memory
         is_cut = isinstance(error, EOFError) or "end of data" in str(error)
         # A zip's directory comes last.
         is_cut |= start.startswith(b"PK") and "not a zip file" in str(error)
         is_compressed_tar = not is_zip and not start.startswith(b"ustar", _TAR_MARK_AT)
+        is_cut |= not is_compressed_tar and str(error) in ("empty header", "truncated header")
         if is_compressed_tar and (not is_cut or isinstance(error, _Unconfirmed)):
             files = []
         cause = "ends early" if is_cut else "cannot be read to its end"
@@ -80,6 +96,8 @@ def _take(path: str, member: _Member, spool: Spool) -> File:
     listed = File(path, member.size, member.modified_at, str(member.size), too_large(limit))
     if (is_wanted and member.size > limit) or not (is_wanted or paths.could_be_state(name)):
         return listed
+    if is_wanted and member.span:
+        return listed._replace(location=member.span)
     stream = member.open()
     if stream is None:
         return listed._replace(location=unreadable(OSError("the link leads out of the archive")))
@@ -91,26 +109,49 @@ def _take(path: str, member: _Member, spool: Spool) -> File:
         return spool.add(path, member.modified_at, buffered)
 
 
-def _zip_members(stream: IO[bytes]) -> Iterator[_Member]:
-    with zipfile.ZipFile(stream) as archive:
+def _zip_members(stream: IO[bytes], allowance: Allowance) -> Iterator[_Member]:
+    with zipfile.ZipFile(watched := WatchedZip(stream)) as archive:
+        watched.is_opening = False
         for info in archive.infolist():
+            name = info.filename.replace("\\", "/")
+            allowance.count_member(name, is_folder=info.is_dir())
             # A zip holds wall-clock times with no zone; they are taken as UTC.
             modified_at = calendar.timegm(info.date_time) if 1 <= info.date_time[1] <= 12 else None
             if not info.is_dir():
-                name = info.filename.replace("\\", "/")
-                yield _Member(name, info.file_size, modified_at, partial(archive.open, info))
+                opener = partial(open_zip_member, archive, info, stream)
+                yield _Member(name, info.file_size, modified_at, opener)
 
 
-def _tar_members(stream: IO[bytes]) -> Iterator[_Member]:
-    with tarfile.open(fileobj=stream, mode="r:*") as archive:
-        links = []
-        for info in archive:
-            if info.isfile():
-                yield _Member(info.name, info.size, info.mtime, partial(archive.extractfile, info))
-            elif info.issym() or info.islnk():
-                links.append(info)
-        _check_end(archive.fileobj, is_compressed=archive.fileobj is not stream)  # type: ignore[arg-type]
-        yield from _link_targets(archive, links)
+def _tar_members(stream: IO[bytes], allowance: Allowance) -> Iterator[_Member]:
+    content = unpacked_tar(stream, allowance)
+    watched, on_disk = WatchedTar(content), DiskFile.behind(content)
+    with watched.reading_headers(allowance):
+        archive = tarfile.TarFile(fileobj=watched)  # type: ignore[arg-type]
+    links = []
+    while info := _next_header(archive, watched, allowance):
+        if info.isfile():
+            span = Span(on_disk, info.offset_data, info.size) if on_disk else None
+            opener = partial(archive.extractfile, info)
+            yield _Member(
+                info.name, info.size, info.mtime, opener, None if info.issparse() else span
+            )
+        elif info.issym() or info.islnk():
+            links.append(info)
+    _check_end(content, is_compressed=content is not stream)
+    yield from _link_targets(archive, links)
+
+
+def _next_header(
+    archive: tarfile.TarFile, watched: WatchedTar, allowance: Allowance
+) -> tarfile.TarInfo | None:
+    with watched.reading_headers(allowance):
+        info = archive.next()
+    if info:
+        allowance.count_member(info.name, is_folder=info.isdir())
+        global_bytes = _BYTES_OF_A_GLOBAL_RECORD * len(archive.pax_headers)
+        allowance.count_index(len(info.linkname) + global_bytes)
+        info.pax_headers = {}  # tarfile keeps every member, and has applied these by now.
+    return info
 
 
 def _check_end(tail: IO[bytes], *, is_compressed: bool) -> None:
@@ -141,5 +182,15 @@ def _link_targets(archive: tarfile.TarFile, links: list[tarfile.TarInfo]) -> Ite
             yield _Member(link.name, 0, link.mtime, lambda: None)
         elif target.isfile():
             found.append((target.offset, link.name, target))
+
+    @lru_cache(maxsize=1)
+    def content_of(target: tarfile.TarInfo) -> bytes:
+        return cast(IO[bytes], archive.extractfile(target)).read()
+
+    def open_target(target: tarfile.TarInfo) -> IO[bytes] | None:
+        # To go back in a compressed tar is to unpack it again from its start.
+        is_shared = target.size <= _SHARED_BYTES
+        return io.BytesIO(content_of(target)) if is_shared else archive.extractfile(target)
+
     for _, name, target in sorted(found, key=lambda item: item[:2]):
-        yield _Member(name, target.size, target.mtime, partial(archive.extractfile, target))
+        yield _Member(name, target.size, target.mtime, partial(open_target, target))

@@ -11,6 +11,7 @@ from typing import IO, Any, NamedTuple
 from warehouse.parse.limits import Refused, too_large
 from warehouse.sources.compression import zstd
 from warehouse.sources.paths import storable
+from warehouse.sources.spans import Span
 
 #: A remote read is nearly all waiting.
 REMOTE_THREADS = 16
@@ -56,7 +57,7 @@ class File(NamedTuple):
     #: Changes whenever the content does.
     stamp: str
     #: A local path, another place, or why the content could not be had.
-    location: str | Remote | Packed | Spooled | Refused
+    location: str | Remote | Packed | Spooled | Span | Refused
     #: False where a server tells no size; `size` is then 0.
     has_size: bool = True
 
@@ -94,6 +95,16 @@ class File(NamedTuple):
         except Exception as error:  # Each remote driver raises errors of its own.
             raise unreadable(error) from None
 
+    def with_digest(self) -> "File":
+        """A `Span` has no stamp of its content until now, so that the workers share that work."""
+        if not isinstance(self.location, Span):
+            return self
+        try:
+            return self._replace(stamp=self.location.digest())
+        except (Refused, OSError) as error:
+            why = error if isinstance(error, Refused) else unreadable(error)
+            return self._replace(stamp="unreadable", location=why)
+
     def _open(self, size: int) -> IO[bytes]:
         match self.location:
             case str(path):
@@ -106,6 +117,8 @@ class File(NamedTuple):
                 return filesystem.open(key, "rb", block_size=0)  # type: ignore[no-any-return]
             case Packed(data):
                 return io.BytesIO(zstd.decompress(data))
+            case Span() as span:
+                return span.open()  # type: ignore[no-any-return]
             case Refused() as refusal:
                 raise refusal
             case Spooled() as spooled:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -91,6 +92,10 @@ class Listing:
         self.checkpoint_bytes |= other.checkpoint_bytes
         for role, files in other.files.items():
             self.files[role] |= files
+
+    def replace_files(self, change: Callable[[File], File]) -> None:
+        for files in self.files.values():
+            files.update({path: change(file) for path, file in files.items()})
 
     def load_spooled(self) -> None:
         """Take in the content that a worker could not reach."""

@@ -141,6 +141,8 @@ class Scan:
         with place.open(path) as stream:
             members, failure = read_archive(file.path, stream, self.spool)
         if failure:
+            # A tar that is still being copied would have changed by the time a worker read it.
+            members = list(map(self.spool.copy_of, members))
             holder.coverage.failures[file.path] = failure
             self._unlisted.add(root)
         else:

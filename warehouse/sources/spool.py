@@ -5,9 +5,10 @@ import os
 import tempfile
 from typing import IO
 
-from warehouse.parse.limits import MAX_STATE_BYTES, too_large
+from warehouse.parse.limits import MAX_STATE_BYTES, Refused, too_large
 from warehouse.sources.compression import zstd
 from warehouse.sources.files import SPOOL_POSITION, File, Spooled
+from warehouse.sources.spans import Span
 
 
 class Spool:
@@ -19,6 +20,16 @@ class Spool:
     def add(self, path: str, modified_at: float | None, stream: IO[bytes]) -> File:
         with SPOOL_POSITION:
             return self._append(path, modified_at, stream)
+
+    def copy_of(self, file: File) -> File:
+        """The file, no longer depending on the tar that it lies in."""
+        if not isinstance(file.location, Span):
+            return file
+        try:
+            with file.location.open() as stream:
+                return self.add(file.path, file.modified_at, stream)
+        except Refused as refusal:
+            return file._replace(stamp="unreadable", location=refusal)
 
     def _append(self, path: str, modified_at: float | None, stream: IO[bytes]) -> File:
         offset, size = self._file.seek(0, os.SEEK_END), 0
