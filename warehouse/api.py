@@ -61,13 +61,15 @@ class Warehouse:
         jobs: int | None = None,
         scheduler: str | None = None,
         restore: bool = False,
+        archives: bool = False,
         progress: Callable[[int, int], None] | None = None,
     ) -> IngestResult:
         """Load what is new in files, folders, archives, globs and URLs, and build the models.
 
         Raises `IngestError`, after storing all that it could, if a source is missing, no source
         holds a usable state, the build fails, or a file is rejected under `strict`. `progress`
-        is called with the number of files handled and the number found so far.
+        is called with the number of files handled and the number found so far. With `archives`,
+        the tar and zip files inside folders are read too.
         """
         from warehouse.ingest.coordinator import Options
 
@@ -75,7 +77,7 @@ class Warehouse:
         if not names or (jobs is not None and jobs < 1):
             raise UsageError("Give at least one source, and at least one job.")
         found, build_problem = self._ingest(
-            names, Options(jobs, scheduler, restore, progress), build
+            names, Options(jobs, scheduler, restore, progress, archives=archives), build
         )
         problems = found.problems
         if not found.result.files and not problems:
@@ -91,6 +93,7 @@ class Warehouse:
         *sources: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
         every: float = 60,
         once: bool = False,
+        archives: bool = False,
         on_event: Callable[[dict[str, Any]], object] | None = None,
         on_pass: Callable[[Pass], object] | None = None,
         command: str | None = None,
@@ -101,6 +104,7 @@ class Warehouse:
 
         Each event goes to `on_event`, and as JSON to the standard input of the shell `command`.
         With `once` it makes one pass, and gives that. `publish` is a URL to keep current.
+        With `archives`, the tar and zip files inside folders are read too.
         """
         from warehouse.publish.server import check_url
         from warehouse.watch.watcher import Watcher
@@ -109,8 +113,9 @@ class Warehouse:
             check_url(publish)
         publishing = None if publish is None else partial(self.publish, publish, schema=schema)
         names = _source_names(sources)
+        ingest = partial(self._ingest_watched, archives=archives)
         watcher = Watcher(
-            self.path, names, self._ingest_watched, self._reading, on_event, command, publishing
+            self.path, names, ingest, self._reading, on_event, command, publishing, archives
         )
         return watcher.run(every, once=once, on_pass=on_pass)
 
@@ -364,11 +369,11 @@ class Warehouse:
                 return found, f"The runs are stored, but the models were not built. {error}"
         return found, None
 
-    def _ingest_watched(self, sources: Sequence[str]) -> Intake:
+    def _ingest_watched(self, sources: Sequence[str], *, archives: bool) -> Intake:
         from warehouse.ingest.coordinator import Options
         from warehouse.watch.watcher import Intake
 
-        found, build_problem = self._ingest(sources, Options(), build=True)
+        found, build_problem = self._ingest(sources, Options(archives=archives), build=True)
         problems = [*found.problems, *filter(None, [build_problem])]
         return Intake(found.run_dirs, problems, is_current=not build_problem)
 

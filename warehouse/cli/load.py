@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from warehouse import IngestError, IngestResult, Warehouse
-from warehouse.cli.options import WarehouseDir, command_line
+from warehouse.cli.options import Archives, WarehouseDir, command_line
 from warehouse.cli.terminal import counted, plain, say, tell
 
 _FEW = 3
@@ -21,6 +21,7 @@ def ingest(
             metavar="SOURCE...", help="Files, folders, tar or zip archives, globs, URLs, or -."
         ),
     ],
+    archives: Archives = False,
     no_build: Annotated[
         bool, typer.Option("--no-build", help="Store the runs, and leave the models for later.")
     ] = False,
@@ -51,6 +52,7 @@ def ingest(
         with _progress_bar() as progress:
             result = store.ingest(
                 sources,
+                archives=archives,
                 build=not no_build,
                 strict=strict,
                 jobs=jobs,
@@ -107,6 +109,9 @@ def _account(result: IngestResult) -> None:
             f"Runs: {result.new_runs:,} new, {result.grown_runs:,} grown, "
             f"{result.unchanged_runs:,} unchanged{moved}{skipped}."
         )
+    if count := result.unread_archives:
+        them = "it" if count == 1 else "them"
+        print(f"Passed over {counted(count, 'archive')} in the folders; --archives reads {them}.")
 
 
 def _tell_briefly(result: IngestResult) -> None:

@@ -20,6 +20,9 @@ class Format(StrEnum):
     LATEX = "latex"
 
 
+Archives = Annotated[
+    bool, typer.Option("--archives", help="Read the tar and zip files inside folders too.")
+]
 WarehouseDir = Annotated[
     Path | None,
     typer.Option(

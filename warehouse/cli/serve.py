@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from warehouse.api import DEFAULT_SCHEMA, Warehouse
-from warehouse.cli.options import WarehouseDir
+from warehouse.cli.options import Archives, WarehouseDir
 from warehouse.cli.terminal import counted, say
 
 SchemaOption = Annotated[
@@ -26,6 +26,7 @@ def watch(
     once: Annotated[
         bool, typer.Option("--once", help="Make one pass and end, as for cron.")
     ] = False,
+    archives: Archives = False,
     on_event: Annotated[
         str | None,
         typer.Option(metavar="COMMAND", help="Run this for each event, with its JSON on stdin."),
@@ -48,6 +49,7 @@ def watch(
             sources,
             every=every,
             once=once,
+            archives=archives,
             on_event=display.show_event,
             on_pass=display.show_pass,
             command=on_event,

@@ -7,14 +7,13 @@ Where they differ, `difference` compares each file's stamp with the folder's rec
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from warehouse.sources import paths
 from warehouse.sources.files import File
 from warehouse.sources.listing import Listing, Role
-from warehouse.store.catalog import StoredFolder
 
 if TYPE_CHECKING:
     from warehouse.ingest.record import Record
@@ -28,7 +27,7 @@ _SCAN_VERSION = 2
 def signature_of(listing: Listing) -> str:
     """Equal for two scans that saw the same."""
     if listing.archive_stamp:
-        return _archive_signature(listing.archive_stamp)
+        return archive_signature(listing.archive_stamp)
     coverage = listing.coverage
     seen = [
         f"{role}\0{path}\0{file.stamp}"
@@ -41,13 +40,7 @@ def signature_of(listing: Listing) -> str:
     return hashlib.blake2b("\0".join(sorted(seen)).encode(), digest_size=16).hexdigest()
 
 
-def is_archive_unchanged(folders: Mapping[str, StoredFolder], root: str, stamp: str) -> bool:
-    """Every folder that is stored from the archive was read when it had this stamp."""
-    inside = (folder for run_dir, folder in folders.items() if run_dir.startswith(root))
-    return {folder.signature for folder in inside} == {_archive_signature(stamp)}
-
-
-def _archive_signature(stamp: str) -> str:
+def archive_signature(stamp: str) -> str:
     return f"archive {_SCAN_VERSION}:{stamp}"
 
 

@@ -4,16 +4,17 @@ import json
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from warehouse.errors import WarehouseError
 from warehouse.ingest import executors
+from warehouse.ingest.archives import StoredArchives, remember_empty_archives
 from warehouse.ingest.batch import Batch, Outcome
-from warehouse.ingest.changes import is_archive_unchanged, signature_of
+from warehouse.ingest.changes import signature_of
 from warehouse.ingest.ledger import dumped_records
 from warehouse.ingest.moves import Moves
 from warehouse.ingest.ray import unite_ray_checkpoints
@@ -40,6 +41,7 @@ class Options:
     jobs: int | None = None
     scheduler: str | None = None
     restore: bool = False
+    archives: bool = field(default=False, kw_only=True)
     progress: Progress | None = None
 
 
@@ -72,6 +74,8 @@ def ingest(
             moves.look_for_originals(search)
             intake.take(search.listings())
             moves.follow(restore=options.restore)
+    remember_empty_archives(transaction.catalog, scan.archives_read)
+    result.unread_archives = scan.count_unread_archives()
     result.rejects.sort()
     problems = list(scan.problems.values())
     # A folder of other JSON files is no reason to make a warehouse.
@@ -99,7 +103,9 @@ class _Intake:
             spool,
             list(folders),
             set(chain.from_iterable(named)),
-            partial(is_archive_unchanged, {} if options.restore else dict(folders)),
+            StoredArchives(transaction.catalog).stamps_in,
+            opens_archives=options.archives,
+            reopens_archives=options.restore,
         )
         self.staging = Staging(transaction, self.scan.lookout.mounts.mount_of)
         self.result = IngestResult()

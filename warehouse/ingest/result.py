@@ -34,6 +34,8 @@ class IngestResult:
     highlights: list[Highlight] = field(default_factory=list, compare=False)
     #: Stored runs that were recognised at a new path. They count as neither new nor unchanged.
     moved_runs: int = 0
+    #: Archives inside folders that were passed over, and that no ingest has read as they now are.
+    unread_archives: int = 0
 
 
 class IngestError(WarehouseError):

@@ -70,8 +70,11 @@ class File(NamedTuple):
             raise too_large(limit)
         return data
 
+    def head(self) -> bytes:
+        return self._head(_SNIFF_BYTES)
+
     def mentions_log_history(self) -> bool:
-        head = self._head(_SNIFF_BYTES)
+        head = self.head()
         return '"log_history"' in head.decode(json.detect_encoding(head), errors="ignore")
 
     def _head(self, size: int) -> bytes:

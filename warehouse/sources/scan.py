@@ -1,15 +1,17 @@
 """From the sources that a user names to run folders, those that have vanished included."""
 
 import glob
+import os
 import re
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import IO
 
-from warehouse.sources import paths
+from warehouse.parse.limits import Refused
+from warehouse.sources import met, paths
 from warehouse.sources.absence import Lookout
-from warehouse.sources.files import File, first_line
+from warehouse.sources.files import File, first_line, unreadable
 from warehouse.sources.listing import Coverage, Listing, Role
 from warehouse.sources.places import Kind, Place, place_of, shown
 from warehouse.sources.spool import Spool
@@ -27,12 +29,18 @@ class Scan:
     #: The run folders that are already stored.
     stored: Collection[str]
     named_before: set[str]
-    #: Tells, from an archive's root and stamp, that it need not be opened again.
-    is_archive_known: Callable[[str, str], bool]
+    #: Tells, from an archive's root, what is stored from it.
+    stamps_in: Callable[[str], met.Stamps]
     #: For each source that is missing or could not be listed, a sentence that says so.
     problems: dict[str, str] = field(default_factory=dict)
     #: For each source that is missing, a regular expression for the paths that it named.
     missing: dict[str, str] = field(default_factory=dict)
+    #: Read the archives that lie in folders, as if each were named.
+    opens_archives: bool = False
+    #: Read an archive even if it is unchanged.
+    reopens_archives: bool = False
+    #: The stamp for the folders of each archive that was opened, by its root.
+    archives_read: dict[str, str] = field(default_factory=dict)
     lookout: Lookout = field(init=False)
     #: The folders that were scanned whole, with the stamp of those that are archives.
     _roots: dict[str, str | None] = field(default_factory=dict)
@@ -40,6 +48,10 @@ class Scan:
     _unlisted: set[str] = field(default_factory=set)
     _beside: dict[str, Tree] = field(default_factory=dict)
     _streams: int = 0
+    #: Each archive that has had its turn, with what stopped its reading short.
+    _archives: dict[str, Refused | None] = field(default_factory=dict)
+    _passed_over: set[str] = field(default_factory=set)
+    _torch_files: met.TorchFiles = field(default_factory=met.TorchFiles)
 
     def __post_init__(self) -> None:
         self.lookout = Lookout(self._place_of)
@@ -58,6 +70,10 @@ class Scan:
                 coverage.patterns = self._patterns_over(run_dir)
             yield listing
         yield from self._unseen(sorted(unseen))
+
+    def count_unread_archives(self) -> int:
+        """How many archives lie in the folders, and were read neither now nor before."""
+        return len(self._passed_over - self._archives.keys())
 
     def _place_of(self, source: str) -> Place:
         return place_of(source, self.warehouse_dir, self.spool)
@@ -102,7 +118,7 @@ class Scan:
     def _path(self, place: Place, path: str, kind: Kind, depth: int) -> Iterator[Listing]:
         if kind == "folder":
             walk = Walk(place.tree(path, deep=True), self.named_before, self._unlisted)
-            yield from walk.below(path, depth)
+            yield from self._with_archives(place, walk, path, depth)
             self._roots[paths.storable(path)] = None
         elif kind == "stream":  # A pipe, as from <(...) in a shell.
             with place.open(path) as stream:
@@ -112,6 +128,23 @@ class Scan:
         else:
             tree = self._tree_beside(place, paths.split(path)[0])
             yield Walk(tree, self.named_before).single(path, place.file(path), depth)
+
+    def _with_archives(self, place: Place, walk: Walk, top: str, depth: int) -> Iterator[Listing]:
+        """The walk's listings and, if asked for, those of the archives that it meets."""
+        for listing in walk.below(top, depth):
+            while walk.archives:
+                path = walk.archives.pop()
+                file = walk.tree.file(path)
+                is_known = met.was_read(self.stamps_in(file.path + paths.INSIDE), file.stamp)
+                is_opened = self.opens_archives
+                if not is_known and self._torch_files.includes(file, must_be_sure=is_opened):
+                    continue
+                if is_opened:
+                    inside = self._archive(place, path, file, depth + paths.depth_below(top, path))
+                    yield from _into_folder(listing, file, inside)
+                elif not is_known:
+                    self._passed_over.add(file.path)
+            yield listing
 
     def _stream(self, stream: IO[bytes]) -> Listing:
         self._streams += 1
@@ -134,12 +167,12 @@ class Scan:
 
         root = file.path + paths.INSIDE
         holder = Listing(paths.run_dir_of(paths.split(file.path)[0]), 0, Coverage({file.path}))
-        if self.is_archive_known(root, file.stamp):
-            self._roots[root] = file.stamp
-            yield holder
+        if (unchanged := self._without_opening(holder, file.path, file.stamp)) is not None:
+            yield from (holder, *unchanged)
             return
         with place.open(path) as stream:
             members, failure = read_archive(file.path, stream, self.spool)
+        self._archives[file.path] = failure
         if failure:
             # A tar that is still being copied would have changed by the time a worker read it.
             members = list(map(self.spool.copy_of, members))
@@ -147,13 +180,33 @@ class Scan:
             self._unlisted.add(root)
         else:
             self._roots[root] = file.stamp
+        # An archive that could not be read, or whose end is not known, may do better next time.
+        if not failure or (failure.reason != "unreadable" and file.has_size):
+            stamp_then = met.stamp_with_refusal(file.stamp, failure) if failure else file.stamp
+            self.archives_read[root] = stamp_then
         yield holder
         for listing in Walk(ListedTree(members), self.named_before).below(root, depth):
             if failure:
                 listing.coverage.paths, listing.checkpoint_bytes = set(), {}
-            else:
-                listing.archive_stamp = file.stamp
+            listing.archive_stamp = self.archives_read.get(root)
             yield listing
+
+    def _without_opening(self, holder: Listing, archive: str, stamp: str) -> list[Listing] | None:
+        """The listings of an archive that is unchanged or has had its turn; None for any other."""
+        root, listings = archive + paths.INSIDE, []
+        if archive not in self._archives:
+            stored = {} if self.reopens_archives else self.stamps_in(root)
+            if set(stored.values()) == {stamp}:
+                self._archives[archive], self._roots[root] = None, stamp
+            elif earlier := met.earlier_refusal(stored, stamp):
+                self._archives[archive], given = earlier
+                self._unlisted.add(root)
+                listings = [Listing(run_dir, archive_stamp=given[run_dir]) for run_dir in given]
+            else:
+                return None
+        if failure := self._archives[archive]:
+            holder.coverage.failures[archive] = failure
+        return listings
 
     def _patterns_over(self, path: str) -> set[str]:
         lineage = paths.lineage(path)
@@ -184,7 +237,7 @@ class Scan:
                 yield Listing.empty(run_dir)
 
     def _is_in_a_vanished_archive(self, run_dir: str) -> bool:
-        """A scan opens no archive that it passes, but it does see that one is gone."""
+        """Whether or not a scan opens the archives that it passes, it sees that one is gone."""
         archive = paths.outside_archive(run_dir)
         if archive == run_dir:
             return False
@@ -192,6 +245,18 @@ class Scan:
             re.fullmatch(pattern, archive) for pattern in self._patterns_over(archive)
         )
         return bool(was_in_view and self.lookout.look(archive, None).gone)
+
+
+def _into_folder(folder: Listing, archive: File, found: Iterator[Listing]) -> Iterator[Listing]:
+    """The listings inside an archive. What is seen of the archive itself goes to its folder's."""
+    try:
+        folder.absorb(next(found))
+    except Exception as error:  # An archive that cannot be opened must not cost the folder.
+        was_deleted = isinstance(archive.location, str) and not os.path.lexists(archive.location)
+        if not was_deleted:
+            refusal = error if isinstance(error, Refused) else unreadable(error)
+            folder.coverage.failures[archive.path] = refusal
+    yield from found
 
 
 def _merged(listings: Iterator[Listing]) -> Iterator[Listing]:

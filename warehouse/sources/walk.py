@@ -15,6 +15,8 @@ class Walk:
     tree: Tree
     #: Files that an earlier ingest was given by name. They stay states, whatever they are called.
     named_before: Container[str]
+    #: The archives of the listing that was given last. Whoever takes the listing empties this.
+    archives: list[str] = field(default_factory=list, kw_only=True)
     #: The folders that could not be listed.
     unlisted: set[str] = field(default_factory=set)
 
@@ -86,6 +88,7 @@ class Walk:
             else:
                 if paths.is_archive(name):
                     listing.coverage.archives.add(paths.storable(child))
+                    self.archives.append(child)
                 continue
             listing.add(role, self.tree.file(child))
             found = True

@@ -56,6 +56,7 @@ class Watcher:
     on_event: Callable[[Event], object] | None
     command: str | None
     publish: Callable[[], object] | None
+    reads_archives: bool = False
 
     def run(self, every: float, *, once: bool, on_pass: Callable[[Pass], object] | None) -> Pass:
         """Passes begin `every` seconds apart, or back to back if they take longer."""
@@ -90,13 +91,18 @@ class Watcher:
 
     def _gather_news(self, found: Pass) -> None:
         with remembering(self.root) as memory:
-            fresh = [source for source in self.sources if not memory.has_watched(_identity(source))]
+            fresh = [s for s in self.sources if not all(map(memory.has_watched, self._parts_of(s)))]
         usual = [source for source in self.sources if source not in fresh]
         # Read apart, so that the old runs of a new source can be told from news.
         first, again = (self.ingest(some) if some else Intake() for some in (fresh, usual))
         found.problems += first.problems + again.problems
         with remembering(self.root) as memory:
             self._record(memory, found, fresh, first, again)
+
+    def _parts_of(self, source: str) -> list[str]:
+        """The archives in a source count apart, so that their old runs are no news at first."""
+        identity = _identity(source)
+        return [identity, f"{identity}\0archives"] if self.reads_archives else [identity]
 
     def _record(
         self, memory: Memory, found: Pass, fresh: list[str], first: Intake, again: Intake
@@ -124,7 +130,8 @@ class Watcher:
             if standing.is_active and not standing.run["is_excluded"]:
                 found.active.append(standing.run)
         gone = reported.keys() - {standing.run["run_id"] for standing in standings}
-        memory.record(map(_identity, fresh), updated, gone, events, has_command=bool(self.command))
+        watched = [part for source in fresh for part in self._parts_of(source)]
+        memory.record(watched, updated, gone, events, has_command=bool(self.command))
         found.summary = _summary(old_runs) if fresh else None
 
     def _standings(self, now: float, is_current: bool) -> list[Standing] | None:
