@@ -5,15 +5,16 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from warehouse.errors import WarehouseError
 from warehouse.ingest import executors
+from warehouse.ingest.archives import StoredArchives, remember_empty_archives
 from warehouse.ingest.batch import Batch, Outcome
-from warehouse.ingest.changes import is_archive_unchanged, signature_of
+from warehouse.ingest.changes import signature_of
 from warehouse.ingest.joining import Context, Joined, join_logs
 from warehouse.ingest.joining.counting import count_runs
 from warehouse.ingest.ledger import dumped_records
@@ -44,6 +45,7 @@ class Options:
     restore: bool = False
     progress: Progress | None = None
     with_logs: bool = True
+    archives: bool = False
 
 
 class Ingested(NamedTuple):
@@ -77,6 +79,8 @@ def ingest(
             moves.look_for_originals(search)
             intake.take(search.listings())
             moves.follow(restore=options.restore)
+    remember_empty_archives(transaction.catalog, scan.archives_read)
+    result.unread_archives = scan.count_unread_archives()
     result.rejects.sort()
     problems = list(scan.problems.values())
     # A folder of other JSON files is no reason to make a warehouse.
@@ -104,8 +108,10 @@ class _Intake:
             spool,
             list(folders),
             set(chain.from_iterable(named)),
-            partial(is_archive_unchanged, {} if options.restore else dict(folders)),
-            options.with_logs,
+            StoredArchives(transaction.catalog).stamps_in,
+            with_logs=options.with_logs,
+            opens_archives=options.archives,
+            reopens_archives=options.restore,
         )
         self.staging = Staging(transaction, self.scan.lookout.mounts.mount_of)
         self.result = IngestResult()
@@ -151,6 +157,8 @@ class _Intake:
 
     def _batch(self, listings: list[Listing]) -> Batch:
         for listing in listings:
+            if self._options.scheduler:  # The workers of a cluster need not see a tar.
+                listing.replace_files(self.scan.spool.copy_of)
             listing.load_spooled()
         records = dumped_records(self._transaction, (listing.run_dir for listing in listings))
         return Batch(listings, records, self._taken_ids, self._options.restore)

@@ -39,6 +39,8 @@ class IngestResult:
     log_files: int = 0
     #: How many logs of each `kind` were recognised, but are of a format that is not read.
     unsupported: Counter[str] = field(default_factory=Counter)
+    #: Archives inside folders that were passed over, and that no ingest has read as they now are.
+    unread_archives: int = 0
 
 
 class IngestError(WarehouseError):

@@ -17,6 +17,8 @@ class Walk:
     #: Files that an earlier ingest was given by name. They stay in view, whatever they are called.
     named_before: Container[str]
     with_logs: bool
+    #: The archives of the listing that was given last. Whoever takes the listing empties this.
+    archives: list[str] = field(default_factory=list, kw_only=True)
     #: The folders that could not be listed.
     unlisted: set[str] = field(default_factory=set)
     #: Folders that were listed for the event files of a run folder above, and wait for their turn.
@@ -95,6 +97,7 @@ class Walk:
             else:
                 if paths.is_archive(name):
                     listing.coverage.archives.add(paths.storable(child))
+                    self.archives.append(child)
                 continue
             listing.add(role, self.tree.file(child))
             found = True
