@@ -59,9 +59,7 @@ def compare(cases: dict[str, Case], rounds: int) -> None:
     for name in sorted(cases.keys() - {"tbparse"}) if "tbparse" in cases else ():
         by_clock = figures["tbparse"].seconds / figures[name].seconds
         by_cpu = cpu_seconds["tbparse"] / cpu_seconds[name]
-        print(
-            f"{name}: {by_clock:.1f} times as fast; {by_cpu:.1f} by CPU ({cpu_seconds[name]:.1f} s)."
-        )
+        print(f"{name}: {by_clock:.1f} times as fast by the clock, and {by_cpu:.1f} by CPU time.")
 
 
 def main() -> None:

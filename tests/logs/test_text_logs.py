@@ -93,7 +93,7 @@ class TestConsole:
             "{'loss': '0.5', 'grad_norm': '2', 'epoch': '1'}",
             "[rank0] INFO - \x1b[32m{'loss': 0.5, 'grad_norm': 2.0, 'epoch': 1.0}\x1b[0m\r",
             "{'loss': np.float64(0.5), 'grad_norm': tensor(2., device='cuda:0'), 'epoch': 1.0}",
-            "{'loss': 0.5, 'cm': {'loss': 9, 'a': [1]}, 'grad_norm': 2.0, 'to': 'me', 'epoch': 1.0}",
+            "{'loss': 0.5, 'cm': {'loss': 9, 'a': [1]}, 'grad_norm': 2.0, 'to': 'x', 'epoch': 1.0}",
         ],
     )
     def test_an_entry_however_it_is_printed(self, line):

@@ -86,7 +86,7 @@ def united(tellings: Iterable[Telling]) -> Telling:
 def are_equal(first: Floats, second: Floats, tolerances: Floats) -> NDArray[np.bool_]:
     with np.errstate(invalid="ignore", over="ignore"):
         is_close = abs(first - second) <= tolerances * _SLACK
-    return is_close | (first == second) | (np.isnan(first) & np.isnan(second))
+    return np.asarray(is_close | (first == second) | (np.isnan(first) & np.isnan(second)))
 
 
 def compare(first: Telling, second: Telling) -> Agreement:

@@ -205,8 +205,9 @@ def gone(log: LogFile) -> LogFile:
 
 
 def _log_file(stored: dict[str, Any], readout: bytes) -> LogFile:
-    fields = {name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()}
+    fields: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
+    }
     verdicts = tuple(map(Verdict._make, stored["verdicts"]))
-    return LogFile(
-        **fields | {"kind": Kind(stored["kind"]), "readout": readout, "verdicts": verdicts}
-    )
+    fields.update(kind=Kind(stored["kind"]), readout=readout, verdicts=verdicts)
+    return LogFile(**fields)

@@ -66,7 +66,8 @@ def _with_sidecars(
         known = {log.path for log in before.present() if log.kind == Kind.RESULTS}
         listed = {path: log for path, log in listed.items() if log.kind != Kind.RESULTS}
         return listed | {path: beside[path] for path in known & beside.keys()}
-    has_logs = any(log.kind not in UNSUPPORTED for log in (*listed.values(), *before.files))
+    kinds = [log.kind for log in listed.values()] + [log.kind for log in before.files]
+    has_logs = any(kind not in UNSUPPORTED for kind in kinds)
     has_results = any(log.kind == Kind.RESULTS for log in beside.values())
     return beside | listed if has_logs or has_results else listed
 

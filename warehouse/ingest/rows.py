@@ -70,7 +70,7 @@ def run_row(run: Run, state: State) -> dict[str, Any]:
 
 
 def record_rows(run_dir: str, before: Record, after: Record) -> Rows:
-    """How the ledger, `state_files`, `log_files` and `rejects` change when a folder's record does."""
+    """How the ledger, `state_files`, `log_files` and `rejects` change with a folder's record."""
     rows = Rows()
     old_dump, new_dump = (
         None if record.is_empty() else record.dump() for record in (before, after)

@@ -125,7 +125,8 @@ def _ordinals(epochs: Floats) -> Floats | None:
     gap = float(epochs[-1] - epochs[start]) / (count - 1 - start)
     if not gap > 0:
         return None
-    for from_the_start in (np.arange(count) + 1.0, np.arange(count) + 0.0):
+    for first in (1, 0):
+        from_the_start = np.arange(first, first + count, dtype=np.float64)
         if _misfit(from_the_start, epochs) <= 0:
             return from_the_start
     last = float(epochs[-1]) / gap
@@ -151,4 +152,5 @@ def _misfit(steps: Floats, epochs: Floats) -> float:
 
 def _rounding(epochs: Floats) -> Floats:
     has_two_decimals = (epochs == epochs.round(2)).all()
-    return np.maximum(epochs * _EPOCH_RELATIVE_ROUNDING, _EPOCH_ROUNDING * has_two_decimals)
+    least = _EPOCH_ROUNDING if has_two_decimals else 0.0
+    return np.clip(epochs * _EPOCH_RELATIVE_ROUNDING, least, None)

@@ -45,7 +45,7 @@ class _Scalars(NamedTuple):
     times: Floats
 
     def take(self, which: Any) -> "_Scalars":
-        key_ids, values, steps, times = (column[which] for column in self[1:])  # type: ignore[call-overload]
+        key_ids, values, steps, times = (column[which] for column in self[1:])
         return _Scalars(self.keys, key_ids, values, steps, times)
 
     def by_step(self) -> "_Scalars":
@@ -149,14 +149,15 @@ def _trainer_groups(scalars: _Scalars) -> NDArray[np.intp]:
         _previous(is_closing) & ~is_closing & (has_epoch_ahead | is_eval | is_runtime)
     )
     turns_to_evals = is_eval & ~_previous(is_eval) & ~has_epoch_ahead
-    return (_changes(at_step) | follows_an_entry | turns_to_evals).cumsum()
+    return np.cumsum(_changes(at_step) | follows_an_entry | turns_to_evals, dtype=np.intp)
 
 
 def _other_groups(scalars: _Scalars) -> NDArray[np.intp]:
     """Number the train and the eval scalars of each step. An epoch goes with its neighbour."""
     new_step, is_eval = _changes(scalars.steps), scalars.are_evals()
     neighbour_is_eval = np.where(new_step, _next(is_eval & ~new_step), _previous(is_eval))
-    return 2 * new_step.cumsum() + np.where(scalars.named("epoch"), neighbour_is_eval, is_eval)
+    goes_with_evals = np.where(scalars.named("epoch"), neighbour_is_eval, is_eval)
+    return np.asarray(2 * new_step.cumsum() + goes_with_evals, dtype=np.intp)
 
 
 def _any_tag_goes_back(scalars: _Scalars) -> bool:

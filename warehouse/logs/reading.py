@@ -56,8 +56,8 @@ def read_log(
 def _can_seek(stream: io.BufferedReader) -> bool:
     # A stream from a web server says that it can, and then refuses.
     with suppress(ValueError, OSError):
-        stream.raw.seek(stream.raw.tell() + 1)
-        stream.raw.seek(stream.raw.tell() - 1)
+        stream.raw.seek(stream.raw.tell() + 1, io.SEEK_SET)
+        stream.raw.seek(stream.raw.tell() - 1, io.SEEK_SET)
         return True
     return False
 

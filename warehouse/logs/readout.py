@@ -58,7 +58,8 @@ class Readout:
 
     def row_numbers(self) -> NDArray[np.intp]:
         """For each number, the row that holds it."""
-        return np.arange(len(self.ends)).repeat(np.diff(self.ends.astype(np.intp), prepend=0))
+        lengths = np.diff(self.ends, prepend=0).astype(np.intp)
+        return np.arange(len(self.ends)).repeat(lengths)
 
     def in_order(self) -> Iterator[Row | Remark]:
         names = [self.names[index] for index in self.name_ids.tolist()]

@@ -6,7 +6,7 @@ import posixpath
 import sys
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
-from typing import IO, NamedTuple, cast
+from typing import IO, Any, NamedTuple, cast
 
 from warehouse.logs.names import UNSUPPORTED, Kind, kind_by_name
 from warehouse.parse.document import refuse_placeholder
@@ -117,7 +117,7 @@ def _take(path: str, member: _Member, spool: Spool, with_logs: bool) -> File:
         return spool.add(path, member.modified_at, buffered)
 
 
-def _take_events(listed: File, stream: io.BufferedReader, spool: Spool) -> File:
+def _take_events(listed: File, stream: "io.BufferedReader[Any]", spool: Spool) -> File:
     """An event file may hold gigabytes of images, so only what is read of it waits."""
     from warehouse.logs.reading import read_log
 

@@ -1,4 +1,4 @@
-"""Which stored run each training is. A run that began as a log keeps its id when its state comes."""
+"""Which stored run each training is. One that began as a log keeps its id when its state comes."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -55,7 +55,8 @@ class Identities:
         found = []
         for spot in (spot for piece in pieces for spot in piece.spots):
             for verdict in self._file_at(spot).verdicts[spot.launch : spot.launch + 1]:
-                found.append(self.context.heirs.get(verdict.run_id or "", verdict.run_id))
+                if verdict.run_id:
+                    found.append(self.context.heirs.get(verdict.run_id, verdict.run_id))
         return [run_id for run_id in dict.fromkeys(found) if run_id in self.before]
 
     def must_stay(self, doubt: Doubt) -> bool:
@@ -70,7 +71,7 @@ class Identities:
 
     def settle(self, trainings: Sequence[Training], doubts: Sequence[Doubt]) -> dict[Training, str]:
         """Gives each training's run id."""
-        bequests = defaultdict(list)
+        bequests: dict[Training | None, list[Piece]] = defaultdict(list)
         for doubt in doubts:
             bequests[self._heir_of(doubt)] += doubt.chain
         claims = {t: self._claim([*t.all_pieces(), *bequests[t]]) for t in trainings}
@@ -84,7 +85,7 @@ class Identities:
         }
 
     def _heir_of(self, doubt: Doubt) -> Training | None:
-        """The state that has just come beside a log, and agrees with the one loss that they share."""
+        """The state that has just come beside a log, and agrees with their one shared loss."""
         if doubt.is_tied or not doubt.shares_a_loss or len(doubt.trainings) != 1:
             return None
         state = self.before.get(doubt.trainings[0].state_id or "")

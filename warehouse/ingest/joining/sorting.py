@@ -109,7 +109,7 @@ class Sorter:
         held[self.trainings[-1]] += chain
 
     def _settle_results(self, chain: Chain, near: list[Training], held: Held) -> None:
-        """Like any sidecar, results go to their folder's only run, if that has ended as they say."""
+        """Like any sidecar, results go to their folder's only run, if it has ended as they say."""
         [results] = chain
         has_summary = "train_loss" in results.telling
         beside = [
