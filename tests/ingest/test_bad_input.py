@@ -53,7 +53,7 @@ REJECTS = {
     "no-log": ('{"global_step": 1}', "not_a_trainer_state", "log_history"),
     "log-is-text": ('{"log_history": "x"}', "not_a_trainer_state", "log_history"),
     "deep": ('{"log_history": ' + "[" * 100_000, "too_large", "200 levels"),
-    "sprawl": (state_text([{"k" * 10**5: [0] * 10**4}]), "too_large", "512 MB"),
+    "sprawl": (state_text([{"k" * 10**5: [0] * 10**4}]), "too_large", "500 characters"),
 }
 
 
@@ -76,7 +76,7 @@ def test_each_reject_has_its_reason_and_says_what_to_do(warehouse, source, rows)
     expected[link] = "unreadable", "Check that it exists"
     with open(huge := source / "trainer_state.txt", "wb") as sparse:
         sparse.truncate(MAX_STATE_BYTES + 1)
-    expected[huge] = "too_large", "512 MB"
+    expected[huge] = "too_large", "256 MB"
     write_state(source / "good", LOG)
 
     assert warehouse.ingest(source, build=False).new_runs == 1

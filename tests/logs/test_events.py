@@ -1,15 +1,17 @@
 """Event files: their records, their tags, and damage."""
 
+import gzip
 import json
 import struct
 import tracemalloc
 from random import Random
 
 import pytest
+from helpers import write_file
 from logs.given import closing, entries_of, launches_of, losses, readout_of
 
 from benchmarks.event_files import START, event, image, record, scalar, tensor, text, trainer_events
-from warehouse.logs import events, records
+from warehouse.logs import event_launches, events, reading, readout, records
 from warehouse.logs.names import Kind
 from warehouse.logs.reading import read_log
 from warehouse.parse.limits import Refused
@@ -166,13 +168,25 @@ def test_images_are_not_held(tmp_path):
         (events, "MAX_VALUES", event(START, 1, *[scalar("a", 1)] * 101), "100 values"),
         (events, "MAX_LAUNCHES", trainer_events(losses(10)) * 300, "100 trainings"),
         (records, "MAX_EVENT_BYTES", event(START, 1, image("a", 200)), "100 bytes"),
+        (events, "MAX_KEYS", event(START, 1, *[b""] * 101), "100 values in one record"),
+        (readout, "MAX_KEY_CHARACTERS", scalars(*[("a" * 10, 1)] * 11), "100 characters in the"),
+        (event_launches, "MAX_LAUNCHES", trainer_events(losses(20) * 102), "100 trainings"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_limit_is_named(monkeypatch, module, limit, data, named):
     monkeypatch.setattr(module, limit, 100)
     with pytest.raises(Refused, match=f"too_large.*the limit of {named}"):
-        values(data)
+        launches_of(Kind.TENSORBOARD, data)
+
+
+def test_a_gzipped_file_is_unpacked_no_further_than_the_limit(ingest, source, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_GUNZIPPED_BYTES", 2**20)
+    for name, size in (("small", 2**19), ("large", 2**20)):
+        data = trainer_events(losses(20)) + event(START, 20, image("a", size))
+        path = write_file(source / name / "events.out.tfevents.1.host.gz", gzip.compress(data))
+    result = ingest()
+    assert (result.new_runs, [r[:2] for r in result.rejects]) == (1, [(str(path), "too_large")])
 
 
 @pytest.mark.parametrize(

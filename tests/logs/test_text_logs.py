@@ -209,15 +209,23 @@ class TestConsole:
         assert (b"private" in kept, b"train.py" in kept, b"OSError: a" in kept) == (0, 0, 1)
 
 
+LONG_TABLE = "***** eval metrics *****" + "".join(f"\n  eval_{n} = 1" for n in range(101))
+
+
 @pytest.mark.parametrize(
     ("kind", "module", "limit", "data", "named"),
     [
         (Kind.LLAMA_FACTORY, text, "MAX_LINES", "{}\n" * 101, "lines"),
         (Kind.SWIFT, text, "MAX_RECORD_BYTES", "x" * 101, "bytes in a line"),
-        (Kind.SWIFT, text, "MAX_VALUES", str({"log_history": [0] * 102}), "values"),
+        (Kind.SWIFT, text, "MAX_JSON_VALUES", str({"log_history": [0] * 102}), "values"),
         (Kind.CONSOLE, text, "MAX_TEXT_BYTES", "\n" * 101, "bytes"),
         (Kind.CONSOLE, console, "MAX_LINES", printed(losses(1010)), "entries"),
         (Kind.CONSOLE, console, "_MAX_LINES_LOOKED_AT", "{'\n" * 101, "lines of entries"),
+        (Kind.SWIFT, text, "MAX_JSON_VALUES", "[{}, {}]\n" * 30, "values"),
+        (Kind.CONSOLE, console, "MAX_PRINTED_ENTRY_BYTES", printed(losses(30)), "bytes of printed"),
+        (Kind.CONSOLE, console, "MAX_EXCEPTION_BYTES", f"{TRACEBACK}OSError\n" * 15, "bytes of er"),
+        (Kind.CONSOLE, console, "MAX_RESULTS_TABLE_BYTES", LONG_TABLE, "bytes in a table"),
+        (Kind.CONSOLE, console, "MAX_KEYS", LONG_TABLE, "distinct keys"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 25 else "",
 )

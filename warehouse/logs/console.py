@@ -10,12 +10,20 @@ from typing import IO
 
 from warehouse.logs import swift
 from warehouse.logs.durations import seconds_in
-from warehouse.logs.endings import NOTICES, ending_in
+from warehouse.logs.endings import LONGEST_EXCEPTION_LINE, NOTICES, ending_in
 from warehouse.logs.json_files import DATA_SIZES
 from warehouse.logs.launch import as_step
-from warehouse.logs.limits import MAX_LINES, MAX_VALUES, check_limit
+from warehouse.logs.limits import (
+    MAX_EXCEPTION_BYTES,
+    MAX_KEYS,
+    MAX_LINES,
+    MAX_PRINTED_ENTRY_BYTES,
+    MAX_RESULTS_TABLE_BYTES,
+    MAX_VALUES,
+)
 from warehouse.logs.readout import Notebook
 from warehouse.logs.text import numbers_in, pieces
+from warehouse.parse.limits import check_limit
 
 #: The kinds of remark. A redraw is the progress bar as it was drawn again after a train entry.
 START, SETTING, REDRAW, RESULTS, EXCEPTION, NOTICE = (
@@ -51,6 +59,7 @@ class _Reader:
         self._notebook = notebook
         self._lines = len(notebook.ends)
         self._pairs = len(notebook.values)
+        self._entry_bytes = self._exception_bytes = 0
         #: The end of the last piece, from the start of a line. What begins there may go on.
         self._carried = b""
         #: What came just before that, as far back as a progress bar is looked for.
@@ -95,7 +104,9 @@ class _Reader:
         body = found[0][1:end]
         if end < 0 or not _could_be_an_entry(body):
             return
-        self._pairs += body.count(b"'") // 4
+        self._entry_bytes += len(body)
+        check_limit(self._entry_bytes, MAX_PRINTED_ENTRY_BYTES, "bytes of printed entries")
+        self._pairs += body.count(b"': ")
         check_limit(self._pairs, MAX_VALUES, "values")
         text = body.decode(errors="replace")
         pairs = _PAIR.findall(_NESTED.sub("", _NESTED.sub("", text)))
@@ -143,8 +154,9 @@ class _Reader:
         written, at = {}, found.end()
         while result := _RESULT.match(self._text, at):
             written[result[1].decode()], at = result[2].decode(errors="replace"), result.end()
-            check_limit(self._pairs + len(written), MAX_VALUES, "values")
-        self._pairs += len(written)
+            self._count_line()
+            check_limit(len(written), MAX_KEYS, "distinct keys")
+            check_limit(at - found.end(), MAX_RESULTS_TABLE_BYTES, "bytes in a table of results")
         if self._is_in_a_table:
             self._notebook.remarks.pop()
         self._notebook.remark(RESULTS, numbers_in(written, DATA_SIZES))
@@ -164,6 +176,8 @@ class _Reader:
             self._count_line()
             self._searched_to = line.end()
             if ending := ending_in(line[1].decode(errors="replace")):
+                self._exception_bytes += min(len(line[1]), LONGEST_EXCEPTION_LINE)
+                check_limit(self._exception_bytes, MAX_EXCEPTION_BYTES, "bytes of error messages")
                 self._notebook.remark(EXCEPTION, ending)
                 return
             has_gone_on = b"{'" in line[1] and _could_be_an_entry(line[1])

@@ -12,8 +12,9 @@ from warehouse.logs.console import BAR_STEP, BAR_TOTAL, IS_ROUNDED
 from warehouse.logs.console_steps import Clues, filled, total_steps, train_steps
 from warehouse.logs.endings import gravest
 from warehouse.logs.launch import Floats, Launch, Precision
-from warehouse.logs.limits import MAX_LAUNCHES, check_limit
+from warehouse.logs.limits import MAX_LAUNCHES
 from warehouse.logs.readout import Readout, Remark, Row
+from warehouse.parse.limits import check_limit
 
 #: transformers 4 rounds a loss to four decimals, and transformers 5 prints four digits.
 _FOUR_DECIMALS, _FOUR_DIGITS = Precision(decimals=4), Precision(significant_digits=4)
@@ -63,8 +64,8 @@ class _Draft:
 
     def add_results(self, numbers: dict[str, float]) -> None:
         """The table repeats an eval that the Trainer may have printed already."""
-        known = self.keys_after_training | {"epoch"}
-        new = {key: number for key, number in numbers.items() if key not in known}
+        known = self.keys_after_training
+        new = {key: n for key, n in numbers.items() if key not in known and key != "epoch"}
         if new and (summary := self.summary):
             epoch = {key: summary.values[key] for key in summary.values.keys() & {"epoch"}}
             self.add(Row(new | epoch, summary.step, math.nan), math.nan)

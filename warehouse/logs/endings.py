@@ -7,6 +7,8 @@ EXCEPTION = "exception"
 #: A cause comes before what follows from it: when one process dies, the others report NCCL.
 _BY_WEIGHT = ("time_limit", "preempted", "out_of_memory", EXCEPTION, "nccl", "interrupted")
 _MAX_LENGTH = 300
+#: More of a line is read than is kept, so that a secret which the cut would split is masked whole.
+LONGEST_EXCEPTION_LINE = 4 * _MAX_LENGTH
 _MASK = "***"
 
 #: What Slurm, PBS, LSF and PyTorch's watchdog print outside any traceback.
@@ -25,7 +27,7 @@ NOTICES = {
 }
 #: An exception's last line, after what launchers put before each line of a process.
 _EXCEPTION_LINE = re.compile(
-    r"(?:\[\w+\]: ?|\s*\d+: )*"
+    r"(?:\[\w+\]: ?|\s*+\d++: )*+"
     r"((?:[\w.]{0,200}(?:Error|Exception|Interrupt|Exit|Iteration|Timeout)|(?:\w+\.)+[A-Z]\w*)"
     r"(?::.*)?)"
 )
@@ -56,8 +58,7 @@ _SECRETS = [
 
 def ending_in(line: str) -> str | None:
     """What a line of a traceback says of the ending; None if it is not the exception's line."""
-    # A secret that the cut below would split must first be masked whole.
-    found = _EXCEPTION_LINE.fullmatch(_ESCAPES.sub("", line[: 4 * _MAX_LENGTH]).rstrip())
+    found = _EXCEPTION_LINE.fullmatch(_ESCAPES.sub("", line[:LONGEST_EXCEPTION_LINE]).rstrip())
     if not found:
         return None
     known = (ending for ending, signs in _KNOWN_EXCEPTIONS.items() if signs.search(found[1]))

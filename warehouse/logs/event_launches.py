@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warehouse.logs.launch import Floats, Launch, Precision, as_settings, check_distinct_sets
-from warehouse.logs.limits import MAX_LAUNCHES, check_limit
+from warehouse.logs.limits import MAX_LAUNCHES
 from warehouse.logs.names import DATED_FOLDER
 from warehouse.logs.readout import Readout
 from warehouse.logs.tags import other_keys, trainer_keys
+from warehouse.parse.limits import check_limit
 from warehouse.parse.log import Log
 from warehouse.parse.settings import Setting
 from warehouse.parse.shapes import Keys, shape_of
@@ -96,12 +97,11 @@ def _trainer_launches(
     if 0 not in remarks and remarks and not scalars.steps[: min(remarks)].any():
         remarks[0] = remarks.pop(min(remarks))
     losses = scalars.named("loss").nonzero()[0]
+    falls = np.c_[losses[:-1], losses[1:]][np.diff(scalars.steps[losses]) < 0]
+    check_limit(len(falls), MAX_LAUNCHES, "trainings")
     steps_back = [
-        later
-        for earlier, later in np.c_[losses[:-1], losses[1:]][np.diff(scalars.steps[losses]) < 0]
-        if not any(earlier < start <= later for start in remarks)
+        later for earlier, later in falls if not any(earlier < start <= later for start in remarks)
     ]
-    check_limit(len(steps_back), MAX_LAUNCHES, "trainings")
 
     found = []
     for start, end in pairwise(sorted({0, *remarks, *steps_back, len(scalars.values)})):

@@ -3,7 +3,7 @@
 import posixpath
 import struct
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from typing import IO, Any
 
 from google.protobuf.message import DecodeError
@@ -11,11 +11,11 @@ from google.protobuf.message import DecodeError
 from warehouse.logs.event_launches import ARGUMENTS, MODEL_CONFIG, OPENED
 from warehouse.logs.event_schema import Columns, Event
 from warehouse.logs.launch import DAMAGE
-from warehouse.logs.limits import MAX_LAUNCHES, MAX_VALUES, check_limit
+from warehouse.logs.limits import MAX_KEYS, MAX_LAUNCHES, MAX_VALUES
 from warehouse.logs.readout import Notebook
 from warehouse.logs.records import Records
 from warehouse.parse.document import parse_json
-from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused
+from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused, check_limit
 from warehouse.parse.settings import settings_in
 
 _TEXTS = {b"args/text_summary": ARGUMENTS, b"model_config/text_summary": MODEL_CONFIG}
@@ -28,6 +28,8 @@ _NUMERIC_TYPES = {
 }
 #: A tag names its plugin only the first time.
 _SCALAR_PLUGINS = (b"", b"scalars")
+#: A scalar may come as a tensor with a few dimensions, each of size 1.
+_MAX_DIMENSIONS = 8
 _RECORDS_AT_ONCE = 256
 #: An event that holds nothing but an empty tag.
 _UNTAGGED = Columns(summary={"value": {"tags": [b""]}}).SerializeToString()
@@ -51,7 +53,9 @@ def read(stream: IO[bytes], notebook: Notebook) -> None:
 class _Reader:
     def __init__(self, notebook: Notebook) -> None:
         self._notebook = notebook
-        self._name_id = cache(lambda tag: notebook.numbering[tag.decode(errors="replace")])
+        self._name_id = lru_cache(MAX_KEYS)(
+            lambda tag: notebook.numbering[tag.decode(errors="replace")]
+        )
         #: Images and the like count towards the limit too, since each takes time to look at.
         self._other_values = 0
         self._text_bytes = 0
@@ -63,7 +67,10 @@ class _Reader:
             if not (self._notebook.remarks and self._take_as_columns(some)):
                 for record in some:
                     self._take_one(record)
-            check_limit(len(self._notebook.values) + self._other_values, MAX_VALUES, "values")
+            self._check_values()
+
+    def _check_values(self, coming: int = 0) -> None:
+        check_limit(len(self._notebook.values) + self._other_values + coming, MAX_VALUES, "values")
 
     def _take_as_columns(self, records: list[bytes]) -> bool:
         """Nearly always each record is one plain scalar. If not, nothing is taken."""
@@ -75,8 +82,8 @@ class _Reader:
         if {len(columns.times), len(columns.steps), len(value.numbers)} != {count}:
             return False
         # Each record has one tag if the empty tags that were put between them are every other one.
-        tags = list(value.tags)
-        if len(tags) != 2 * count - 1 or any(tags[1::2]) or not all(tags[::2]):
+        tags = list(value.tags) if len(value.tags) == 2 * count - 1 else []
+        if not tags or any(tags[1::2]) or not all(tags[::2]):
             return False
         notebook = self._notebook
         notebook.ends.extend(range(len(notebook.values) + 1, len(notebook.values) + count + 1))
@@ -95,8 +102,10 @@ class _Reader:
             return
         if not notebook.remarks:
             notebook.remark(OPENED, event.wall_time)
-        before = len(notebook.values)
-        for value in event.summary.value:
+        before, values = len(notebook.values), event.summary.value
+        check_limit(len(values), MAX_KEYS, "values in one record")
+        self._check_values(len(values))
+        for value in values:
             if (number := self._number_in(value, event.wall_time)) is not None:
                 notebook.name_ids.append(self._name_id(value.tag))
                 notebook.values.append(number)
@@ -113,6 +122,7 @@ class _Reader:
         is_scalar = (
             tensor.dtype in _NUMERIC_TYPES
             and value.metadata.plugin_data.plugin_name in _SCALAR_PLUGINS
+            and len(tensor.tensor_shape.dim) <= _MAX_DIMENSIONS
             and all(dimension.size == 1 for dimension in tensor.tensor_shape.dim)
         )
         if is_scalar:

@@ -3,11 +3,11 @@
 from typing import IO, Any
 
 from warehouse.logs.launch import SETTINGS, Launch, as_step
-from warehouse.logs.limits import MAX_LINES, MAX_RECORD_BYTES, check_limit
+from warehouse.logs.limits import MAX_LINES, MAX_RECORD_BYTES
 from warehouse.logs.readout import Notebook, Readout, Row
-from warehouse.logs.text import check_value_count, numbers_in
+from warehouse.logs.text import numbers_in
 from warehouse.parse.document import parse_json, to_json_bytes
-from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused
+from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused, check_limit
 from warehouse.parse.settings import read_settings as settings_from
 from warehouse.parse.settings import settings_in
 
@@ -64,5 +64,4 @@ def _whole(stream: IO[bytes], limit: int) -> bytes:
 
 
 def _parsed(data: bytes) -> Any:
-    check_value_count(data)
     return parse_json(to_json_bytes(data))

@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warehouse.logs.limits import MAX_KEYS_IN_DISTINCT_SETS, check_limit
+from warehouse.logs.limits import MAX_KEYS_IN_DISTINCT_SETS
 from warehouse.logs.readout import Readout, Row
-from warehouse.parse.log import Log, pack_log
+from warehouse.parse.limits import check_limit
+from warehouse.parse.log import Log
+from warehouse.parse.packing import pack_log
 from warehouse.parse.settings import Setting
 from warehouse.parse.state import as_whole_number
 

@@ -1,11 +1,11 @@
 """How much of one log is read. Each limit is checked while reading, so a refusal comes early."""
 
-from warehouse.parse.limits import Refused
-
 #: Console output and JSON lines, after decompression.
-MAX_TEXT_BYTES = 512 * 2**20
+MAX_TEXT_BYTES = 256 * 2**20
 #: An event file, most of which may be images that are passed over.
 MAX_EVENT_BYTES = 16 * 2**30
+#: A small gzipped file can unpack to a thousand times its size, all of which must be read.
+MAX_GUNZIPPED_BYTES = 2**30
 #: A record of an event file, or a line of JSON. The closing line of ms-swift holds the whole log.
 MAX_RECORD_BYTES = 32 * 2**20
 MAX_RECORDS = 4_000_000
@@ -13,16 +13,10 @@ MAX_RECORDS = 4_000_000
 MAX_LINES = 500_000
 MAX_VALUES = 4_000_000
 MAX_KEYS = 10_000
-MAX_KEY_LENGTH = 500
 #: Each distinct set of keys in an entry is classified key by key.
 MAX_KEYS_IN_DISTINCT_SETS = 500_000
+#: These parts of console output take far longer to read than the rest.
+MAX_PRINTED_ENTRY_BYTES = 64 * 2**20
+MAX_EXCEPTION_BYTES = 4 * 2**20
+MAX_RESULTS_TABLE_BYTES = 2**20
 MAX_LAUNCHES = 500
-
-
-def check_limit(count: int, limit: int, what: str) -> None:
-    if count > limit:
-        raise Refused(
-            "too_large",
-            f"It holds more than the limit of {limit:,} {what}. "
-            "Check that it is the right file; if so, shorten a copy and ingest that.",
-        )

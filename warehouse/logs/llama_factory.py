@@ -5,10 +5,10 @@ from typing import IO
 
 from warehouse.logs.durations import seconds_in
 from warehouse.logs.launch import Launch, as_step
-from warehouse.logs.limits import MAX_LAUNCHES, check_limit
+from warehouse.logs.limits import MAX_LAUNCHES
 from warehouse.logs.readout import Notebook, Readout, Row
 from warehouse.logs.text import json_lines, numbers_in
-from warehouse.parse.limits import Refused
+from warehouse.parse.limits import Refused, check_limit
 
 _PLANNED = "total_steps"
 #: These tell of the progress and the machine, and are in no state.

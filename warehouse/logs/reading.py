@@ -6,13 +6,14 @@ import hashlib
 import io
 import json
 from contextlib import suppress
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from warehouse.logs.formats import FORMATS
-from warehouse.logs.limits import check_limit
+from warehouse.logs.limits import MAX_GUNZIPPED_BYTES
 from warehouse.logs.names import Kind
 from warehouse.logs.readout import Notebook, Readout
 from warehouse.parse.document import refuse_pointer
+from warehouse.parse.limits import check_limit
 
 #: How much is compared, at the start of a file and again before its bookmark.
 _SEAL_BYTES = 4096
@@ -35,7 +36,7 @@ def read_log(
     """
     log_format = FORMATS[kind]
     check_limit(size, log_format.max_bytes, "bytes")
-    content = io.BufferedReader(gzip.GzipFile(fileobj=stream)) if is_gzipped else stream
+    content = io.BufferedReader(_Gunzipped(stream)) if is_gzipped else stream
     head = content.peek(_SEAL_BYTES)
     refuse_pointer(head)
     # PowerShell saves what a program prints as UTF-16.
@@ -51,6 +52,19 @@ def read_log(
     log_format.read(cast(IO[bytes], text), notebook)
     readout = notebook.close()
     return readout, _seal(stream, readout.bookmark.offset) if can_go_on else NO_SEAL
+
+
+class _Gunzipped(io.RawIOBase):
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._content = gzip.GzipFile(fileobj=stream)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._content.readinto(buffer)
+        check_limit(self._content.tell(), MAX_GUNZIPPED_BYTES, "bytes once it is gunzipped")
+        return size
 
 
 def _can_seek(stream: io.BufferedReader) -> bool:

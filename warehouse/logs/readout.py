@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warehouse.logs.limits import MAX_KEY_LENGTH, MAX_KEYS, MAX_VALUES, check_limit
+from warehouse.logs.limits import MAX_KEYS, MAX_VALUES
+from warehouse.parse.limits import MAX_KEY_CHARACTERS, MAX_KEY_LENGTH, check_limit
 
 #: How the arrays are stored, in the order of `Readout`'s fields.
 _TYPES = ("<u2", "<f8", "<u4", "<f8", "<f8")
@@ -142,6 +143,9 @@ class Notebook:
         self.bookmark = Bookmark(offset, len(self.ends), len(self.remarks))
 
     def close(self) -> Readout:
+        if len(self.values) * MAX_KEY_LENGTH > MAX_KEY_CHARACTERS:
+            characters = np.array(list(map(len, self.numbering))).take(self.name_ids).sum()
+            check_limit(characters, MAX_KEY_CHARACTERS, "characters in the keys of all its values")
         return Readout(
             list(self.numbering),
             np.asarray(self.name_ids),

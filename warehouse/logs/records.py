@@ -10,7 +10,8 @@ import numpy as np
 from google_crc32c import value as crc32c
 from numpy.typing import NDArray
 
-from warehouse.logs.limits import MAX_EVENT_BYTES, MAX_RECORD_BYTES, MAX_RECORDS, check_limit
+from warehouse.logs.limits import MAX_EVENT_BYTES, MAX_RECORD_BYTES, MAX_RECORDS
+from warehouse.parse.limits import check_limit
 
 _HEADER = struct.Struct("<QI")
 _HEADER_BYTES, _CHECKSUM_BYTES = _HEADER.size, 4

@@ -6,10 +6,10 @@ from typing import IO, Any
 
 from warehouse.logs.durations import seconds_in
 from warehouse.logs.launch import Launch, as_step
-from warehouse.logs.limits import MAX_LAUNCHES, MAX_LINES, check_limit
+from warehouse.logs.limits import MAX_LAUNCHES, MAX_LINES
 from warehouse.logs.readout import Notebook, Readout, Remark, Row
 from warehouse.logs.text import json_lines, numbers_in
-from warehouse.parse.limits import Refused
+from warehouse.parse.limits import Refused, check_limit
 from warehouse.parse.log import as_number
 
 #: The keys under which versions give the step, alone or as `100/438`.

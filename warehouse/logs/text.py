@@ -11,11 +11,11 @@ from warehouse.logs.limits import (
     MAX_LINES,
     MAX_RECORD_BYTES,
     MAX_TEXT_BYTES,
-    MAX_VALUES,
-    check_limit,
 )
 from warehouse.logs.readout import Notebook
+from warehouse.parse.limits import MAX_JSON_VALUES, check_limit
 from warehouse.parse.log import as_number
+from warehouse.parse.sizes import check_json_text, count_values
 
 _CHUNK_BYTES = 2**20
 _LINE = re.compile(rb"[^\n]+")
@@ -41,12 +41,13 @@ def pieces(stream: IO[bytes], offset: int, longest: int) -> Iterator[tuple[int, 
 
 def json_lines(stream: IO[bytes], notebook: Notebook) -> Iterator[dict[str, Any]]:
     """The objects, one a line. The bookmark moves on as the caller notes each."""
-    lines, damaged = len(notebook.ends), 0
+    lines, values, damaged = len(notebook.ends), len(notebook.values), 0
     for offset, piece in pieces(stream, notebook.bookmark.offset, MAX_RECORD_BYTES):
+        check_limit(values := values + count_values(piece), MAX_JSON_VALUES, "values")
         for line in _LINE.finditer(piece):
             check_limit(lines := lines + 1, MAX_LINES, "lines")
             check_limit(len(line[0]), MAX_RECORD_BYTES, "bytes in a line")
-            check_value_count(line[0])
+            check_json_text(line[0])
             # The last line may be half-written, and is read again when the file grows.
             is_whole = line.end() < len(piece)
             try:
@@ -61,12 +62,6 @@ def json_lines(stream: IO[bytes], notebook: Notebook) -> Iterator[dict[str, Any]
                 notebook.set_bookmark(offset + line.end() + 1)
     if damaged:
         notebook.remark(DAMAGE, f"Lines that are not JSON were left out: {damaged:,}.")
-
-
-def check_value_count(json_text: bytes) -> None:
-    """Parsed JSON takes many times its size, so its values are counted first, by their commas."""
-    if len(json_text) > MAX_VALUES:
-        check_limit(json_text.count(b","), MAX_VALUES, "values")
 
 
 def numbers_in(entry: dict[str, Any], leave_out: tuple[str, ...] = ()) -> dict[str, float]:

@@ -6,8 +6,16 @@ from typing import Any
 
 import jiter
 
-from warehouse.parse.limits import MAX_DEPTH, Refused
+from warehouse.parse.limits import (
+    MAX_DEPTH,
+    MAX_STATE_BYTES,
+    MAX_TABLE_BYTES,
+    Refused,
+    check_limit,
+    too_large,
+)
 from warehouse.parse.markdown import json_from_table, without_fences
+from warehouse.parse.sizes import check_json_text
 
 _LFS_POINTER = b"version https://git-lfs"
 _FIRST_VISIBLE = re.compile(rb"[^\s\0]")
@@ -35,9 +43,12 @@ def to_json_bytes(data: bytes) -> bytes:
     encoding = json.detect_encoding(data)
     if encoding != "utf-8":
         data = _decode(data, encoding).encode()
+        if len(data) > MAX_STATE_BYTES:
+            raise too_large(MAX_STATE_BYTES)
         refuse_placeholder(data)
     first = _FIRST_VISIBLE.search(data)
     if first and first[0] == b"|":
+        check_limit(len(data), MAX_TABLE_BYTES, "bytes in a markdown table")
         return json_from_table(_decode(data, "utf-8")).encode()
     if first and first[0] == b"`":
         return without_fences(data)
@@ -46,6 +57,7 @@ def to_json_bytes(data: bytes) -> bytes:
 
 def parse_json(data: bytes) -> Any:
     """Parse UTF-8 JSON, in which NaN and Infinity are numbers."""
+    check_json_text(data)
     try:
         return jiter.from_json(data, cache_mode="keys")
     except ValueError as error:

@@ -3,32 +3,23 @@
 No Python object is kept per entry or per value: that is what makes ingest fast.
 """
 
-import json
 import math
 import re
-import struct
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, count
-from operator import itemgetter
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from warehouse.parse.limits import MAX_STATE_BYTES, too_large
-from warehouse.parse.shapes import Keys, Shape, shape_of
+from warehouse.parse.shapes import Shape
 
 _NUMBER = re.compile(
     r"\s*[-+]?((\d++\.?\d*+|\.\d++)(e[-+]?\d++)?|nan|inf|infinity)\s*", re.ASCII | re.IGNORECASE
 )
 _ALL = slice(None)
-# Entries to look at for the usual keys.
-_SAMPLE = 5
-#: The distinct keys of a log's entries, each entry's index into them, and every number.
-_Packed = tuple[list[Keys], NDArray[np.intp], NDArray[np.float64]]
 
 
 class Note(NamedTuple):
@@ -106,45 +97,6 @@ def end_to_end(logs: Sequence[Log]) -> Log:
     return Log(list(numbering), np.array(renumbered, np.intp).take(shape_ids), values, notes)
 
 
-def pack_log(entries: list[Any]) -> Log:
-    notes: list[Note] = []
-    try:
-        keys, shape_ids, values = _pack_plain(entries)
-    except (TypeError, struct.error, OverflowError):
-        keys, shape_ids, values = _pack_any(entries, notes)
-    return Log(list(map(shape_of, keys)), shape_ids, values, notes)
-
-
-def _pack_plain(entries: list[Any]) -> _Packed:
-    """Nearly every log is flat objects of numbers, most with the same keys. Raises for others."""
-    sample = list(map(tuple, map(dict.keys, entries[:: len(entries) // _SAMPLE + 1])))
-    usual = max(sample, key=sample.count, default=())
-    if len(usual) < 2:
-        raise TypeError("itemgetter gives a tuple only for two keys or more")
-    pick, width = itemgetter(*usual), len(usual)
-    numbering = {usual: 0}
-    shape_ids = np.zeros(len(entries), np.intp)
-    numbers: list[Any] = []
-    for index, entry in enumerate(entries):
-        if len(entry) == width:
-            try:
-                numbers += pick(entry)
-                continue
-            except KeyError:
-                pass
-        numbers += dict.values(entry)
-        shape_ids[index] = numbering.setdefault(tuple(entry), len(numbering))
-    return list(map(Keys, numbering)), shape_ids, _doubles(numbers)
-
-
-def _pack_any(entries: list[Any], notes: list[Note]) -> _Packed:
-    _refuse_sprawl(entries)
-    numbering: defaultdict[Keys, int] = defaultdict(count().__next__)
-    numbers: list[float] = []
-    ids = [numbering[_unpack(entry, index, numbers, notes)] for index, entry in enumerate(entries)]
-    return list(numbering), np.array(ids, np.intp), _doubles(numbers)
-
-
 def as_number(value: Any) -> float | None:
     """A number, a boolean, or a string that spells a number; None for anything else."""
     if isinstance(value, str) and not _NUMBER.fullmatch(value):
@@ -157,56 +109,3 @@ def as_number(value: Any) -> float | None:
     if isinstance(value, str) and math.isinf(number) and "inf" not in value.lower():
         return None
     return math.nan if math.isnan(number) else number
-
-
-def leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The plain values under `key`, named with dots. Nulls are left out."""
-    if isinstance(value, dict | list):
-        for inner, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(f"{key}.{inner}", item)
-    elif value is not None:
-        yield key, value
-
-
-def _doubles(numbers: list[Any]) -> NDArray[np.float64]:
-    # Unlike numpy, struct refuses None and strings, and so tells us that a log is not plain.
-    return np.frombuffer(struct.Struct(f"{len(numbers)}d").pack(*numbers))
-
-
-def _refuse_sprawl(entries: list[Any]) -> None:
-    """Flattening repeats a key for each value under it, so a small file could fill the memory."""
-    waiting: list[tuple[int, Any]] = [(0, entry) for entry in entries if type(entry) is dict]
-    name_bytes = 0
-    while waiting:
-        length, value = waiting.pop()
-        name_bytes += length * len(value)
-        if name_bytes > MAX_STATE_BYTES:
-            raise too_large(MAX_STATE_BYTES)
-        for key, item in value.items() if type(value) is dict else enumerate(value):
-            if type(item) in (dict, list):
-                waiting.append((length + len(str(key)) + 1, item))
-
-
-def _unpack(entry: Any, index: int, numbers: list[float], notes: list[Note]) -> Keys:
-    """Add any entry's values to `numbers` and `notes`."""
-    if not isinstance(entry, dict):
-        if entry is not None:
-            text = entry if isinstance(entry, str) else json.dumps(entry, sort_keys=True)
-            notes.append(Note(index, "log_history", text))
-        return Keys((), None)
-    keys: list[str] = []
-    others: list[str] = []
-    for key, value in entry.items():
-        number = value if type(value) is float else as_number(value)
-        if number is not None:
-            keys.append(key)
-            numbers.append(number)
-            continue
-        others.append(key)
-        for name, leaf in leaves(key, value):
-            if (number := as_number(leaf)) is None:
-                notes.append(Note(index, name, str(leaf)))
-            else:
-                keys.append(name)
-                numbers.append(number)
-    return Keys(tuple(keys), tuple(others))

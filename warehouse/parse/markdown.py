@@ -2,6 +2,8 @@
 
 import re
 
+from warehouse.parse.limits import MAX_MARKDOWN_LINES, check_limit
+
 # The first cell ends at the first bar that is neither escaped nor inside a JSON string.
 _FIRST_CELL = re.compile(r'\s*\|((?:[^"|\\]|\\.|"(?:[^"\\]|\\.)*+"?)*+)')
 _FENCE = re.compile(rb"^[ \t]*+```\w*", re.MULTILINE)
@@ -12,11 +14,13 @@ _PUNCTUATION = frozenset("|_*[]{}<>#`~()!.+-")
 
 
 def without_fences(data: bytes) -> bytes:
+    check_limit(data.count(b"\n"), MAX_MARKDOWN_LINES, "lines of markdown")
     return _FENCE.sub(b"", data)
 
 
 def json_from_table(text: str) -> str:
     """The first cell of each row, line for line, so that a JSON error names the right line."""
+    check_limit(text.count("\n"), MAX_MARKDOWN_LINES, "lines of markdown")
     return "\n".join(map(_first_cell, text.split("\n")))
 
 

@@ -12,11 +12,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from warehouse.parse.enums import value_of_member
-from warehouse.parse.limits import MAX_DEPTH, MAX_SIDECAR_BYTES, Refused, too_large
+from warehouse.parse.limits import MAX_DEPTH, MAX_SETTINGS, MAX_SIDECAR_BYTES, Refused, too_large
 
 # Real argument objects take about a thousand opcodes, and hold a few hundred values.
-_MAX_STEPS = 200_000
+_MAX_STEPS = MAX_SETTINGS
+#: A pickle can use one text or number many times, so a longer one is dropped as it is read.
 _MAX_TEXT = 10_000
+_MAX_BITS = 1024
+#: Places in the memo past this one could be chosen to collide in a dict.
+_MAX_MEMO_PLACE = 2**32
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
 _LITERALS = ("INT", "BININT", "LONG", "FLOAT", "BINFLOAT")
 _TEXTS = ("STRING", "UNICODE", "BYTES", "BYTEARRAY")
@@ -71,7 +75,7 @@ def _unzip(data: bytes) -> bytes:
 
 def _spend(budget: Iterator[int]) -> None:
     if next(budget, None) is None:
-        raise Refused("too_large", f"The pickle holds more than {_MAX_STEPS:,} values.")
+        raise Refused("too_large", f"The pickle passes the limit of {_MAX_STEPS:,} values.")
 
 
 def _follow(stream: io.BytesIO, budget: Iterator[int]) -> Any:
@@ -85,6 +89,8 @@ def _follow(stream: io.BytesIO, budget: Iterator[int]) -> Any:
         if name == "MARK":
             marks.append(len(stack))
         elif name.endswith("PUT") or name == "MEMOIZE":
+            if abs(argument or 0) > _MAX_MEMO_PLACE:
+                raise ValueError("no such place in the memo")
             memo[len(memo) if argument is None else argument] = stack[-1]
         elif name.endswith("GET"):
             stack.append(memo[argument])
@@ -108,7 +114,7 @@ def _result(name: str, argument: Any, operands: list[Any]) -> Any:
     if name in _CONSTANTS:
         return _CONSTANTS[name]
     if name.startswith(_LITERALS) or any(text in name for text in _TEXTS):
-        return argument
+        return None if _is_too_long(argument) else argument
     if name.endswith("DICT"):
         return _pairs(operands)
     if name.endswith(("LIST", "SET")) or "TUPLE" in name:
@@ -130,6 +136,12 @@ def _result(name: str, argument: Any, operands: list[Any]) -> Any:
     return operands[0]
 
 
+def _is_too_long(literal: Any) -> bool:
+    if isinstance(literal, int):
+        return literal.bit_length() > _MAX_BITS
+    return isinstance(literal, str) and len(literal) > _MAX_TEXT
+
+
 def _pairs(flat: list[Any]) -> dict[str, Any]:
     pairs = zip(flat[::2], flat[1::2], strict=True)
     return {str(key): value for key, value in pairs if isinstance(key, str | int)}
@@ -146,9 +158,7 @@ def _container(target: Any, empty: Any) -> Any:
 def _plain(value: Any, parents: tuple[int, ...], budget: Iterator[int]) -> Any:
     """`value` as dicts, lists and scalars. The budget bounds what shared references multiply."""
     _spend(budget)
-    if isinstance(value, str):
-        return value if len(value) <= _MAX_TEXT else None
-    if isinstance(value, int | float):
+    if isinstance(value, str | int | float):
         return value
     if id(value) in parents or len(parents) >= MAX_DEPTH:
         return None

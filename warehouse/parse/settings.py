@@ -3,7 +3,13 @@
 from typing import Any, NamedTuple
 
 from warehouse.parse.document import parse_json, to_json_bytes
-from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused, too_large
+from warehouse.parse.limits import (
+    MAX_KEY_LENGTH,
+    MAX_SETTINGS,
+    MAX_SETTINGS_CHARACTERS,
+    Refused,
+    check_limit,
+)
 from warehouse.parse.log import as_number
 from warehouse.parse.pickled import read_pickled_fields
 
@@ -46,28 +52,36 @@ def read_settings(data: bytes) -> list[Setting]:
 def settings_in(fields: dict[str, Any], *, all_text: bool = False) -> list[Setting]:
     """Every number and boolean in `fields`, and the text that is allowed, by dotted name."""
     found: dict[str, Setting] = {}
-    waiting = [(key, key, value) for key, value in fields.items()]
-    name_bytes = 0
+    values, characters = len(fields), 0
+    check_limit(values, MAX_SETTINGS, "settings")
+    waiting = [("", key, value) for key, value in fields.items()]
     while waiting:
-        name, key, value = waiting.pop()
+        prefix, key, value = waiting.pop()
         keep_text = all_text or key in TEXT_SETTINGS
         if key in _LABEL_MAPS:
             continue
-        if keep_text and value and isinstance(value, list) and {*map(type, value)} == {str}:
+        name = prefix + key
+        check_limit(len(name), MAX_KEY_LENGTH, "characters in a key")
+        texts = _texts_in(value) if keep_text else []
+        characters += len(name) + sum(map(len, texts)) + len(texts)
+        check_limit(characters, MAX_SETTINGS_CHARACTERS, "characters in names and texts")
+        if texts:
             # Sets are saved in an order that changes from one process to the next.
-            value = ",".join(sorted(value))
-        if isinstance(value, dict | list):
-            for inner, item in value.items() if isinstance(value, dict) else enumerate(value):
-                waiting.append((f"{name}.{inner}", str(inner), item))
-                name_bytes += len(waiting[-1][0])
-                if name_bytes > MAX_SIDECAR_BYTES:
-                    raise too_large(MAX_SIDECAR_BYTES)
-        elif isinstance(value, str):
-            if keep_text:
-                found[name] = Setting(_valid(name), _valid(value), None)
-        elif (number := as_number(value)) is not None:
+            found[name] = Setting(_valid(name), _valid(",".join(sorted(texts))), None)
+        elif isinstance(value, dict | list):
+            check_limit(values := values + len(value), MAX_SETTINGS, "settings")
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            waiting += [(f"{name}.", str(inner), item) for inner, item in items]
+        elif not isinstance(value, str) and (number := as_number(value)) is not None:
             found[name] = Setting(_valid(name), str(value).lower(), number)
     return [found[name] for name in sorted(found)]
+
+
+def _texts_in(value: Any) -> list[str]:
+    """A text, or the items of a list that holds nothing but texts."""
+    if isinstance(value, list) and {*map(type, value)} == {str}:
+        return value
+    return [value] if isinstance(value, str) else []
 
 
 def _valid(text: str) -> str:

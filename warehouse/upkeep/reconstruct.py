@@ -15,7 +15,7 @@ from warehouse.ingest.record import History, Record, Run, Snapshot
 from warehouse.ingest.rows import outline_of
 from warehouse.ingest.staging import identity_columns
 from warehouse.logs.names import Kind, kind_by_name, kind_of_named
-from warehouse.parse.log import pack_log
+from warehouse.parse.packing import pack_log
 from warehouse.parse.state import State
 from warehouse.sources import paths
 from warehouse.sources.walk import run_dir_of_file
@@ -202,7 +202,8 @@ def _from_rows(run_id: str, run_dir: str, row: Row, files: list[Row], log: dict[
         "global_step": row.get("global_step", first.get("global_step")),
         "max_steps": row.get("max_steps"),
     }
-    history = plain_history(State(fields, entries, pack_log([log[i] for i in range(entries)])))
+    packed = pack_log([log[i] for i in range(entries)], is_stored=True)
+    history = plain_history(State(fields, entries, packed))
     # How much of the log an earlier file held is not known until it is read again.
     others = [_snapshot(f, History(b"", b"", f["global_step"], history.max_steps)) for f in earlier]
     leader = _snapshot(first, history)

@@ -14,7 +14,7 @@ from warehouse.logs.event_launches import ARGUMENTS, MODEL_CONFIG
 from warehouse.logs.launch import settings_of
 from warehouse.logs.names import Kind
 from warehouse.logs.readout import Readout
-from warehouse.parse.log import pack_log
+from warehouse.parse.packing import pack_log
 from warehouse.parse.settings import Setting
 from warehouse.parse.state import State
 
