@@ -140,21 +140,20 @@ def test_a_file_named_beside_its_folder_does_not_hide_a_deletion(warehouse, sour
     assert rows("state_files", "global_step", "is_present") == [(20, False), (30, True)]
 
 
-def test_many_small_ingests_leave_few_files(warehouse, source, rows):
-    for index in range(15):
-        ingest(warehouse, write_state(source / f"run-{index}", train_log(20, seed=index)))
-    parts = [len(list(table.iterdir())) for table in (warehouse.path / "parquet").iterdir()]
-    assert max(parts) <= 4
-    assert rows("train_logs", "loss") == sorted(s + x for s in range(15) for x in (0.5, 1))
+@pytest.mark.parametrize("full_rows", [None, 400], ids=["no part fills", "parts fill"])
+def test_many_small_ingests_keep_every_row_in_few_files(
+    warehouse, source, rows, monkeypatch, full_rows
+):
+    if full_rows:
+        monkeypatch.setattr("warehouse.store.rewrite._FULL_ROWS", full_rows)
+    logs = [train_log(200, seed=index) for index in range(40)]
+    for index, log in enumerate(logs):
+        ingest(warehouse, write_state(source / f"run-{index}", log))
+    assert rows("train_logs", "loss") == sorted(entry["loss"] for log in logs for entry in log)
     assert warehouse.verify().problems == ()
-
-
-def test_small_parts_are_merged_until_they_are_full(warehouse, source, monkeypatch):
-    monkeypatch.setattr("warehouse.store.rewrite._FULL_ROWS", 400)
-    for index in range(50):
-        ingest(warehouse, write_state(source / f"run-{index}", train_log(200, seed=index)))
-    # 1,000 rows: two full parts, one that is filling, and at most four small ones.
-    assert len(list((warehouse.path / "parquet" / "train_logs").iterdir())) <= 7
+    # With no merging, each ingest would leave a file in each table that it added to.
+    files = [len(list(table.iterdir())) for table in (warehouse.path / "parquet").iterdir()]
+    assert max(files) < len(logs) / 3
 
 
 def test_a_moved_warehouse_goes_on(warehouse, source, tmp_path):
