@@ -24,24 +24,27 @@ from warehouse.store.parts import Part
 @dataclass
 class Batch:
     listings: list[Listing]
-    #: The ledger's rows, for the folders that are stored.
+    #: What earlier ingests recorded of these folders, by run folder. A new folder has no record.
     records: dict[str, Dumped]
     #: The ids of all stored runs, which no new run may get.
     taken_ids: frozenset[str]
+    #: Forgotten runs whose files are in these folders are to be brought back.
     restore: bool
 
 
 @dataclass
 class Outcome:
+    """What a batch adds to the warehouse and takes from it. The dicts are keyed by table."""
+
     result: IngestResult = field(default_factory=IngestResult)
     folders: list[FolderNews] = field(default_factory=list)
-    #: For each table, a number of rows and the Parquet file that holds them.
+    #: The new rows, as their number and the bytes of a Parquet file, until `stage` writes them.
     encoded: dict[str, tuple[int, bytes]] = field(default_factory=dict)
-    #: Those files, once they are written into the warehouse's pending folder.
+    #: The Parquet files that `stage` has written into the warehouse's pending folder.
     parts: dict[str, Part] = field(default_factory=dict)
-    #: For each of those files, the runs or folders that have rows in it.
+    #: The ids of the runs, or the paths of the folders, that the new rows belong to.
     owners: dict[str, list[str]] = field(default_factory=dict)
-    #: For each table, the keys of the stored rows that these replace.
+    #: The keys of the stored rows that are to be deleted, mostly because new rows replace them.
     retired: dict[str, set[tuple[str, ...]]] = field(default_factory=lambda: defaultdict(set))
 
     def stage(self, root: Path) -> "Outcome":
@@ -51,11 +54,13 @@ class Outcome:
 
 
 def run_batch(batch: Batch) -> Outcome:
-    # Parsing makes millions of objects and no cycles; looking for cycles would double its cost.
+    # The garbage collector is paused. Parsing makes millions of objects with no reference cycles
+    # among them, and searching those objects for cycles would double the time that it takes.
     was_collecting = gc.isenabled()
     gc.disable()
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse, where it would give
-    # each array back to the system and fault it in again. See M_MMAP_THRESHOLD in mallopt(3).
+    # Allocating and freeing 16 MB makes later arrays cheaper. By default glibc gives each large
+    # array back to the system, and the next one pays for fresh pages. Once it has freed a block
+    # this large, it keeps smaller ones for reuse. See M_MMAP_THRESHOLD in mallopt(3).
     bytes(16 * 2**20)
     for listing in batch.listings:
         listing.replace_files(File.with_digest)
@@ -67,7 +72,7 @@ def run_batch(batch: Batch) -> Outcome:
 
 
 def _run(batch: Batch) -> Outcome:
-    # Imported here, so that a coordinator with nothing to do never loads numpy or polars.
+    # These modules load numpy and polars, which an ingest that finds no change can do without.
     from warehouse.ingest.flatten import flatten
     from warehouse.ingest.named import sorted_out
     from warehouse.ingest.reading import new_snapshots, read_changes
@@ -84,7 +89,9 @@ def _run(batch: Batch) -> Outcome:
         reading = read_changes(of_states, before.without_logs(), restore=batch.restore)
         return Folder(listing, before, reading, logs)
 
-    # Each stage empties the processor's caches, so it is done for every folder before the next.
+    # All folders are read, then all are digested, then all are updated. That is faster than taking
+    # one folder at a time, because each stage pushes the others out of the processor's caches.
+    # Threads help only remote folders, where reading is mostly waiting.
     with ThreadPoolExecutor(REMOTE_THREADS) as threads:
         each: Any = threads.map if any(map(Listing.is_remote, batch.listings)) else map
         folders = list(each(read, batch.listings))
@@ -102,6 +109,7 @@ def _run(batch: Batch) -> Outcome:
     for table, frame in frames.items():
         if frame.height:
             outcome.encoded[table] = encode(frame)
+            # A table's first column names a row's run or folder, whose rows lie together.
             outcome.owners[table] = frame.to_series().rle().struct.field("value").to_list()
     outcome.retired = rows.retired
     return outcome

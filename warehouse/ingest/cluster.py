@@ -5,8 +5,8 @@ Dask runs a lost worker's batches again, which is safe because a batch writes no
 
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
@@ -36,12 +36,16 @@ def connected(address: str) -> Iterator[Executor]:
         # Inside a partial, the batch is not searched for Dask's own keys and collections.
         return _Task(client, client.submit(partial(run_batch, batch), key=uuid.uuid4().hex))
 
+    def run_to_its_end(batch: Batch) -> Outcome:
+        return submit(batch).result()
+
     with client:
         _wait_for_a_worker(client)
         _check_versions(client)
         try:
-            yield Executor(submit, 2 * sum(client.nthreads().values()) + 1)
-        except (distributed.KilledWorker, CancelledError) as error:
+            capacity = 2 * sum(client.nthreads().values()) + 1
+            yield Executor(submit, capacity, alone=lambda: nullcontext(run_to_its_end))
+        except CancelledError as error:
             raise WarehouseError(
                 f"The Dask cluster could not finish ({error}). Nothing was changed."
             ) from None
@@ -61,6 +65,9 @@ class _Task:
                 return cast(Outcome, self.future.result(timeout=1))
             except TimeoutError:
                 _wait_for_a_worker(self.client)
+            except distributed.KilledWorker as error:
+                # Dask gives up on a batch once it has been on several workers as they died.
+                raise BrokenExecutor from error
 
 
 def _wait_for_a_worker(client: Any) -> None:

@@ -3,7 +3,7 @@
 import json
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -20,7 +20,9 @@ from warehouse.ingest.joining.counting import count_runs
 from warehouse.ingest.ledger import dumped_records
 from warehouse.ingest.moves import Moves
 from warehouse.ingest.ray import unite_ray_checkpoints
+from warehouse.ingest.rescue import rescue
 from warehouse.ingest.result import IngestResult, add, load_tally
+from warehouse.ingest.rewritten import take_rewritten
 from warehouse.ingest.staging import Staging
 from warehouse.ingest.vanished import Search
 from warehouse.sources.listing import Listing, Role
@@ -127,6 +129,7 @@ class _Intake:
         if first := list(islice(batches, _BATCHES_IN_PROCESS + 1)):
             with _executor(self._transaction.root, options, len(first)) as executor:
                 for outcome in _run(executor, chain(first, batches), self._batch, options.progress):
+                    take_rewritten(self._transaction, outcome)
                     add(self.result, outcome.result)
                     self.staging.add(outcome)
                     changed.update(folder.run_dir for folder in outcome.folders)
@@ -212,12 +215,12 @@ def _run(
 ) -> Iterator[Outcome]:
     """Outcomes in the order of their batches. The scan runs ahead while the workers are busy."""
     waiting: deque[list[Listing]] = deque()
-    started: deque[tuple[executors.Pending, int]] = deque()
+    started: deque[tuple[executors.Pending, Batch]] = deque()
     found = handled = 0
 
     def start(submit: Callable[[Batch], executors.Pending]) -> None:
-        listings = waiting.popleft()
-        started.append((submit(prepare(listings)), _count_files(listings)))
+        batch = prepare(waiting.popleft())
+        started.append((submit(batch), batch))
 
     def has_room() -> bool:
         busy = sum(not pending.done() for pending, _ in started)
@@ -232,13 +235,22 @@ def _run(
         while waiting and has_room():
             start(executor.submit)
         if started[0][0].done() or not (listed or (waiting and executor.helps)):
-            pending, files = started.popleft()
-            yield pending.result()
-            handled += files
+            pending, batch = started.popleft()
+            yield from _outcomes(executor, pending, batch)
+            handled += _count_files(batch.listings)
         elif not listed:
             start(executors.run_here)
         if progress:
             progress(handled, found)
+
+
+def _outcomes(
+    executor: executors.Executor, pending: executors.Pending, batch: Batch
+) -> list[Outcome]:
+    with suppress(*executors.DEATHS):
+        return [pending.result()]
+    with executor.alone() as run_alone:
+        return list(rescue(batch, run_alone))
 
 
 def _count_files(listings: list[Listing]) -> int:

@@ -5,20 +5,33 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from warehouse.errors import WarehouseError
 from warehouse.ingest.batch import Batch, Outcome, run_batch
+
+#: What a batch raises when the process that ran it has died or has run out of memory.
+DEATHS = (BrokenExecutor, MemoryError)
+#: Runs one batch to its end, or raises one of `DEATHS`.
+RunAlone = Callable[[Batch], Outcome]
 
 
 class Pending(Protocol):
+    """A batch that has been handed out."""
+
     def done(self) -> bool: ...
 
     def result(self) -> Outcome: ...
+
+
+@contextmanager
+def lone_worker() -> Iterator[RunAlone]:
+    """A process that runs one batch at a time, so that its death can be put down to that batch."""
+    with closing(_Pool(1)) as pool:
+        yield lambda batch: pool.submit(run_batch, batch).result()
 
 
 @dataclass(frozen=True)
@@ -26,8 +39,11 @@ class Executor:
     submit: Callable[[Batch], Pending]
     #: How many batches to have under way at once.
     capacity: int
-    #: The workers that the coordinator helps, by running a batch whenever it would otherwise wait.
+    #: The number of worker processes, if the coordinator is to run batches too when it would
+    #: otherwise wait for them. With 0 it only hands batches out.
     helps: int = 0
+    #: Where a batch is tried again after its worker has died.
+    alone: Callable[[], AbstractContextManager[RunAlone]] = lone_worker
 
 
 def available_cores() -> int:
@@ -38,7 +54,11 @@ def available_cores() -> int:
 
 def run_here(batch: Batch) -> Pending:
     future: Future[Outcome] = Future()
-    future.set_result(run_batch(batch))
+    try:
+        future.set_result(run_batch(batch))
+    except MemoryError:
+        # The original error's traceback would keep alive all that the batch had allocated.
+        future.set_exception(MemoryError())
     return future
 
 
@@ -47,44 +67,68 @@ IN_PROCESS = Executor(run_here, 1)
 
 @contextmanager
 def worker_processes(jobs: int, root: Path) -> Iterator[Executor]:
-    """The coordinator is one of the `jobs`.
+    """Run batches in `jobs` processes: the coordinator, and one worker fewer than `jobs`."""
+    workers = jobs - 1
+    with closing(_Pool(workers)) as pool:
+        yield Executor(partial(pool.submit, partial(_run_and_stage, root)), 3 * workers, workers)
 
-    loky neither forks a process with threads nor runs the caller's script again.
+
+class _Pool:
+    """Worker processes. When one dies, every unfinished batch fails, and new workers take over.
+
+    The pool is loky's, because Python's own either forks, which is unsafe in a process that has
+    threads, or runs the caller's script again in each worker.
     """
-    from multiprocessing import Pipe
 
-    from loky import ProcessPoolExecutor
+    def __init__(self, workers: int) -> None:
+        from multiprocessing import Pipe
 
-    # The workers already fill the cores.
-    one_thread = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    lifeline, held_end = Pipe(duplex=False)
-    pool = ProcessPoolExecutor(jobs - 1, initializer=_serve, initargs=(lifeline,), env=one_thread)
-    try:
-        yield Executor(partial(pool.submit, _run_and_stage, root), 3 * (jobs - 1), helps=jobs - 1)
-    except BrokenExecutor:
-        raise WarehouseError(
-            "A worker process died, perhaps for want of memory. Nothing was changed. "
-            "Try again with --jobs 1."
-        ) from None
-    finally:
-        pool.shutdown(kill_workers=True)
-        lifeline.close()
-        held_end.close()
+        self._workers = workers
+        # Nothing is ever sent through this pipe. It closes when the coordinator ends, even if that
+        # is killed outright, and so tells the workers to end too.
+        self._lifeline, self._held_end = Pipe(duplex=False)
+        self._pool = self._start()
+
+    def submit(self, run: Callable[[Batch], Outcome], batch: Batch) -> Pending:
+        pending: Pending
+        try:
+            pending = self._pool.submit(run, batch)
+        except BrokenExecutor:
+            self._pool.shutdown(kill_workers=True)
+            self._pool = self._start()
+            pending = self._pool.submit(run, batch)
+        return pending
+
+    def close(self) -> None:
+        self._pool.shutdown(kill_workers=True)
+        self._lifeline.close()
+        self._held_end.close()
+
+    def _start(self) -> Any:
+        from loky import ProcessPoolExecutor
+
+        # There is a process for each core, so threads within a worker would only compete.
+        one_thread = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        return ProcessPoolExecutor(
+            self._workers, initializer=_set_up_worker, initargs=(self._lifeline,), env=one_thread
+        )
 
 
 def _run_and_stage(root: Path, batch: Batch) -> Outcome:
-    """A worker that sent its parts through the pipe would wait for a busy coordinator to read."""
+    """Run a batch, and write its Parquet files into the warehouse's pending folder.
+
+    Sending the files back instead would block the worker until the coordinator had time to read.
+    """
     return run_batch(batch).stage(root)
 
 
-def _serve(lifeline: Any) -> None:
-    """Leave Ctrl-C to the coordinator, and end with it even if it is killed outright."""
+def _set_up_worker(lifeline: Any) -> None:
+    """Make a worker ignore Ctrl-C, which the coordinator handles, and exit with the coordinator."""
 
-    def watch() -> None:
-        # Nothing is ever sent. Only the coordinator holds the other end, which closes with it.
+    def exit_with_the_coordinator() -> None:
         with suppress(EOFError, OSError):
             lifeline.recv()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=exit_with_the_coordinator, daemon=True).start()

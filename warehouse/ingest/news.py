@@ -6,6 +6,7 @@ from warehouse.store.catalog import Outline
 
 if TYPE_CHECKING:
     from warehouse.ingest.evidence import Telling
+    from warehouse.parse.settings import Setting
 
 
 class RunNews(NamedTuple):
@@ -18,6 +19,15 @@ class RunNews(NamedTuple):
     row: dict[str, Any] | None
     #: The losses of a forgotten run whose state was read. They are not stored.
     telling: "Telling | None"
+
+
+class Rewritten(NamedTuple):
+    """A settings file that has changed since a run took its settings, perhaps for another run."""
+
+    run_id: str
+    source: str
+    path: str
+    settings: "list[Setting]"
 
 
 class FolderNews(NamedTuple):
@@ -33,3 +43,4 @@ class FolderNews(NamedTuple):
     is_revised: bool
     #: Nothing is left to remember of the folder.
     is_empty: bool
+    rewritten: list[Rewritten]

@@ -1,15 +1,19 @@
 """Which of a folder's sidecars belong to which of its runs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
+from warehouse.ingest.news import Rewritten
 from warehouse.ingest.record import Run, Sidecar, Snapshot
 from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused
 from warehouse.parse.settings import Setting, read_settings
 from warehouse.sources import paths
 from warehouse.sources.files import File
 from warehouse.sources.listing import Listing, Role
+
+#: The step of a sidecar in a run folder that has states only in its checkpoints.
+_BESIDE_NO_STATE = -1
 
 
 @dataclass(frozen=True)
@@ -20,12 +24,15 @@ class NewSettings:
     found: list[tuple[str, str, list[Setting]]] = field(default_factory=list)
     #: Where those were read, by run id and source.
     sidecars: dict[str, dict[str, Sidecar]] = field(default_factory=lambda: defaultdict(dict))
+    #: The files that have changed, but may no longer be their run's own.
+    rewritten: list[Rewritten] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     #: The files that could not be opened or fetched.
     unread: list[str] = field(default_factory=list)
 
 
-def read_sidecars(listing: Listing, runs: Sequence[Run]) -> NewSettings:
+def read_sidecars(listing: Listing, runs: Sequence[Run], grown: Container[str]) -> NewSettings:
+    """`grown` holds the ids of the runs that have got further since the last ingest."""
     new = NewSettings()
     if not listing.files[Role.SIDECAR]:
         return new
@@ -49,7 +56,7 @@ def read_sidecars(listing: Listing, runs: Sequence[Run]) -> NewSettings:
                     continue
                 stored = run.sidecars.get(source)
                 found = Sidecar(file.path, file.stamp, step)
-                if stored and not _replaces(found, stored, is_fresh or len(runs) == 1):
+                if stored and not _is_newer(found, stored):
                     settled.add(source)
                     continue
                 if results.get(found[:2], run) is not run:
@@ -64,15 +71,20 @@ def read_sidecars(listing: Listing, runs: Sequence[Run]) -> NewSettings:
                     new.warnings.append(f"{file.path}: settings not read. {refusal.detail}")
                     continue
                 settled.add(source)
-                new.sidecars[run.run_id][source] = found
-                new.found.append((run.run_id, source, settings))
+                # A new training writes its settings long before its first state. So a file is
+                # known to be an earlier run's own only if that run has trained on meanwhile.
+                is_its_own = run.run_id in grown and (is_fresh or step == _BESIDE_NO_STATE)
+                if stored and not (is_its_own and settings):
+                    new.rewritten.append(Rewritten(run.run_id, source, file.path, settings))
+                else:
+                    new.sidecars[run.run_id][source] = found
+                    new.found.append((run.run_id, source, settings))
     return new
 
 
-def _replaces(found: Sidecar, stored: Sidecar, is_trusted: bool) -> bool:
-    """A file that changed beside an unchanged state may be the work of another run."""
+def _is_newer(found: Sidecar, stored: Sidecar) -> bool:
     if found.path == stored.path:
-        return found.stamp != stored.stamp and is_trusted
+        return found.stamp != stored.stamp
     return found.step >= stored.step
 
 
@@ -95,5 +107,5 @@ def _places(run_dir: str, runs: Sequence[Run]) -> dict[Run, list[tuple[str, int,
                 step = snapshot.history.global_step or 0
                 places[run].append((snapshot.folder, step, snapshot.state is not None))
         if len(runs) == 1 and run_dir not in holders:
-            places[run].append((run_dir, -1, False))
+            places[run].append((run_dir, _BESIDE_NO_STATE, False))
     return places

@@ -58,7 +58,9 @@ def update(
     after = Record(runs, stored.stamps, stored.rejects, stored.named)
     if restore:
         after = _restored(after)
-    settings = read_sidecars(listing, after.runs)
+    reached = {run.run_id: run.leader.history[:3] for run in before.runs}
+    grown = {run.run_id for run in after.runs if run.leader.history[:3] != reached.get(run.run_id)}
+    settings = read_sidecars(listing, after.runs, grown)
     states = {run.run_id: state for run in after.runs if (state := _leading_state(run))}
     runs = [_with_news(run, settings, is_read=run.run_id in states) for run in after.runs]
     after = Record(runs, after.stamps, after.rejects, after.named)
@@ -81,7 +83,7 @@ def update(
     _count(change.result, reading, after, had_rows)
     if folder.listing.shows_logs:
         count_logs(change.result, whole.logs)
-    return change, _news(folder, change, heirs, has_unread_sidecar=bool(settings.unread))
+    return change, _news(folder, change, heirs, settings)
 
 
 def _as_now_seen(reading: Reading, fresh: list[Snapshot]) -> Record:
@@ -198,12 +200,12 @@ def _count(result: IngestResult, reading: Reading, after: Record, had_rows: dict
 
 
 def _news(
-    folder: Folder, change: Change, heirs: dict[str, str], *, has_unread_sidecar: bool
+    folder: Folder, change: Change, heirs: dict[str, str], settings: NewSettings
 ) -> FolderNews:
     listing, after, rows = folder.listing, change.record, change.rows
     # What could not be read may be readable next time, with no change to its listing.
     has_unread = (
-        has_unread_sidecar
+        bool(settings.unread)
         or any(reject.reason == "unreadable" for reject in change.result.rejects)
         or not folder.states.listing.states().keys() <= after.stamps.keys()
     )
@@ -228,4 +230,5 @@ def _news(
         heirs,
         is_revised=changes_rows or bool(change.run_rows or heirs),
         is_empty=after.is_empty(),
+        rewritten=settings.rewritten,
     )

@@ -16,7 +16,9 @@ from warehouse.ingest.joining.run_rows import (
 from warehouse.ingest.joining.stored import JOINED_TABLES, VALUE_TABLES, Frames, state_rows
 from warehouse.ingest.joining.training import Training
 from warehouse.ingest.record import Record, Run
+from warehouse.ingest.rewritten import with_stored
 from warehouse.ingest.staging import identity_columns
+from warehouse.logs.names import RESULTS_NAME
 from warehouse.store.catalog import StoredRun
 from warehouse.store.frames import frame_of
 from warehouse.store.transaction import Transaction
@@ -96,6 +98,10 @@ def _rows_of(
         for run_id, training in trainings.items()
         for row in params_rows(run_id, training, records[training.run_dir])
     ]
+    log_only = [run_id for run_id, training in trainings.items() if not training.state_id]
+    is_from_a_sidecar = ~pl.col("source").is_in([*LOG_SOURCES, RESULTS_NAME])
+    earlier = stored[PARAMS.name].filter(pl.col("run_id").is_in(log_only), is_from_a_sidecar)
+    settings = with_stored(settings, earlier.rows())
     sidecars = of_states[PARAMS.name].filter(~pl.col("source").is_in(LOG_SOURCES))
     rows[PARAMS.name] = pl.concat([sidecars, frame_of(PARAMS, settings)])
 
