@@ -218,7 +218,7 @@ class Warehouse:
         by: str | Sequence[str] = (),
         mean: bool = False,
     ) -> Plot:
-        """Curves of runs by `step` or `epoch`; by default the primary metric and the loss.
+        """Curves of runs by `step`, `epoch` or `time`; by default the primary metric and the loss.
 
         Runs and metrics may be globs. `smooth` is the width of a moving average, in points.
         Runs that share the settings or labels in `by` are a group, and have one colour. `mean`

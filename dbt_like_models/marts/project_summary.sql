@@ -11,7 +11,7 @@ columns:
   metric: The metric that most of its runs are judged by.
   best_value: The best value of that metric.
   best_run: The name of the run that reached it.
-  est_hours: Estimated wall time of the runs whose time is known; NULL if none's is.
+  est_hours: Wall time, measured or estimated, of the runs that have one; NULL if none has.
   reclaimable_bytes: Size of the checkpoints that could go; NULL if it has no checkpoints.
   note: What the figures leave out, and why its values may not compare.
 */

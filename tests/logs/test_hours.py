@@ -3,6 +3,8 @@
 import pytest
 from models.given import answer, build, evals, rounded, rows, run, summary, timed, train
 
+from warehouse import Warehouse, WarehouseError
+
 # Each entry of the first half takes 6 minutes, and each of the second 30.
 WERS = run(train([5, 4, 3, 2], every=100), evals(wer=[50, 20, 21, 21]))
 SECONDS = [360] * 4 + [1800] * 4
@@ -49,3 +51,45 @@ def test_a_run_is_stalled_by_its_logs_own_habits(built):
     assert rows(built, heard, "staging.run_activity join run_summary using (run_id)", "steady") == [
         (18000,)
     ]
+
+
+class TestPlotByTime:
+    def test_points_stand_at_the_time_that_they_were_logged(self, built):
+        [panel] = built.plot("measured", metric="wer", x="time").panels
+        [trace] = panel.traces
+        assert panel.x == "hours"
+        assert [point.x for point in trace.curve.points] == pytest.approx([0.2, 0.4, 1.4, 2.4])
+        assert trace.curve.best.x == pytest.approx(0.4)
+
+    def test_a_short_run_takes_a_smaller_unit(self, built):
+        [panel] = built.plot("slow-evals", x="time").panels
+        assert panel.x == "minutes"
+        assert panel.traces[0].curve.points[-1].x == pytest.approx(4190 / 60)
+
+    def test_an_estimate_is_never_drawn_as_time(self, built, caplog):
+        [panel] = built.plot("measured", "estimated", metric="wer", x="time").panels
+        assert [trace.curve.run_name for trace in panel.traces] == ["measured"]
+        assert "estimated: left out 4 points of eval_wer with no measured time" in caplog.text
+        with pytest.raises(WarehouseError, match="every point has no measured time"):
+            built.plot("estimated", x="time")
+
+
+def test_show_says_whether_time_was_measured(built):
+    assert ", after 2.4 h\n" in built.show("measured").text(120)
+    assert "started 20" in built.show("measured").text(120)
+    assert ", about 2 h\n" in built.show("estimated").text(120)
+
+
+def test_the_report_keeps_the_folders_of_an_exception_to_itself(tmp_path):
+    (tmp_path / "job.out").write_text(
+        "{'loss': 0.5, 'epoch': 1.0}\n{'loss': 0.4, 'epoch': 2.0}\n"
+        "Traceback (most recent call last):\n"
+        "OSError: cannot copy '/home/team/my data/a.bin' to /scratch/private/b.bin\n"
+    )
+    warehouse = Warehouse(tmp_path / "runs.warehouse")
+    warehouse.ingest(tmp_path / "job.out")
+    warehouse.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert r"cannot copy '\u2026/a.bin' to \u2026/b.bin" in page
+    assert "/home/team" not in page
+    assert "/scratch" not in page

@@ -19,6 +19,7 @@ from warehouse.views.text import size
 class XAxis(StrEnum):
     STEP = "step"
     EPOCH = "epoch"
+    TIME = "time"
 
 
 def show(

@@ -48,6 +48,8 @@ _POINTS = """
         left join staging.non_finite_logs as logs using (run_id)
     ),
 
+    clock as (select run_id, step, hours from staging.measured_hours where {of_timed_runs}),
+
     logged as (
         select
             *,
@@ -57,6 +59,7 @@ _POINTS = """
                 as is_drawn
         from restored
         inner join wanted using (run_id, log_key)
+        left join clock using (run_id, step)
     ),
 
     numbered as (
@@ -135,6 +138,16 @@ _CURVES = """
 """
 
 
+#: For the title of each x axis, a point's place on it in SQL.
+_PLACES = {
+    "step": "step",
+    "epoch": "epoch",
+    "seconds": "hours * 3600",
+    "minutes": "hours * 60",
+    "hours": "hours",
+}
+
+
 class Point(NamedTuple):
     x: float
     #: As logged, NaN and Infinity included. A loss of 0 that stands for NaN is NaN.
@@ -146,7 +159,7 @@ class Point(NamedTuple):
 
 
 class Best(NamedTuple):
-    #: None where the x axis is epochs and that step logged none.
+    #: None where that step has no place on the x axis, as when it logged no epoch.
     x: float | None
     step: int
     value: float
@@ -202,12 +215,19 @@ def log_keys(engine: DuckDBPyConnection, run_ids: Sequence[str]) -> dict[str, li
     return {run_id: found.get(run_id, []) for run_id in run_ids}
 
 
+def time_unit(engine: DuckDBPyConnection, run_ids: Sequence[str]) -> str:
+    """The largest unit of which the longest of these runs took at least two."""
+    sql = f"select coalesce(max(hours), 0) from staging.measured_hours where {of_runs(run_ids)}"
+    [(hours,)] = engine.sql(sql).fetchall()
+    return "hours" if hours >= 2 else "minutes" if hours * 60 >= 2 else "seconds"
+
+
 def query_points(
     engine: DuckDBPyConnection,
     sql: str,
     series: Sequence[tuple[str, str]],
     *,
-    by_epoch: bool,
+    x: str,
     smooth: int,
     positive: bool,
     **params: object,
@@ -220,9 +240,11 @@ def query_points(
     # A width that suits thousands of train points would flatten the few evals beside them.
     spared = "source = 'eval' and bool_or(source = 'train') over ()"
     mean = f"if(finite is null or ({spared}), null, avg(finite) over ({frame}))"
+    chosen = of_runs(sorted(set(run_ids)))
     whole = (_POINTS + sql).format(
-        of_runs=of_runs(sorted(set(run_ids))),
-        x="epoch" if by_epoch else "step",
+        of_runs=chosen,
+        of_timed_runs="false" if x in ("step", "epoch") else chosen,
+        x=_PLACES[x],
         smoothed=mean if smooth > 1 else "null::double",
     )
     params |= {"run_ids": run_ids, "log_keys": keys, "positive": positive}
@@ -234,14 +256,12 @@ def load_curves(
     series: Sequence[tuple[str, str]],
     *,
     most: int,
-    by_epoch: bool = False,
+    x: str = "step",
     smooth: int = 1,
     positive: bool = False,
 ) -> list[Curve]:
     """A curve of about `most` points at most, for each run id and log key that exists."""
-    rows = query_points(
-        engine, _CURVES, series, by_epoch=by_epoch, smooth=smooth, positive=positive, most=most
-    )
+    rows = query_points(engine, _CURVES, series, x=x, smooth=smooth, positive=positive, most=most)
     return [_curve(*row) for row in rows]
 
 

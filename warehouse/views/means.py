@@ -155,7 +155,7 @@ def load_means(
     keys: Sequence[str],
     *,
     most: int,
-    by_epoch: bool,
+    x: str,
     smooth: int,
 ) -> list[Mean]:
     """A mean of about `most` points at most, for each log key and group that logged it."""
@@ -164,7 +164,7 @@ def load_means(
         engine,
         _MEANS,
         [(run_id, key) for key in keys for run_id in members],
-        by_epoch=by_epoch,
+        x=x,
         smooth=smooth,
         positive=False,
         most=most,

@@ -168,6 +168,9 @@ def _mean_entry(label: str, mean: Mean, x: str) -> Entry:
     if not whole and mean.runs > 1:
         size += ", never all at once"
     elif whole and any(point.runs and point.x > whole[-1].x for point in mean.points):
-        size += f", fewer after {x} {brief(whole[-1].x)}"
+        last = brief(whole[-1].x)
+        size += (
+            f", fewer after {x} {last}" if x in ("step", "epoch") else f", fewer after {last} {x}"
+        )
     broken = f"{counted(len(mean.broken_xs), 'run')} not finite" if mean.broken_xs else ""
     return Entry(plain(label), size, broken=broken)

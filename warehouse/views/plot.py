@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from warehouse.errors import UsageError, WarehouseError, unknown
 from warehouse.query.runs import find_runs
-from warehouse.views.curves import Curve, load_curves, log_keys, of_runs
+from warehouse.views.curves import Curve, load_curves, log_keys, of_runs, time_unit
 from warehouse.views.groups import find_groups
 from warehouse.views.means import load_means
 from warehouse.views.panels import Panel, arrange, arrange_means
@@ -26,6 +26,8 @@ MAX_GROUPED_RUNS = 500
 MAX_METRICS = 12
 _MAX_POINTS = 1500
 _MAX_POINTS_IN_PANEL = 30_000
+#: For each x axis, what a point lacks if it cannot be placed there. Every point has a step.
+_LACKING = {"step": [], "epoch": ["no epoch"], "time": ["no measured time"]}
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,8 +74,8 @@ def make_plot(
 ) -> Plot:
     if not runs:
         raise UsageError("Give at least one run.")
-    if x not in ("step", "epoch"):
-        raise UsageError(f"x must be step or epoch, not '{x}'.")
+    if x not in _LACKING:
+        raise UsageError(f"x must be step, epoch or time, not '{x}'.")
     if not 1 <= smooth <= 10**9:
         raise UsageError(f"smooth must be a number of points, 1 or more, not {smooth}.")
     names = _find_named_runs(engine, runs, are_grouped=bool(by) or mean)
@@ -87,14 +89,16 @@ def make_plot(
     keys = _choose_keys(engine, names, metrics)
     series = [(run_id, key) for key in keys for run_id in names]
     most = min(_MAX_POINTS, _MAX_POINTS_IN_PANEL // len(names))
-    curves = load_curves(
-        engine, series, most=most, by_epoch=x == "epoch", smooth=smooth, positive=log and not mean
-    )
-    _tell_what_is_left_out(curves, by_epoch=x == "epoch", positive=log and not mean)
+    needs_logarithm = log and not mean
+    why_left_out = " or ".join(_LACKING[x] + ["no logarithm"] * needs_logarithm)
+    if x == "time":
+        x = time_unit(engine, list(names))
+    curves = load_curves(engine, series, most=most, x=x, smooth=smooth, positive=needs_logarithm)
+    _tell_what_is_left_out(curves, why_left_out)
     if not mean:
         drawn = [curve for curve in curves if curve.points]
         return Plot(arrange(drawn, list(names.values()), groups, x=x, smooth=smooth, log=log))
-    means = load_means(engine, groups, keys, most=_MAX_POINTS, by_epoch=x == "epoch", smooth=smooth)
+    means = load_means(engine, groups, keys, most=_MAX_POINTS, x=x, smooth=smooth)
     if log and any(point.mean is not None and point.mean <= 0 for m in means for point in m.points):
         logger.warning("Left out the means that have no logarithm.")
     return Plot(arrange_means(means, list(names.values()), groups, x=x, smooth=smooth, log=log))
@@ -165,8 +169,7 @@ def _choose_keys(
     return keys
 
 
-def _tell_what_is_left_out(curves: Sequence[Curve], *, by_epoch: bool, positive: bool) -> None:
-    why = " or ".join(["no epoch"] * by_epoch + ["no logarithm"] * positive)
+def _tell_what_is_left_out(curves: Sequence[Curve], why: str) -> None:
     if not any(curve.points for curve in curves):
         raise WarehouseError(f"Nothing to plot: every point has {why}.")
     for curve in curves:

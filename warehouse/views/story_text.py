@@ -44,7 +44,7 @@ def tell_story(story: Story, width: int, height: int, *, color: bool) -> str:
 
 def _facts(story: Story, width: int) -> Iterator[tuple[str, list[Text]]]:
     run = story.summary
-    yield "Status", [Text(_status(run))]
+    yield "Status", [Text(_status(run)), *_history(run)]
     verdict = Text(run["verdict"], f"bold {_STYLES.get(run['verdict'], '')}")
     if run["verdict"] == "unknown":
         verdict.append(": too little was logged to judge", "not bold")
@@ -88,15 +88,30 @@ def _status(run: Row) -> str:
         text += f" of {run['max_steps']:,}" if run["max_steps"] else ""
     if run["epoch"] is not None:
         text += f", epoch {brief(run['epoch'], 3)}"
-    if run["status"] == "unfinished" and run["last_heard_at"]:
-        silence = datetime.now(UTC) - run["last_heard_at"].replace(tzinfo=UTC)
-        text += f", last heard from {span(max(silence.total_seconds(), 0))} ago"
-    if hours := run["est_hours"]:
-        length = f"{brief(hours, 2)} h" if hours >= 1 else f"{brief(hours * 60, 2)} min"
-        text += f", about {length}"
+    if run["wall_hours"]:
+        text += f", after {_length(run['wall_hours'])}"
+    elif run["est_hours"]:
+        text += f", about {_length(run['est_hours'])}"
     elif run["hours_unknown_because"]:
         text += f"; hours unknown, as {run['hours_unknown_because']}"
     return text
+
+
+def _length(hours: float) -> str:
+    if hours >= 1:
+        return f"{brief(hours, 2)} h"
+    return f"{brief(hours * 60, 2)} min" if hours * 60 >= 1 else f"{brief(hours * 3600, 2)} s"
+
+
+def _history(run: Row) -> list[Text]:
+    """When the run began, how often it was resumed, and when it last wrote, as far as known."""
+    told = [f"started {run['started_at']:%Y-%m-%d %H:%M} UTC"] if run["started_at"] else []
+    if run["resumes"]:
+        told.append(counted(run["resumes"], "resume"))
+    if run["status"] == "unfinished" and run["last_heard_at"]:
+        silence = datetime.now(UTC) - run["last_heard_at"].replace(tzinfo=UTC)
+        told.append(f"last heard from {span(max(silence.total_seconds(), 0))} ago")
+    return [Text(", ".join(told))] if told else []
 
 
 def _signal(row: Row) -> str:

@@ -106,7 +106,7 @@ function projectView(project) {
       tile("Failed", whole(failed), "", failed ? "failed" : "plain"),
       tile("Warnings", whole(warned), "", warned ? "warning" : "plain"),
       tile("Best", brief(project.best_value), project.metric),
-      tile("Time", duration(project.est_hours), project.est_hours == null ? "not recorded" : "estimated"),
+      tile("Time", duration(project.est_hours), project.est_hours == null ? "not recorded" : "measured or estimated"),
       tile("Reclaimable", bytes(project.reclaimable_bytes), "in spare checkpoints"),
     ),
     shipCard(project),

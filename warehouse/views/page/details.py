@@ -8,7 +8,14 @@ from duckdb import DuckDBPyConnection
 from warehouse.query.reader import rows_as_dicts
 from warehouse.views.curves import Curve, load_curves, log_keys, of_runs
 from warehouse.views.page.settings import comparable_settings
-from warehouse.views.page.words import element, folder_name, only, readable, without_folders
+from warehouse.views.page.words import (
+    element,
+    folder_name,
+    mailable_evidence,
+    only,
+    readable,
+    without_folders,
+)
 from warehouse.views.story import Row, Story, load_stories
 from warehouse.views.text import when
 
@@ -102,18 +109,22 @@ def _told(story: Story) -> Row:
     # Of very many checkpoints, those to keep are the ones to list.
     checkpoints = sorted(story.checkpoints, key=lambda row: row["advice"] != "keep")[:_MAX_ROWS]
     checkpoints.sort(key=lambda row: row["step"] or 0)
+    started_at = story.summary["started_at"]
     return {
         "summary": only(
             story.summary,
             "max_steps epoch est_hours hours_unknown_because duplicate_name objective "
-            "primary_is_guess steps_after_final after_training_metric after_training_value",
-        ),
+            "primary_is_guess steps_after_final after_training_metric after_training_value "
+            "wall_hours resumes",
+        )
+        | {"started": started_at and f"{started_at:%Y-%m-%d %H:%M} UTC"},
         "signals": [only(row, "signal early_value late_value") for row in story.signals],
         "after_training": [
             (row["log_key"], row["final_value"]) for row in story.after_training[:_MAX_ROWS]
         ],
         "findings": [
-            only(row, "finding severity first_step evidence")
+            only(row, "finding severity first_step")
+            | {"evidence": mailable_evidence(row["finding"], row["evidence"])}
             | {"when": when(row["first_step"], row["last_step"])}
             for row in story.findings
         ],

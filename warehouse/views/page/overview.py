@@ -3,7 +3,7 @@
 from duckdb import DuckDBPyConnection
 
 from warehouse.query.reader import rows_as_dicts
-from warehouse.views.page.words import without_folders
+from warehouse.views.page.words import mailable_evidence, without_folders
 from warehouse.views.story import Row
 from warehouse.views.text import when
 
@@ -122,5 +122,6 @@ def listed_runs(engine: DuckDBPyConnection, most: int) -> list[Row]:
     runs = rows_as_dicts(engine, _CHOSEN + _RUNS, most=most)
     for run in runs:
         run["when"] = when(run.pop("first_step"), run.pop("last_step")) or None
+        run["evidence"] = mailable_evidence(run["main_finding"], run["evidence"])
         run["base_model"] = run["base_model"] and without_folders(run["base_model"])
     return [{name: value for name, value in run.items() if value is not None} for run in runs]

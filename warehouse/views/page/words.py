@@ -11,6 +11,7 @@ from warehouse.views.text import plain, script_json
 _MAX_CHARACTERS = 2000
 # A model's id has one slash, as in openai/whisper-small. A path has more, or starts like one.
 _PATH = re.compile(r"\s*[/~.].*/|.*/.*/|.*\\")
+_QUOTED_OR_WORD = re.compile(r"""(?<=['"])(?:[/~.]|[A-Z]:)[^'"]*(?=['"])|[^\s'"]+""")
 
 
 def without_folders(text: str) -> str:
@@ -22,6 +23,13 @@ def without_folders(text: str) -> str:
 
     is_json = text.startswith(("[", "{"))
     return re.sub('[^"]+' if is_json else "(?s).+", last_part, clipped(text))
+
+
+def mailable_evidence(finding: str | None, evidence: str | None) -> str | None:
+    """A crash quotes an exception's last line, which often names a file or a folder."""
+    if finding != "crashed" or evidence is None:
+        return evidence
+    return _QUOTED_OR_WORD.sub(lambda found: without_folders(found[0]), evidence)
 
 
 def folder_name(path: str) -> str:
