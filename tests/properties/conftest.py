@@ -1,4 +1,5 @@
-import pytest
+from tempfile import TemporaryDirectory
+
 from hypothesis import HealthCheck, settings
 from hypothesis.configuration import set_hypothesis_home_dir
 
@@ -13,8 +14,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-
-@pytest.fixture(scope="session", autouse=True)
-def hypothesis_home(tmp_path_factory):
-    """Hypothesis writes caches even with no database. This keeps them out of the project."""
-    set_hypothesis_home_dir(tmp_path_factory.mktemp("hypothesis"))
+# Hypothesis writes caches even with no database. This folder is removed when the tests end.
+_home = TemporaryDirectory(prefix="hypothesis-")
+set_hypothesis_home_dir(_home.name)

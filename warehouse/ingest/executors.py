@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from warehouse.ingest.batch import Batch, Outcome, run_batch
 
@@ -90,14 +90,12 @@ class _Pool:
         self._pool = self._start()
 
     def submit(self, run: Callable[[Batch], Outcome], batch: Batch) -> Pending:
-        pending: Pending
         try:
-            pending = self._pool.submit(run, batch)
+            return cast(Pending, self._pool.submit(run, batch))
         except BrokenExecutor:
             self._pool.shutdown(kill_workers=True)
             self._pool = self._start()
-            pending = self._pool.submit(run, batch)
-        return pending
+            return cast(Pending, self._pool.submit(run, batch))
 
     def close(self) -> None:
         self._pool.shutdown(kill_workers=True)
