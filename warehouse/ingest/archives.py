@@ -7,7 +7,7 @@ from functools import cached_property
 from warehouse.ingest.changes import archive_signature
 from warehouse.ingest.result import IngestResult, dump_tally
 from warehouse.sources import paths
-from warehouse.sources.met import Stamps
+from warehouse.sources.archive_stamps import Stamps
 from warehouse.store.catalog import Catalog
 
 

@@ -15,7 +15,8 @@ from typing import Any
 from warehouse.ingest.ledger import Dumped
 from warehouse.ingest.news import FolderNews
 from warehouse.ingest.result import IngestResult, add
-from warehouse.sources.files import REMOTE_THREADS, File
+from warehouse.sources.connection import REMOTE_THREADS
+from warehouse.sources.files import File, gains_from_threads
 from warehouse.sources.listing import Listing
 from warehouse.store.commit import stage
 from warehouse.store.parts import Part
@@ -86,7 +87,8 @@ def _run(batch: Batch) -> Outcome:
 
     # Each stage empties the processor's caches, so it is done for every folder before the next.
     with ThreadPoolExecutor(REMOTE_THREADS) as threads:
-        each: Any = threads.map if any(map(Listing.is_remote, batch.listings)) else map
+        files = (file for listing in batch.listings for file in listing.all_files())
+        each: Any = threads.map if gains_from_threads(files) else map
         folders = list(each(read, batch.listings))
         snapshots = list(new_snapshots([folder.states for folder in folders]))
         update_one = partial(update, taken_ids=batch.taken_ids, restore=batch.restore)

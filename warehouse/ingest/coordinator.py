@@ -15,6 +15,7 @@ from warehouse.ingest import executors
 from warehouse.ingest.archives import StoredArchives, remember_empty_archives
 from warehouse.ingest.batch import Batch, Outcome
 from warehouse.ingest.changes import signature_of
+from warehouse.ingest.containers import restore_containers
 from warehouse.ingest.joining import Context, Joined, join_logs
 from warehouse.ingest.joining.counting import count_runs
 from warehouse.ingest.ledger import dumped_records
@@ -64,6 +65,7 @@ def ingest(
     transaction = Transaction.begin(root, manifest)
     unite_ray_checkpoints(transaction)
     with closing(Spool()) as spool:
+        restore_containers(transaction, sources, spool)
         intake = _Intake(transaction, spool, options)
         scan, result = intake.scan, intake.result
         joined = intake.take(scan.listings(sources))

@@ -10,7 +10,7 @@ from warehouse.parse.limits import MAX_STATE_BYTES, Refused
 from warehouse.parse.state import State, StateReader
 from warehouse.sources import paths
 from warehouse.sources.ahead import read_ahead
-from warehouse.sources.files import File
+from warehouse.sources.files import File, Vanished
 from warehouse.sources.listing import Listing
 
 
@@ -23,7 +23,8 @@ class Reading:
     states: list[tuple[File, State]]
     #: The reason and detail for each file that was refused.
     rejects: dict[str, tuple[str, str]]
-    #: Files that could not be opened to see whether they are states. They are tried again.
+    #: Files that were rotated away, or could not be opened to see whether they are states. They
+    #: are tried again if they are listed again.
     undecided: set[str]
 
 
@@ -50,6 +51,8 @@ def read_changes(listing: Listing, before: Record, *, restore: bool) -> Reading:
         try:
             if (data := fetched()) is not None:
                 reading.states.append((file, _parse(reader, data, file, listing)))
+        except Vanished:
+            reading.undecided.add(file.path)
         except Refused as refusal:
             reading.rejects[file.path] = (refusal.reason, refusal.detail)
     return reading

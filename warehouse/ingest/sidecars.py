@@ -8,7 +8,7 @@ from warehouse.ingest.record import Run, Sidecar, Snapshot
 from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused
 from warehouse.parse.settings import Setting, read_settings
 from warehouse.sources import paths
-from warehouse.sources.files import File
+from warehouse.sources.files import File, Vanished
 from warehouse.sources.listing import Listing, Role
 
 
@@ -58,6 +58,9 @@ def read_sidecars(listing: Listing, runs: Sequence[Run]) -> NewSettings:
                 try:
                     data = file.read(MAX_SIDECAR_BYTES)
                     settings = read_settings(data)
+                except Vanished:
+                    new.unread.append(file.path)
+                    continue
                 except Refused as refusal:
                     if data is None and refusal.reason == "unreadable":
                         new.unread.append(file.path)

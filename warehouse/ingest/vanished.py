@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from warehouse.ingest.ledger import load_records
 from warehouse.sources import paths
 from warehouse.sources.absence import Lookout, Sight
+from warehouse.sources.addresses import shown
 from warehouse.sources.listing import Coverage, Listing
-from warehouse.sources.places import shown
 from warehouse.store.catalog import StoredRun
 from warehouse.store.transaction import Transaction
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from warehouse.sources import paths
+from warehouse.sources.addresses import origin_of
 from warehouse.sources.places import Place
 
 _MEMORY = "memory://"
@@ -63,7 +64,7 @@ class Lookout:
     def look(self, path: str, mount: str | None) -> Sight:
         """Of a file inside an archive, this tells only whether the archive is there."""
         path = paths.outside_archive(path)
-        host = "/".join(path.split("/")[:3])
+        host = origin_of(path)
         if self.mounts.is_unmounted(mount) or host in self._failed_hosts:
             return OUT_OF_REACH
         try:
@@ -72,6 +73,13 @@ class Lookout:
             if not paths.is_local(path):
                 self._failed_hosts.add(host)
             return OUT_OF_REACH
+
+    def finds(self, path: str) -> bool:
+        """Something is at this path. That costs fewer requests than to show that nothing is."""
+        try:
+            return self._exists(path)
+        except Exception:  # Each remote driver raises errors of its own.
+            return False
 
     def _look(self, path: str) -> Sight:
         if paths.is_local(path) and (link := _linked_folder(path)):

@@ -6,7 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
-from warehouse.sources.files import REMOTE_THREADS, File, Remote
+from warehouse.sources.connection import REMOTE_THREADS
+from warehouse.sources.files import File, gains_from_threads
 
 _BYTES_AHEAD = 32 * 2**20
 T = TypeVar("T")
@@ -14,7 +15,7 @@ T = TypeVar("T")
 
 def read_ahead(files: Sequence[File], read: Callable[[File], T]) -> Iterator[Callable[[], T]]:
     """For each file in turn, a function that gives or raises what `read` does."""
-    if len(files) < 2 or not isinstance(files[0].location, Remote):
+    if len(files) < 2 or not gains_from_threads(files):
         yield from (partial(read, file) for file in files)
         return
     started: deque[tuple[Future[T], int]] = deque()

@@ -17,6 +17,8 @@ FREE_BYTES = 2**30
 MAX_RATIO = 1_000
 #: The window or dictionary that a decompressor may keep.
 MAX_WINDOW_BYTES = 256 * 2**20
+#: An archive that a web server sends only whole, and that therefore waits in a temporary file.
+MAX_DOWNLOAD_BYTES = 2 * 2**30
 
 _USUAL_HEADER_BYTES = 2560
 # A byte of pax records or of a sparse map costs about as much as this many bytes of a name.
@@ -26,6 +28,15 @@ _ZIP_ENTRY_MARK = b"PK\1\2"
 
 def past_limit(what: str) -> Refused:
     return Refused("too_large", f"The archive {what}. If you trust it, unpack it and ingest that.")
+
+
+def check_download(size: int) -> None:
+    if size > MAX_DOWNLOAD_BYTES:
+        raise Refused(
+            "too_large",
+            f"The archive is over {MAX_DOWNLOAD_BYTES // 2**30} GB, and its server does not serve "
+            "it in parts. Download it and ingest that.",
+        )
 
 
 class Allowance:

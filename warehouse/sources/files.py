@@ -1,35 +1,34 @@
 """A file that was found, and how to read it wherever it lies."""
 
+import errno
 import gzip
 import io
 import json
 import re
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from warehouse.parse.limits import Refused, too_large
 from warehouse.sources.compression import zstd
+from warehouse.sources.connection import Connection, is_not_found
 from warehouse.sources.paths import storable
 from warehouse.sources.spans import Span
 
-#: A remote read is nearly all waiting.
-REMOTE_THREADS = 16
 #: Held from seeking in a spool to the end of the read or write there.
 SPOOL_POSITION = threading.RLock()
 _SNIFF_BYTES = 4096
 _PIECE_BYTES = 2**16
-_REMOTE_BLOCK_BYTES = 5 * 2**20
 # The user name and password of a URL, and its query, which may be a signature.
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(https?://)(?:[^/\s]*@)?([^?\s]*)\?\S*")
 
 
 class Remote(NamedTuple):
-    """A file of an fsspec filesystem. Filesystems pickle as their settings, so workers get one."""
+    """A file behind a URL."""
 
-    filesystem: Any
+    connection: Connection
     key: str
 
 
@@ -91,15 +90,12 @@ class File(NamedTuple):
         """The content as it is stored, for a file that may be too large to hold."""
         with _refusing():
             match self.location:
-                # A web server need not serve a part of a file, so it is read from start to end.
-                case Remote(filesystem, key) if not self.has_size or key.startswith("http"):
-                    stream = filesystem.open(key, "rb", block_size=0)
-                case Remote(filesystem, key):
-                    stream = filesystem.open(key, "rb", block_size=_REMOTE_BLOCK_BYTES)
+                case Remote(connection, key):
+                    stream = connection.open(key)
                 case _:
-                    stream = self._open(self.size)
-            with io.BufferedReader(stream) as buffered:
-                yield buffered
+                    stream = io.BufferedReader(self._open(self.size))  # type: ignore[arg-type]
+            with stream:
+                yield stream
 
     def _head(self, size: int) -> bytes:
         with _refusing(), self._open(size) as stream:
@@ -126,12 +122,12 @@ class File(NamedTuple):
         match self.location:
             case str(path):
                 return open(path, "rb", buffering=0)
-            case Remote(filesystem, key):
+            case Remote(connection, key) if connection.is_object_store and self.has_size:
                 end = size if size == _SNIFF_BYTES < self.size else None
-                if self.has_size:
-                    return io.BytesIO(filesystem.cat_file(key, end=end))
-                # With no size known, only a stream keeps the read within its limit.
-                return filesystem.open(key, "rb", block_size=0)  # type: ignore[no-any-return]
+                return io.BytesIO(connection.filesystem.cat_file(key, end=end))
+            case Remote(connection, key):
+                # A web server can send more than it was asked for, so only a stream keeps a limit.
+                return connection.open(key)
             case Packed(data):
                 return io.BytesIO(zstd.decompress(data))
             case Span() as span:
@@ -140,6 +136,12 @@ class File(NamedTuple):
                 raise refusal
             case Spooled() as spooled:
                 return self._replace(location=spooled.load())._open(size)
+
+
+def gains_from_threads(files: Iterable[File]) -> bool:
+    """Some of the files are remote, and all of those have drivers that threads may share."""
+    remote = [file.location for file in files if isinstance(file.location, Remote)]
+    return bool(remote) and all(location.connection.takes_threads for location in remote)
 
 
 class Vanished(Refused):
@@ -157,10 +159,14 @@ def _refusing() -> Iterator[None]:
         raise Refused("unreadable", detail) from None
     except Refused:
         raise
-    except FileNotFoundError as error:
-        raise Vanished(*unreadable(error).args) from None
     except Exception as error:  # Each remote driver raises errors of its own.
-        raise unreadable(error) from None
+        refusal = unreadable(error)
+        raise (Vanished(*refusal.args) if has_vanished(error) else refusal) from None
+
+
+def has_vanished(error: Exception) -> bool:
+    """On NFS, a file that another machine deletes while it is open gives a stale handle."""
+    return is_not_found(error) or getattr(error, "errno", None) == errno.ESTALE
 
 
 def first_line(error: Exception) -> str:

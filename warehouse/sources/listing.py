@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -96,6 +96,9 @@ class Listing:
 
     def is_remote(self) -> bool:
         return any(isinstance(file.location, Remote) for file in self.to_read().values())
+
+    def all_files(self) -> Iterator[File]:
+        return (file for files in self.files.values() for file in files.values())
 
     def absorb(self, other: "Listing") -> None:
         """Add what another source saw of the same folder."""

@@ -1,21 +1,23 @@
 """From the sources that a user names to run folders, those that have vanished included."""
 
 import glob
-import os
 import re
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO
 
 from warehouse.parse.limits import Refused
-from warehouse.sources import met, paths
+from warehouse.sources import archive_stamps, paths
 from warehouse.sources.absence import Lookout
-from warehouse.sources.files import File, first_line, unreadable
+from warehouse.sources.addresses import is_url, origin_of, shown
+from warehouse.sources.files import File, first_line, has_vanished, unreadable
 from warehouse.sources.listing import Coverage, Listing, Role
-from warehouse.sources.places import Kind, Place, place_of, shown
+from warehouse.sources.places import Place, as_stored, place_of
 from warehouse.sources.spool import Spool
-from warehouse.sources.trees import ListedTree, Tree
+from warehouse.sources.torch_files import TorchFiles
+from warehouse.sources.trees import Kind, ListedTree, Tree
 from warehouse.sources.walk import Walk
 
 # With more sources than this, trying each prefix costs more than it saves.
@@ -30,7 +32,7 @@ class Scan:
     stored: Collection[str]
     named_before: set[str]
     #: Tells, from an archive's root, what is stored from it.
-    stamps_in: Callable[[str], met.Stamps]
+    stamps_in: Callable[[str], archive_stamps.Stamps]
     with_logs: bool = True
     #: For each source that is missing or could not be listed, a sentence that says so.
     problems: dict[str, str] = field(default_factory=dict)
@@ -52,10 +54,12 @@ class Scan:
     #: Each archive that has had its turn, with what stopped its reading short.
     _archives: dict[str, Refused | None] = field(default_factory=dict)
     _passed_over: set[str] = field(default_factory=set)
-    _torch_files: met.TorchFiles = field(default_factory=met.TorchFiles)
+    #: For each host as it is stored, the same with the user name and password that a source gave.
+    _logins: dict[str, str] = field(default_factory=dict)
+    _torch_files: TorchFiles = field(default_factory=TorchFiles)
 
     def __post_init__(self) -> None:
-        self.lookout = Lookout(self._place_of)
+        self.lookout = Lookout(self._place_of_stored)
 
     def listings(self, sources: Sequence[str]) -> Iterator[Listing]:
         """Each run folder once. One plain source is streamed, so work starts while we walk."""
@@ -82,6 +86,10 @@ class Scan:
     def _place_of(self, source: str) -> Place:
         return place_of(source, self.warehouse_dir, self.spool)
 
+    def _place_of_stored(self, path: str) -> Place:
+        origin = origin_of(path)
+        return self._place_of(self._logins.get(origin, origin) + path.removeprefix(origin))
+
     def _guarded(self, source: str) -> Iterator[Listing]:
         try:
             yield from self._source(source)
@@ -94,8 +102,16 @@ class Scan:
             return
         if not source:  # An unset shell variable must not mean the current folder.
             raise FileNotFoundError("the source is an empty string")
-        place = self._place_of(source)
-        if kind := place.kind(place.path):
+        try:
+            place = self._place_of(source)
+            kind = place.kind(place.path)
+        except Exception:
+            if is_url(source):
+                self.missing[source] = re.escape(as_stored(source))
+            raise
+        if is_url(source):
+            self._logins[origin_of(place.path)] = origin_of(source.partition("?")[0])
+        if kind:
             yield from self._path(place, place.path, kind, depth=0)
         elif glob.has_magic(source):
             yield from _merged(self._glob(source, place))
@@ -115,8 +131,10 @@ class Scan:
             self.missing[source] = pattern
             raise FileNotFoundError("the pattern matches nothing")
         for path in matches:
-            if kind := place.kind(path):
-                yield from self._path(place, path, kind, max(paths.depth_below(root, path), 1))
+            # The Trainer may have rotated a match away since the pattern was matched.
+            with suppress(FileNotFoundError):
+                if kind := place.kind(path):
+                    yield from self._path(place, path, kind, max(paths.depth_below(root, path), 1))
         self._patterns.setdefault(paths.storable(root), set()).add(pattern)
 
     def _path(self, place: Place, path: str, kind: Kind, depth: int) -> Iterator[Listing]:
@@ -142,7 +160,8 @@ class Scan:
             while walk.archives:
                 path = walk.archives.pop()
                 file = walk.tree.file(path)
-                is_known = met.was_read(self.stamps_in(file.path + paths.INSIDE), file.stamp)
+                stored = self.stamps_in(file.path + paths.INSIDE)
+                is_known = archive_stamps.was_read(stored, file.stamp, with_logs=self.with_logs)
                 is_opened = self.opens_archives
                 if not is_known and self._torch_files.includes(file, must_be_sure=is_opened):
                     continue
@@ -170,17 +189,13 @@ class Scan:
         return self._beside[folder]
 
     def _archive(self, place: Place, path: str, file: File, depth: int) -> Iterator[Listing]:
-        from warehouse.sources.archive import read_archive
-
         root = file.path + paths.INSIDE
         holder = Listing(paths.run_dir_of(paths.split(file.path)[0]), 0, Coverage({file.path}))
-        # An archive that was read for its states alone must be opened again for its logs.
-        stamp = file.stamp if self.with_logs else f"{file.stamp} states"
+        stamp = archive_stamps.stamp_of_reading(file.stamp, with_logs=self.with_logs)
         if (unchanged := self._without_opening(holder, file.path, stamp)) is not None:
             yield from (holder, *unchanged)
             return
-        with place.open(path) as stream:
-            members, failure = read_archive(file.path, stream, self.spool, with_logs=self.with_logs)
+        members, failure = self._members(place, path, file)
         self._archives[file.path] = failure
         if failure:
             # A tar that is still being copied would have changed by the time a worker read it.
@@ -191,7 +206,9 @@ class Scan:
             self._roots[root] = stamp
         # An archive that could not be read, or whose end is not known, may do better next time.
         if not failure or (failure.reason != "unreadable" and file.has_size):
-            self.archives_read[root] = met.stamp_with_refusal(stamp, failure) if failure else stamp
+            self.archives_read[root] = (
+                archive_stamps.stamp_with_refusal(stamp, failure) if failure else stamp
+            )
         yield holder
         for listing in Walk(ListedTree(members), self.named_before, self.with_logs).below(
             root, depth
@@ -201,6 +218,15 @@ class Scan:
             listing.archive_stamp = self.archives_read.get(root)
             yield listing
 
+    def _members(self, place: Place, path: str, file: File) -> tuple[list[File], Refused | None]:
+        from warehouse.sources.archive import read_archive
+
+        try:
+            with place.open(path) as stream:
+                return read_archive(file.path, stream, self.spool, with_logs=self.with_logs)
+        except Refused as refusal:
+            return [], refusal
+
     def _without_opening(self, holder: Listing, archive: str, stamp: str) -> list[Listing] | None:
         """The listings of an archive that is unchanged or has had its turn; None for any other."""
         root, listings = archive + paths.INSIDE, []
@@ -208,7 +234,7 @@ class Scan:
             stored = {} if self.reopens_archives else self.stamps_in(root)
             if set(stored.values()) == {stamp}:
                 self._archives[archive], self._roots[root] = None, stamp
-            elif earlier := met.earlier_refusal(stored, stamp):
+            elif earlier := archive_stamps.earlier_refusal(stored, stamp):
                 self._archives[archive], given = earlier
                 self._unlisted.add(root)
                 listings = [Listing(run_dir, archive_stamp=given[run_dir]) for run_dir in given]
@@ -262,10 +288,9 @@ def _into_folder(folder: Listing, archive: File, found: Iterator[Listing]) -> It
     try:
         folder.absorb(next(found))
     except Exception as error:  # An archive that cannot be opened must not cost the folder.
-        was_deleted = isinstance(archive.location, str) and not os.path.lexists(archive.location)
-        if not was_deleted:
-            refusal = error if isinstance(error, Refused) else unreadable(error)
-            folder.coverage.failures[archive.path] = refusal
+        is_broken_link = isinstance(archive.location, Refused)
+        if is_broken_link or not has_vanished(error):
+            folder.coverage.failures[archive.path] = unreadable(error)
     yield from found
 
 

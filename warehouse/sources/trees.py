@@ -2,13 +2,15 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from warehouse.layout import OWN_NAMES
 from warehouse.sources import paths
 from warehouse.sources.files import File, unreadable
+
+Kind = Literal["file", "folder", "stream"]
 
 
 class Contents(NamedTuple):
@@ -72,20 +74,29 @@ def _links_to_a_file(entry: os.DirEntry[str]) -> bool:
 class ListedTree:
     """The members of an archive, or the keys of a bucket."""
 
-    def __init__(self, files: Iterable[File]) -> None:
+    def __init__(self, files: Iterable[File], closed: Mapping[str, OSError] | None = None) -> None:
+        """`closed` gives, for each folder that could not be listed, the reason."""
         self._files = {file.path: file for file in files}
+        self._closed = closed or {}
         self._contents: defaultdict[str, Contents] = defaultdict(lambda: Contents([], []))
         for path in self._files:
             folder, name = paths.split(path)
-            is_new = folder not in self._contents
-            self._contents[folder].files.append(name)
-            for below, above in pairwise(paths.lineage(folder)):
-                if not is_new:
-                    break
-                is_new = above not in self._contents
-                self._contents[above].folders.append(paths.split(below)[1])
+            self._add_folder(folder).files.append(name)
+        for folder in self._closed:
+            self._add_folder(folder)
+
+    def _add_folder(self, folder: str) -> Contents:
+        is_new = folder not in self._contents
+        for below, above in pairwise(paths.lineage(folder)):
+            if not is_new:
+                break
+            is_new = above not in self._contents
+            self._contents[above].folders.append(paths.split(below)[1])
+        return self._contents[folder]
 
     def list(self, folder: str) -> Contents:
+        if folder in self._closed:
+            raise self._closed[folder]
         files, folders = self._contents[folder]
         return Contents(
             [name for name in files if not paths.is_clutter(name)],
