@@ -9,7 +9,7 @@ from warehouse.ingest.record import Run, Sidecar, Snapshot
 from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused
 from warehouse.parse.settings import Setting, read_settings
 from warehouse.sources import paths
-from warehouse.sources.files import File
+from warehouse.sources.files import File, Vanished
 from warehouse.sources.listing import Listing, Role
 
 #: The step of a sidecar in a run folder that has states only in its checkpoints.
@@ -65,6 +65,9 @@ def read_sidecars(listing: Listing, runs: Sequence[Run], grown: Container[str]) 
                 try:
                     data = file.read(MAX_SIDECAR_BYTES)
                     settings = read_settings(data)
+                except Vanished:
+                    new.unread.append(file.path)
+                    continue
                 except Refused as refusal:
                     if data is None and refusal.reason == "unreadable":
                         new.unread.append(file.path)
