@@ -1,6 +1,6 @@
 """Check that the size limits bound what an ingest costs. It takes about ten minutes, on Linux.
 
-    python scripts/check_limits.py [WORD ...]
+    python -m scripts.check_limits [WORD ...]
 
 Each input is ingested beside a good run, with the models built, by a process of its own. Given
 words, only the checks whose names hold one of them are made.

@@ -1,9 +1,11 @@
+import random
 import re
 import shutil
 import tarfile
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import fsspec
 import pytest
@@ -107,6 +109,26 @@ def test_a_long_state_from_a_server_that_tells_no_size(warehouse, source, web, r
     write_state(source / "a", train_log(300_000))
     assert warehouse.ingest(f"{web}/{name}", build=False).rejects == []
     assert rows("runs", "log_entries") == [30_000]
+
+
+@pytest.mark.parametrize("tells_sizes", [False, True])
+@pytest.mark.parametrize("form", ["zip", "gztar"])
+def test_an_archive_from_a_server_that_sends_no_parts(warehouse, source, web, rows, form):
+    write_state(source / "all/a", train_log(20))
+    (source / "all/a/model.safetensors").write_bytes(random.Random(0).randbytes(6 * 2**20))
+    archive = Path(shutil.make_archive(source / "runs", form, source / "all"))
+    assert warehouse.ingest(f"{web}/{archive.name}", build=False).rejects == []
+    assert rows("runs", "run_name") == ["a"]
+
+
+@pytest.mark.parametrize("tells_sizes", [False, True])
+def test_a_download_stops_at_its_limit(warehouse, source, web, rows, monkeypatch):
+    monkeypatch.setattr("warehouse.sources.allowance.MAX_DOWNLOAD_BYTES", 100)
+    write_state(source / "a", train_log(20))
+    shutil.make_archive(source / "runs", "zip", source, "a")
+    result = warehouse.ingest([f"{web}/runs.zip", source / "a"], build=False)
+    assert [reject[:2] for reject in result.rejects] == [(f"{web}/runs.zip", "too_large")]
+    assert rows("runs", "run_name") == ["a"]
 
 
 def test_a_missing_url_is_an_error_without_the_secret(warehouse, web):

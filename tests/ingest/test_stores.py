@@ -242,7 +242,9 @@ class TestContainers:
             (run_id, name, folder.replace(self.OLD, url("one"))) for run_id, name, folder in before
         ]
         for table, count in (("state_files", 7), ("rejects", 1)):
-            assert list(stored(released, table)["path"].str.starts_with(url("one"))) == [True] * count
+            assert (
+                list(stored(released, table)["path"].str.starts_with(url("one"))) == [True] * count
+            )
         assert released.verify().problems == ()
 
     @pytest.mark.parametrize(
