@@ -51,7 +51,7 @@ def test_a_store_gives_what_its_folder_gives_and_then_only_what_is_new(
     shutil.copytree(NEVER_SAVED, top / "events")
     [events] = top.glob("events/runs/*/events.*")
     whole = events.read_bytes()
-    write_file(events, whole[: len(whole) * 3 // 4])
+    write_file(events, whole[:-500])
     plain = Warehouse(tmp_path / "plain")
 
     def ingest_both():
@@ -242,9 +242,8 @@ class TestContainers:
             (run_id, name, folder.replace(self.OLD, url("one"))) for run_id, name, folder in before
         ]
         for table, count in (("state_files", 7), ("rejects", 1)):
-            assert (
-                list(stored(released, table)["path"].str.starts_with(url("one"))) == [True] * count
-            )
+            is_mended = stored(released, table)["path"].str.starts_with(url("one"))
+            assert list(is_mended) == [True] * count
         assert released.verify().problems == ()
 
     @pytest.mark.parametrize(

@@ -75,8 +75,7 @@ class TestPlotByTime:
 
 
 def test_show_says_whether_time_was_measured(built):
-    assert ", after 2.4 h\n" in built.show("measured").text(120)
-    assert "started 20" in built.show("measured").text(120)
+    assert ", after 2.4 h; started 20" in built.show("measured").text(120)
     assert ", about 2 h\n" in built.show("estimated").text(120)
 
 

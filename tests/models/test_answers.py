@@ -205,13 +205,13 @@ def test_a_run_with_only_undirected_evals_is_not_passed_over_in_silence(built, c
 
 def test_waste_counts_a_duplicate_once_and_leaves_the_unknown_null(built):
     assert rounded(built.query("waste", params={"pattern": "waste/*"}).rows()) == [
-        ("(total: 5 runs, 1 timed)", None, 300, 0.25, 600, 2, 0.25),
-        ("waste/plateau", "convergence", 200, 0.5, 400, 2, 0.25),
-        ("waste/plateau-copy", "convergence (duplicate)", 200, 0.5, 400, 2, 0.25),
-        ("waste/died", "failure", 100, 0.2, 200, None, None),
-        ("waste/improving", "none", 0, 0, None, None, None),
-        ("waste/flat", None, None, None, None, None, None),
-        ("waste/short", None, None, None, None, None, None),
+        ("(total: 5 runs, 1 timed)", None, 300, 0.25, 600, 2, 0.25, "estimated"),
+        ("waste/plateau", "convergence", 200, 0.5, 400, 2, 0.25, "estimated"),
+        ("waste/plateau-copy", "convergence (duplicate)", 200, 0.5, 400, 2, 0.25, "estimated"),
+        ("waste/died", "failure", 100, 0.2, 200, None, None, None),
+        ("waste/improving", "none", 0, 0, None, None, None, None),
+        ("waste/flat", None, None, None, None, None, None, None),
+        ("waste/short", None, None, None, None, None, None, None),
     ]
 
 

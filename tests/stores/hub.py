@@ -44,6 +44,8 @@ def started(root, patch):
         patch.setenv("HF_HOME", str(root.parent / "huggingface"))
         # The library reads its environment once, when it is first imported.
         patch.setattr("huggingface_hub.constants.ENDPOINT", url)
+        template = url + "/{repo_id}/resolve/{revision}/{filename}"
+        patch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
         patch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
         patch.setitem(fsspec.config.conf, "hf", {"endpoint": url, "token": False})
         yield "hf://me/{}"

@@ -2,6 +2,7 @@
 
 import re
 
+from warehouse.errors import WarehouseError
 from warehouse.sources import paths
 
 _URL = re.compile(
@@ -43,6 +44,16 @@ def _without_secrets(part: str) -> str:
     elif login and scheme == _WITH_REPOSITORY:
         rest = f"{login}@{rest}"
     return f"{scheme}://{rest}"
+
+
+def check_login(source: str) -> None:
+    """A driver would take the text before one of these marks for the host, and might print it."""
+    url = _URL.match(source.rpartition(paths.INSIDE)[2])
+    if url and ":" in (login := url["login"] or "") and any(mark in login for mark in "/?#"):
+        raise WarehouseError(
+            "a password in a URL cannot hold /, ? or #. Give it in the driver's own settings, "
+            "such as the variable FSSPEC_SFTP_PASSWORD"
+        )
 
 
 def origin_of(url: str) -> str:

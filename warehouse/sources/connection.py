@@ -6,6 +6,7 @@ from typing import Any
 
 from warehouse.errors import WarehouseError
 from warehouse.sources import paths
+from warehouse.sources.addresses import check_login
 
 #: A remote read is nearly all waiting.
 REMOTE_THREADS = 16
@@ -52,6 +53,7 @@ class Connection:
         """The connection for a URL, and the key by which its driver knows that URL."""
         import fsspec
 
+        check_login(url)
         try:
             filesystem, key = fsspec.url_to_fs(url)
         except ImportError as error:

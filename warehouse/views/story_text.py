@@ -44,7 +44,7 @@ def tell_story(story: Story, width: int, height: int, *, color: bool) -> str:
 
 def _facts(story: Story, width: int) -> Iterator[tuple[str, list[Text]]]:
     run = story.summary
-    yield "Status", [Text(_status(run)), *_history(run)]
+    yield "Status", [Text("; ".join([_status(run), *_history(run)]))]
     verdict = Text(run["verdict"], f"bold {_STYLES.get(run['verdict'], '')}")
     if run["verdict"] == "unknown":
         verdict.append(": too little was logged to judge", "not bold")
@@ -103,7 +103,7 @@ def _length(hours: float) -> str:
     return f"{brief(hours * 60, 2)} min" if hours * 60 >= 1 else f"{brief(hours * 3600, 2)} s"
 
 
-def _history(run: Row) -> list[Text]:
+def _history(run: Row) -> list[str]:
     """When the run began, how often it was resumed, and when it last wrote, as far as known."""
     told = [f"started {run['started_at']:%Y-%m-%d %H:%M} UTC"] if run["started_at"] else []
     if run["resumes"]:
@@ -111,7 +111,7 @@ def _history(run: Row) -> list[Text]:
     if run["status"] == "unfinished" and run["last_heard_at"]:
         silence = datetime.now(UTC) - run["last_heard_at"].replace(tzinfo=UTC)
         told.append(f"last heard from {span(max(silence.total_seconds(), 0))} ago")
-    return [Text(", ".join(told))] if told else []
+    return [", ".join(told)] if told else []
 
 
 def _signal(row: Row) -> str:
