@@ -8,7 +8,7 @@ select
     saved_step as first_step,
     last_step,
     format(
-        'The log runs {} steps past the last checkpoint, at {}. If the run has died, they are lost.',
+        'The log runs {} steps past the last checkpoint, at {}. If the run died, they are lost.',
         steps, saved_step
     ) as evidence
 from staging.unsaved_work

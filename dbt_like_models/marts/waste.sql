@@ -13,7 +13,7 @@ columns:
   wasted_steps: Steps taken after it, leaving out shared_steps.
   wasted_share: Those steps as a share of all, from 0 to 1.
   est_wasted_flos: That share of total_flos, itself the Trainer's estimate.
-  est_wasted_hours: The time that those steps took where it was measured; else that share of est_hours.
+  est_wasted_hours: The time that those steps took if it was measured; else that share of est_hours.
   est_eval_hours: Estimated wall time spent in evaluation.
   shared_steps: For a fork, the steps that it shares with a longer run, which alone counts them.
 asserts: [wasted_share between 0 and 1]

@@ -54,7 +54,7 @@ candidates as materialized (
         select distinct run_id
         from sightings
         qualify count(*) over (partition by digest) > 1
-    )
+    ) as alike
     inner join runs using (run_id)
 ),
 

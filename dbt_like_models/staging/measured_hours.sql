@@ -8,16 +8,21 @@ unique_key: [run_id, step]
 columns:
   hours: Measured time from the start of training, without the pauses between launches.
 */
+with timed_runs as (
+    select run_id
+    from staging.run_launches
+    where wall_hours is not null
+)
+
 select
     run_id,
     step,
     elapsed_seconds / 3600 as hours
 from log_times
-semi join (from staging.run_launches where wall_hours is not null) using (run_id)
+semi join timed_runs using (run_id)
 where step > 0
 
 union all
 
 select run_id, 0, 0
-from staging.run_launches
-where wall_hours is not null
+from timed_runs

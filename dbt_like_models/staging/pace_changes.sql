@@ -8,7 +8,7 @@ unique_key: [run_id]
 columns:
   early_seconds: The median time of a step in the first quarter of the stretches.
   late_seconds: The time that three in four stretches of the last quarter exceed.
-  slow_from_step: The step that best parts the stretches nearer the one time from those nearer the other.
+  slow_from_step: The step that best parts the quick stretches from the slow ones.
   last_step: The last timed step.
   extra_seconds: What the steps since slow_from_step took beyond the early pace.
 */

@@ -4,7 +4,7 @@ materialized: table
 per_run: true
 unique_key: [run_id]
 columns:
-  started_at: When its first launch began (UTC); NULL without dates, or if that launch is not logged.
+  started_at: When its first launch began (UTC); NULL without dates, or if that one is not logged.
   last_logged_at: When its last entry during training was logged (UTC); NULL without dates.
   last_written_at: That or, for a log without dates, when its file was last written (UTC).
   last_step: The step that its last launch reached.

@@ -42,7 +42,7 @@ saved as (
     qualify is_primary
 ),
 
--- These findings are about which checkpoint is best, or about the job, and cast no doubt on weights.
+-- Findings about which checkpoint is best, or about the job, cast no doubt on the weights.
 suspect_stretches as (
     select run_id, finding, priority, first_step
     from run_findings
@@ -50,7 +50,9 @@ suspect_stretches as (
     where
         severity != 'info'
         and first_step > 0
-        and finding not in ('overfit', 'wrong_direction', 'best_not_saved', 'crashed', 'slowed_down')
+        and finding not in (
+            'overfit', 'wrong_direction', 'best_not_saved', 'crashed', 'slowed_down'
+        )
 ),
 
 readings as (
