@@ -15,7 +15,7 @@ select
     slow_from_step as first_step,
     last_step,
     format(
-        'From step {} a step takes {:.3g} s or more, against {:.3g} s at first; that cost {:.2f} h.',
+        'From step {} a step takes {:.3g} s or more, against {:.3g} s at first. It cost {:.2f} h.',
         slow_from_step, late_seconds, early_seconds, extra_seconds / 3600
     ) as evidence
 from staging.pace_changes
