@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from warehouse.errors import UsageError, WarehouseError
+from warehouse.upkeep.exports import exported_columns
 from warehouse.upkeep.label_values import Stored, label_name, label_value
 from warehouse.values import typed
 
@@ -47,7 +48,12 @@ def read_label_file(path: Path) -> list[LabelRow]:
     rows = []
     try:
         headings = _headings(next(reader))
-        for cells in reader:
+        answers = [name for name in exported_columns(headings) if name not in _RUN_COLUMNS]
+        if answers:
+            log.warning("%s: these are answers, and no labels: %s.", path, ", ".join(answers))
+        blanked = {headings.index(name) for name in answers}
+        for given in reader:
+            cells = ["" if index in blanked else cell for index, cell in enumerate(given)]
             row = _row(start + reader.line_num, headings, cells, delimiter)
             # A file that was joined from several repeats its headings.
             if row.labels and _as_run_column(row.run_id or row.run_name) is None:

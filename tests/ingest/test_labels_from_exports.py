@@ -1,0 +1,34 @@
+"""The obvious way to get a sheet of exact run names is to export a query."""
+
+import polars as pl
+import pytest
+from helpers import train_log, write_state
+
+from warehouse.upkeep.label_file import read_label_file
+
+QUERIES = ("runs", "health", "leaderboard", "convergence", "best-vs-final")
+
+
+def label_names(file):
+    return {name for row in read_label_file(file) for name in row.labels}
+
+
+@pytest.mark.parametrize("name", [*QUERIES, "run_summary"])
+def test_only_the_added_column_of_an_export_becomes_a_label(sample_warehouse, tmp_path, name):
+    is_query = name in QUERIES
+    rows = sample_warehouse.query(name) if is_query else sample_warehouse.sql(f"from {name}")
+    rows.with_columns(owner=pl.lit("us")).write_csv(tmp_path / "runs.csv")
+    assert label_names(tmp_path / "runs.csv") - {"project", "note"} == {"owner"}
+
+
+def test_the_columns_that_are_left_out_are_named(tmp_path, cli, warehouse):
+    (tmp_path / "runs.csv").write_text("run_name,best_value,final_value,owner\nrun,1,2,us\n")
+    write_state(tmp_path / "run", train_log(10))
+    warehouse.ingest(tmp_path / "run", build=False)
+    done = cli("label", "--from", tmp_path / "runs.csv", "-w", warehouse.path)
+    assert "these are answers, and no labels: best_value, final_value." in done.err
+
+
+def test_a_sheet_of_ones_own_may_use_the_same_words(tmp_path):
+    (tmp_path / "runs.csv").write_text("run_name,status,verdict\nrun,shipped,good\n")
+    assert label_names(tmp_path / "runs.csv") == {"status", "verdict"}
