@@ -84,7 +84,7 @@ class Warehouse:
         found, build_problem = self._ingest(names, options, build)
         problems = found.problems
         if not (found.result.files or found.result.log_files or problems):
-            other = "" if only else " No other log that can be read was found either."
+            other = "" if only else " No other log was read either."
             problems.append(f"No source holds a usable trainer_state.json.{other}")
         if strict and found.result.rejects:
             problems.append("Files were rejected, which --strict counts as a failure.")

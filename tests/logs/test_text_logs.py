@@ -242,3 +242,18 @@ def test_a_limit_is_named(monkeypatch, kind, module, limit, data, named):
 def test_a_short_fuzz_finds_nothing(target):
     trials = runpy.run_path(str(ROOT / "scripts/fuzz.py"))["trials"]
     assert {fault for _, fault in islice(trials(target, seed=1), 20)} == {None}
+
+
+def test_job_output_in_a_folder_is_counted_until_it_is_named(tmp_path, warehouse, cli):
+    folder = tmp_path / "jobs"
+    folder.mkdir()
+    for name in ("slurm-77.out", "train_123456.out", "a.out"):
+        (folder / name).write_text("{'loss': 2.0, 'learning_rate': 0.1, 'epoch': 0.5}\n")
+
+    def told(*sources):
+        return cli("ingest", *sources, "--no-build", "-w", warehouse.path).out
+
+    assert "Passed over 2 files of job output" in told(folder)
+    assert "Passed over 1 file of job output" in told(folder, folder / "slurm-77.out")
+    assert "Passed over 1 file of job output" in told(folder)
+    assert "job output" not in told(folder, "--only", "state")

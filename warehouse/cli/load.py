@@ -122,6 +122,11 @@ def _account(result: IngestResult) -> None:
     if count := result.unread_archives:
         them = "it" if count == 1 else "them"
         print(f"Passed over {counted(count, 'archive')} in the folders; --archives reads {them}.")
+    if count := result.unread_job_outputs:
+        print(
+            f"Passed over {counted(count, 'file')} of job output in the folders; "
+            "to read such files, name them, as in 'FOLDER/**/*.out'."
+        )
 
 
 def _tell_briefly(result: IngestResult) -> None:

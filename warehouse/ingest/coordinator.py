@@ -85,6 +85,7 @@ def ingest(
             moves.follow(restore=options.restore)
     remember_empty_archives(transaction.catalog, scan.archives_read)
     result.unread_archives = scan.count_unread_archives()
+    result.unread_job_outputs = scan.count_unread_job_outputs()
     result.rejects.sort()
     problems = list(scan.problems.values())
     # A folder of other JSON files is no reason to make a warehouse.

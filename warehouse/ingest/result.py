@@ -41,6 +41,8 @@ class IngestResult:
     unsupported: Counter[str] = field(default_factory=Counter)
     #: Archives inside folders that were passed over, and that no ingest has read as they now are.
     unread_archives: int = 0
+    #: Files inside folders that look like a Slurm job's output, which is read only when named.
+    unread_job_outputs: int = 0
 
 
 class IngestError(WarehouseError):

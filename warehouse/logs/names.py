@@ -50,6 +50,7 @@ _EVENT_WRITER = re.compile(r"\.tfevents\.\d+\.(?P<process>.*?\.\d+)\.\d+(\.v2)?(
 _MLFLOW_RUN = re.compile(r"[0-9a-f]{32}")
 _LIGHTNING_RUN = re.compile(r"version_\d+")
 _CONSOLE = re.compile(r"\.(out|err|log|stdout|stderr|[oe]\d+)(\.gz)?$", re.IGNORECASE)
+_JOB_OUTPUT = re.compile(r"slurm-\d.*\.(out|err)(\.gz)?|.*[-_.]\d{4,}(_\d+)?\.(out|err)(\.gz)?")
 _TABLE = re.compile(r"\.[ct]sv$", re.IGNORECASE)
 
 
@@ -84,6 +85,11 @@ def kind_of_named(name: str) -> Kind | None:
     if _TABLE.search(name):
         return Kind.CSV
     return kind_by_name(name) or (Kind.CONSOLE if _CONSOLE.search(name) else None)
+
+
+def is_job_output(name: str) -> bool:
+    """Whether the name is Slurm's own for a job's output, or ends in a job's number as usual."""
+    return _JOB_OUTPUT.fullmatch(name) is not None
 
 
 def without_console_suffix(name: str) -> str:

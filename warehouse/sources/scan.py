@@ -54,6 +54,8 @@ class Scan:
     #: Each archive that has had its turn, with what stopped its reading short.
     _archives: dict[str, Refused | None] = field(default_factory=dict)
     _passed_over: set[str] = field(default_factory=set)
+    _job_outputs: set[str] = field(default_factory=set)
+    _named_now: set[str] = field(default_factory=set)
     #: For each host as it is stored, the same with the user name and password that a source gave.
     _logins: dict[str, str] = field(default_factory=dict)
     _torch_files: TorchFiles = field(default_factory=TorchFiles)
@@ -82,6 +84,10 @@ class Scan:
     def count_unread_archives(self) -> int:
         """How many archives lie in the folders, and were read neither now nor before."""
         return len(self._passed_over - self._archives.keys())
+
+    def count_unread_job_outputs(self) -> int:
+        """How many output files of jobs lie in the folders, and were never named."""
+        return len(self._job_outputs - self._named_now)
 
     def _place_of(self, source: str) -> Place:
         return place_of(source, self.warehouse_dir, self.spool)
@@ -143,12 +149,14 @@ class Scan:
             walk = Walk(tree, self.named_before, self.with_logs, self._unlisted)
             yield from self._with_archives(place, walk, path, depth)
             self._roots[paths.storable(path)] = None
+            self._job_outputs |= walk.job_outputs
         elif kind == "stream":  # A pipe, as from <(...) in a shell.
             with place.open(path) as stream:
                 yield self._stream(stream)
         elif paths.is_archive(path):
             yield from self._archive(place, path, place.file(path), depth)
         else:
+            self._named_now.add(paths.storable(path))
             tree = self._tree_beside(place, paths.split(path)[0])
             yield Walk(tree, self.named_before, self.with_logs).single(
                 path, place.file(path), depth

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from warehouse.logs.names import Kind, is_in_its_place, kind_by_name
+from warehouse.logs.names import Kind, is_in_its_place, is_job_output, kind_by_name
 from warehouse.sources import paths
 from warehouse.sources.files import File, unreadable
 from warehouse.sources.listing import Coverage, Listing, Role
@@ -21,6 +21,8 @@ class Walk:
     archives: list[str] = field(default_factory=list, kw_only=True)
     #: The folders that could not be listed.
     unlisted: set[str] = field(default_factory=set)
+    #: The output files of jobs that were met. They are read only when they are named.
+    job_outputs: set[str] = field(default_factory=set, kw_only=True)
     #: Folders that were listed for the event files of a run folder above, and wait for their turn.
     _ahead: dict[str, Contents] = field(default_factory=dict)
 
@@ -98,6 +100,8 @@ class Walk:
                 if paths.is_archive(name):
                     listing.coverage.archives.add(paths.storable(child))
                     self.archives.append(child)
+                elif self.with_logs and is_job_output(name):
+                    self.job_outputs.add(paths.storable(child))
                 continue
             listing.add(role, self.tree.file(child))
             found = True
