@@ -165,6 +165,13 @@ def test_a_vanished_source_stalls_nothing(warehouse, source):
     assert one_pass(warehouse, source)[0] == [("stalled", "mine")]
 
 
+def test_a_source_that_has_moved_is_summed_up_with_its_runs(warehouse, source):
+    save(source / "mine", 10)
+    one_pass(warehouse, source)
+    events, found = one_pass(warehouse, source.rename(source.with_name("elsewhere")))
+    assert (events, found.summary.partition(":")[0]) == ([], "Watching 1 run")
+
+
 def test_news_waits_out_a_full_disk_and_a_broken_model(warehouse, source, monkeypatch):
     def no_room(_):
         raise OSError(errno.ENOSPC, "No space left on device")

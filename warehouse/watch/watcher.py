@@ -113,7 +113,7 @@ class Watcher:
             return
         updated: dict[str, Reported] = {}
         events: list[Event] = []
-        old_runs = []
+        newly_watched = []
         for standing in standings:
             run_id, run_dir = standing.run["run_id"], standing.run["run_dir"]
             # A run whose folder could not be seen in this pass may be alive and well.
@@ -121,9 +121,10 @@ class Watcher:
                 continue
             before = reported.get(run_id)
             after, told = news_of(standing, before, now)
-            if before is None and run_dir not in again.run_dirs:
-                old_runs.append(standing)
-            else:
+            is_in_a_new_source = run_dir not in again.run_dirs
+            if is_in_a_new_source:
+                newly_watched.append(standing)
+            if before is not None or not is_in_a_new_source:
                 events += told
             if after != before:
                 updated[run_id] = after
@@ -132,7 +133,7 @@ class Watcher:
         gone = reported.keys() - {standing.run["run_id"] for standing in standings}
         watched = [part for source in fresh for part in self._parts_of(source)]
         memory.record(watched, updated, gone, events, has_command=bool(self.command))
-        found.summary = _summary(old_runs) if fresh else None
+        found.summary = _summary(newly_watched) if fresh else None
 
     def _standings(self, now: float, is_current: bool) -> list[Standing] | None:
         """None while the models are behind, since a run would then seem to have gone silent."""
