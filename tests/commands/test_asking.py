@@ -129,3 +129,9 @@ def test_quick_commands_import_no_engine_that_they_do_not_use(sample_warehouse, 
         imported = {row.rpartition("|")[2].strip() for row in log.splitlines()}
         assert "duckdb" in imported
         assert not imported & {"polars", "numpy", "pandas", "sqlglot", "fsspec"}, command
+
+
+@pytest.mark.parametrize("sql", ["show tables", "select table_name from information_schema.tables"])
+def test_a_list_of_tables_holds_only_the_warehouse_s(sample_warehouse, cli, sql):
+    listed = cli("sql", sql, "--format", "csv", "-w", sample_warehouse.path).out.splitlines()[1:]
+    assert sorted(listed) == sorted(sample_warehouse.sql(sql).to_series())

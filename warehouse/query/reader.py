@@ -17,6 +17,7 @@ from warehouse.query.current import current_database, rebuild_if_damaged
 
 _STREAMED = "the answer"
 _ROWS_PER_FETCH = 2048
+_LISTS_TABLES = re.compile(r"\b(show\b|information_schema|duckdb_|sqlite_|pg_)", re.IGNORECASE)
 
 
 @contextmanager
@@ -67,6 +68,10 @@ def streamed(
     engine: DuckDBPyConnection, rows: DuckDBPyRelation
 ) -> Iterator[Iterator[tuple[Any, ...]]]:
     """The rows as they are computed. A query that fails at once does so before the block."""
+    # The view that is made below would turn up in such an answer, which is short anyway.
+    if _LISTS_TABLES.search(rows.sql_query()):
+        yield iter(rows.fetchall())
+        return
     # A relation's own methods compute all its rows before they give the first.
     engine.register(_STREAMED, rows)
     engine.execute(f"from {identifier(_STREAMED)}")
