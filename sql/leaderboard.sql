@@ -4,22 +4,31 @@ params:
   metric:
     type: metric
     default: null
-    help: A metric, such as eval_wer or wer. By default, the most common primary metric.
+    help: A metric, such as eval_wer or wer. By default, that which most runs are judged by.
     one_of: select unnest([log_key, regexp_replace(log_key, '^eval_', '')]) from leaderboard
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
   others: {type: integer, default: 6, help: The most other metrics to list for a run.}
 */
-with chosen as (
-    select log_key
+with candidates as (
+    select
+        leaderboard.log_key,
+        leaderboard.source,
+        leaderboard.log_key = deciding_metrics.log_key as is_judged_by
     from leaderboard
+    inner join staging.deciding_metrics using (run_id)
     semi join staging.chosen_runs using (run_id)
-    where coalesce(log_key in ($metric, 'eval_' || $metric), true)
+    where coalesce(leaderboard.log_key in ($metric, 'eval_' || $metric), true)
+),
+
+chosen as (
+    select log_key
+    from candidates
     group by log_key
     -- A name as typed wins: loss is the train loss. Left to choose, evals go before train series.
     order by
         log_key = $metric desc,
-        bool_or(is_primary and source = 'eval') desc,
-        count(*) filter (is_primary) desc,
+        bool_or(is_judged_by and source != 'train') desc,
+        count(*) filter (is_judged_by) desc,
         count(*) desc,
         log_key asc
     limit 1

@@ -1,6 +1,6 @@
 /*
 description: >-
-  Eval loss rose while train loss fell. It is only info while the task's score is still at its
+  Eval loss rose while train loss fell. It is only info while the task's score is still near its
   best.
 finding:
   name: overfit
@@ -32,7 +32,7 @@ select
         '{} rose from {:.4g} at step {} to {:.4g} while train loss fell from {:.4g} to {:.4g}{}.',
         overfitting.log_key, best_eval_loss, turn_step, final_eval_loss,
         train_loss_at_turn, final_train_loss,
-        if(score_is_at_best, ', but ' || scores.log_key || ' is still at its best', '')
+        if(score_is_at_best, ', but ' || scores.log_key || ' is still near its best', '')
     ) as evidence
 from overfitting
 left join scores using (run_id)

@@ -18,22 +18,16 @@ with votes as (
         cohorts.scope,
         cohorts.cohort_id,
         leaderboard.log_key,
-        -- A result measured after training says more of a run than its train loss does.
-        count(*) filter (
-            leaderboard.log_key = case
-                when summary.primary_metric = 'loss' or summary.primary_metric is null
-                    then coalesce(summary.after_training_metric, 'loss')
-                else summary.primary_metric
-            end
-        ) as judged_runs,
+        count(*) filter (leaderboard.log_key = coalesce(deciding.log_key, 'loss')) as judged_runs,
         count(*) as logging_runs,
         count(*) filter (leaderboard.source != 'train') as evaluated_runs
     from staging.run_cohorts as cohorts
     inner join leaderboard using (run_id)
-    inner join run_summary as summary using (run_id)
+    inner join staging.deciding_metrics as deciding using (run_id)
     where
         getvariable('metric') is null
-        or getvariable('metric')::varchar in (log_key, regexp_replace(log_key, '^eval_', ''))
+        or getvariable('metric')::varchar
+        in (leaderboard.log_key, regexp_replace(leaderboard.log_key, '^eval_', ''))
     group by cohorts.scope, cohorts.cohort_id, leaderboard.log_key
 ),
 

@@ -122,3 +122,11 @@ def test_check(built, cli, arguments, code, named):
     finished = cli("check", *arguments, "-w", built.path)
     listed = [row.split()[0] for row in finished.out.splitlines()[2:]]
     assert (finished.code, listed) == (code, named)
+
+
+def test_the_leaderboard_ranks_by_the_metric_that_decides_a_comparison(built):
+    board = built.query("leaderboard", {"pattern": "afterwards/*"})
+    assert (
+        board["log_key"].to_list() == [built.compare("afterwards/0.4", "afterwards/0.5").metric] * 2
+    )
+    assert board["run_name"].to_list() == ["afterwards/0.5", "afterwards/0.4"]

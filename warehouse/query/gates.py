@@ -1,5 +1,6 @@
 """The answers that a script acts on: is the new run better, and is any run broken?"""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,17 +11,33 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from warehouse.errors import UsageError, WarehouseError, unknown
 from warehouse.query.metrics import why_unanswered
 from warehouse.query.reader import rows_as_dicts, set_variables
-from warehouse.query.runs import find_run, find_runs
+from warehouse.query.runs import LAST, find_run, find_runs, warn_of_a_later_run
 
 Row = dict[str, Any]
 
 _SEVERITIES = {"failed": ["failed"], "warning": ["failed", "warning"]}
-_BROKEN = """
+# A run whose name was taken is matched by that name too, so a reused folder is never missed.
+_MATCHING = """
+    select run_id, run_name, is_excluded, verdict
+    from staging.namesakes
+    inner join run_summary using (run_id, run_name)
+    where (run_name glob $pattern or wanted_name glob $pattern)
+        and (run_name = latest_name or not $only_latest)
+"""
+_BROKEN = f"""
     select run_name, verdict, main_finding, first_step, evidence
     from run_health
-    semi join (from run_summary where not is_excluded) using (run_id)
-    where run_name glob $pattern and list_contains($verdicts, verdict)
+    semi join (from ({_MATCHING}) where not is_excluded) using (run_id)
+    where list_contains($verdicts, verdict)
     order by verdict != 'failed', run_name
+"""
+_COUNTS = f"""
+    select
+        count(*),
+        count(*) filter (is_excluded),
+        count(*) filter (verdict = 'unknown' and not is_excluded),
+        (select count(*) from rejects)
+    from ({_MATCHING})
 """
 # One base that was named stands whatever it is. Of many, copies and excluded runs do not count.
 _BASES = """
@@ -31,11 +48,10 @@ _BASES = """
     )
     order by run_name
 """
-# A result measured after training says more of a run than its train loss does.
 _USUAL_METRIC = """
-    select coalesce(nullif(primary_metric, 'loss'), after_training_metric, primary_metric) as metric
-    from run_summary where list_contains($bases, run_id) and metric is not null
-    group by metric order by count(*) desc, metric limit 1
+    select log_key from staging.deciding_metrics
+    where list_contains($bases, run_id) and log_key is not null
+    group by log_key order by count(*) desc, log_key limit 1
 """
 _METRICS = """
     select * from staging.comparison
@@ -43,6 +59,7 @@ _METRICS = """
         metric != $metric, metric != 'eval_loss', metric != 'loss', metric,
         list_position(['shared step', 'best', 'final'], moment)
 """
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -67,13 +84,24 @@ class Comparison:
 def check(engine: DuckDBPyConnection, pattern: str, fail_on: str) -> DuckDBPyRelation:
     if fail_on not in _SEVERITIES:
         raise UsageError(f"fail_on must be failed or warning, not '{fail_on}'.")
-    matching = "select 1 from runs where run_name glob $pattern limit 1"
-    if not engine.sql(matching, params={"pattern": pattern}).fetchall():
+    chosen = {"pattern": pattern.removesuffix(LAST), "only_latest": pattern.endswith(LAST)}
+    [(matching, *unchecked)] = engine.sql(_COUNTS, params=chosen).fetchall()
+    if not matching:
         raise WarehouseError(
             f"No run's name matches '{pattern}', so nothing was checked. "
             "A pattern covers the whole name, as in '*lora*'."
         )
-    return engine.sql(_BROKEN, params={"pattern": pattern, "verdicts": _SEVERITIES[fail_on]})
+    _warn_of_the_unchecked(matching, *unchecked)
+    return engine.sql(_BROKEN, params={**chosen, "verdicts": _SEVERITIES[fail_on]})
+
+
+def _warn_of_the_unchecked(matching: int, excluded: int, unjudged: int, rejects: int) -> None:
+    if excluded:
+        log.warning("Not checked, being excluded: %d of %d matching runs.", excluded, matching)
+    if unjudged:
+        log.warning("Too little is logged to judge %d of %d matching runs.", unjudged, matching)
+    if rejects:
+        log.warning("Not checked, being rejected: %d of the files. See `query rejects`.", rejects)
 
 
 def compare(
@@ -86,6 +114,7 @@ def compare(
     bases = dict(engine.sql(_BASES, params=found).fetchall())
     if not bases:
         raise WarehouseError(f"'{base}' names no run to compare with, other than the new one.")
+    warn_of_a_later_run(engine, new, new_id, bases)
     set_variables(engine, {"new": new_id, "base": list(bases)})
     key = _deciding_key(engine, metric, list(bases))
     metrics = rows_as_dicts(engine, _METRICS, metric=key or "")

@@ -8,7 +8,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from warehouse.query.reader import rows_as_dicts
-from warehouse.query.runs import find_run
+from warehouse.query.runs import find_run, warn_of_a_later_run
 from warehouse.views.curves import Curve, load_curves, log_keys, of_runs
 from warehouse.views.plot import usual_keys
 
@@ -83,6 +83,7 @@ class Story:
 
 def find_story(engine: DuckDBPyConnection, run: str) -> Story:
     run_id = find_run(engine, run)
+    warn_of_a_later_run(engine, run, run_id)
     keys = usual_keys(engine, log_keys(engine, [run_id]))
     return load_stories(engine, {run_id: keys}, most_points=600)[0]
 

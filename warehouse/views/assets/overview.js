@@ -64,6 +64,7 @@ function showAttention() {
   fill(
     byId("attention"),
     h("h2", "Need attention ", muted(whole(headline.need_attention))),
+    runs.length ? h("p.muted", "Runs that failed, got a warning, or ended well short of their best.") : null,
     runs.length ? list : h("p.muted", "No run failed, got a warning or regressed."),
     paged(list, runs, attentionItem, 5, 50),
   );
