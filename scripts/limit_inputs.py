@@ -180,7 +180,7 @@ HOSTILE = {
         "training_args.bin", lambda: pickle.dumps({"a": [0] * 5_000_000}), "200,000 values"
     ),
     "events: 100 million scalars": Input(
-        f"{EVENTS}.gz", lambda: bomb(b"", event(START, 1, scalar("a", 1)), 4000), "4,000,000"
+        f"{EVENTS}.gz", lambda: bomb(b"", event(START, 1, scalar("a", 1)), 4000), "2,500,000"
     ),
     "events: records of 16 million values": Input(
         f"{EVENTS}.gz", lambda: bomb(b"", event(START, 1, *[b""] * 16 * 10**6), 500), "one record"

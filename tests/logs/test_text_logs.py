@@ -140,6 +140,11 @@ class TestConsole:
         summary = {"train_runtime": 10.0, "train_steps_per_second": 10.0, "epoch": 2.0}
         assert steps(Kind.CONSOLE, printed([*log, summary])) == [[None] * 5]
 
+    def test_an_infinite_runtime_is_no_time(self):
+        summary = "{'train_runtime': inf, 'train_loss': 1.0, 'epoch': 1.0}\n"
+        [launch] = launches_of(Kind.CONSOLE, printed(losses(30)) + summary)
+        assert list(map(str, launch.seconds)) == ["nan"] * 4
+
     def test_steps_and_times_come_from_the_progress_bar(self):
         bars = (
             f" 9%|#| {e['step']}/80 [0{e['step'] // 10}:00<\n{printed([e])}" for e in losses(30)

@@ -171,6 +171,7 @@ def _launch(draft: _Draft) -> Launch:
         seconds = np.where(np.isnan(redrawn), on_bar, redrawn)
         launch = replace(launch, steps=steps, seconds=seconds, has_derived_steps=True)
     runtimes = launch.column("train_runtime")
+    runtimes[np.isinf(runtimes)] = math.nan
     return replace(launch, seconds=np.where(is_summary, runtimes, launch.seconds))
 
 

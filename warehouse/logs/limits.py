@@ -8,10 +8,10 @@ MAX_EVENT_BYTES = 16 * 2**30
 MAX_GUNZIPPED_BYTES = 2**30
 #: A record of an event file, or a line of JSON. The closing line of ms-swift holds the whole log.
 MAX_RECORD_BYTES = 32 * 2**20
-MAX_RECORDS = 4_000_000
+MAX_RECORDS = 2_500_000
 #: Lines of JSON, or lines of console output that have to be looked into.
 MAX_LINES = 500_000
-MAX_VALUES = 4_000_000
+MAX_VALUES = 2_500_000
 MAX_KEYS = 10_000
 #: Each distinct set of keys in an entry is classified key by key.
 MAX_KEYS_IN_DISTINCT_SETS = 500_000
