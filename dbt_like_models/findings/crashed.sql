@@ -25,7 +25,8 @@ select
         ' after step ' || last_step,
         case
             when steps is null then ''
-            when saved_step is null then format('; with no checkpoint, {} steps are lost', steps)
+            when saved_step is null
+                then format('; with no checkpoint seen, {} steps are lost', steps)
             when steps = 0 then ', the step of its last checkpoint'
             else format('; {} steps since the checkpoint at {} are lost', steps, saved_step)
         end,

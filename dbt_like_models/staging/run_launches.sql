@@ -10,7 +10,7 @@ columns:
   last_step: The step that its last launch reached.
   resumes: How many times it was resumed, by the kind of log that saw the most.
   wall_hours: The time of all its launches; NULL unless they time nearly all its steps.
-  end_reason: How the last launch died, where console output says.
+  end_reason: How the last launch died, where console output says, and the state does not go on.
 asserts: [wall_hours >= 0]
 */
 with timed_steps as (
@@ -53,13 +53,29 @@ stories as (
     group by run_id, source
 ),
 
+last_saved_entries as (
+    select
+        run_id,
+        max(step) as step
+    from train_logs
+    semi join launches using (run_id)
+    where source = 'state'
+    group by run_id
+),
+
 -- A kind of log that missed a resume tells of a launch that is no longer the last.
 compared as (
     select
-        *,
+        stories.*,
+        -- A job that is killed loses the end of its output, but is the last to write to that file.
+        coalesce(saved.step > reached_step, false) and not coalesce(
+            end_reason not like 'exception:%' and modified_at > runs.last_modified_at, false
+        ) as was_trained_on,
         coalesce(last_start_step >= max(last_start_step) over (partition by run_id), true)
         or resumes = max(resumes) over (partition by run_id) as has_the_last_launch
     from stories
+    inner join runs using (run_id)
+    left join last_saved_entries as saved using (run_id)
 ),
 
 united as (
@@ -71,7 +87,7 @@ united as (
         max(reached_step) filter (has_the_last_launch) as last_step,
         max(resumes) as resumes,
         max(seconds) filter (has_the_clock and has_the_start) as seconds,
-        max(end_reason) filter (has_the_last_launch) as end_reason
+        max(end_reason) filter (has_the_last_launch and not was_trained_on) as end_reason
     from compared
     group by run_id
 )

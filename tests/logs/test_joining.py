@@ -123,6 +123,63 @@ def either_attempt_could_have_been_resumed(folder, seed):
     write_events(folder, losses(80, first=50, seed=seed + 0.2), hour=2)
 
 
+@story([("state", 50), ("tensorboard", 80)], "attached own_run own_run")
+def the_losses_tell_which_attempt_was_resumed(folder, seed):
+    write_state(folder, losses(20, seed=seed))
+    write_events(folder, losses(50, seed=seed))
+    write_events(folder, losses(50, seed=seed + 0.1), hour=1)
+    write_events(folder, losses(80, first=40, seed=seed + 0.1), hour=2)
+
+
+def job(log, total=200):
+    """Console output, with the progress bar that gives each entry its step."""
+    return "".join(f" 9%|#| {e['step']}/{total} [00:01<\n{printed([e])}" for e in log)
+
+
+@story([("console", 80), ("console", 90)], "own_run " * 4)
+def two_jobs_and_their_resumes_print_into_one_folder(folder, seed):
+    for n, last in enumerate((80, 90)):
+        write_file(folder / f"job-{n}.out", job(losses(50, seed=seed + n / 10)))
+        write_file(folder / f"job-{n + 2}.out", job(losses(last, first=40, seed=seed + n / 10)))
+
+
+@story([("console", 50), ("console", 80)], "own_run own_run")
+def a_job_with_another_plan_is_no_resume(folder, seed):
+    write_file(folder / "job-1.out", job(losses(50, seed=seed)))
+    write_file(folder / "job-2.out", job(losses(80, first=40, seed=seed + 0.1), total=900))
+
+
+@story([("tensorboard", 60), ("tensorboard", 120)], "own_run own_run")
+def a_launch_with_a_far_higher_loss_is_no_resume(folder, seed):
+    write_events(folder, losses(60, seed=seed))
+    write_events(folder, losses(120, first=70, seed=3 * seed + 5), hour=1)
+
+
+@story([("state", 80)], "attached attached")
+def each_launch_logs_to_a_folder_of_its_own(folder, seed):
+    write_state(folder, losses(30, seed=seed) + losses(60, first=40, seed=seed + 0.1))
+    write_events(folder / "logs/first", losses(50, seed=seed))
+    write_events(folder / "logs/second", losses(80, first=40, seed=seed + 0.1), hour=1)
+
+
+@story([("state", 80)], "attached")
+def trained_on_by_a_job_whose_output_is_missing(folder, seed):
+    write_file(folder / "job.out", job(losses(30, seed=seed)) + OOM)
+    write_state(folder / "checkpoint-80", losses(80, seed=seed))
+
+
+@story([("state", 80)], "attached")
+def killed_with_its_last_lines_unwritten(folder, seed):
+    write_state(folder / "checkpoint-80", losses(80, seed=seed))
+    write_file(folder / "job.out", job(losses(30, seed=seed)) + "Detected 1 oom_kill event\n")
+
+
+@story([("console", 70)], "own_run own_run")
+def crashed_after_a_resume_with_no_state_left(folder, seed):
+    write_file(folder / "job-1.out", job(losses(50, seed=seed)) + OOM)
+    write_file(folder / "job-2.out", job(losses(70, first=50, seed=seed + 0.1)) + OOM)
+
+
 @story([("state", 40), ("state", 60)], "attached attached")
 def forked_from_a_checkpoint(folder, seed):
     write_state(folder / "checkpoint-60", losses(60, seed=seed))
@@ -283,6 +340,19 @@ def test_abandoned_steps_cost_time_but_are_in_no_curve(built):
     assert times == [(10, 10), (20, 20), (30, 70), (40, 80)]
     columns = "resumes, round(3600 * wall_hours), epoch(last_logged_at) - epoch(started_at)"
     assert summary(built, name, columns) == [(1, 80, 3620)]
+
+
+def test_an_ending_counts_only_if_no_later_job_trained_on(built):
+    assert summary(built, "trained_on_by_a_job_whose_output_is_missing", "end_reason") == [(None,)]
+    killed = summary(built, "killed_with_its_last_lines_unwritten", "end_reason")
+    assert killed == [("out_of_memory",)]
+
+
+def test_a_resume_proves_a_checkpoint(built):
+    crash = "join (from run_findings where finding = 'crashed') using (run_id)"
+    assert of(built, "crashed_after_a_resume_with_no_state_left", "evidence", crash) == [
+        ("It ran out of memory after step 70; 30 steps since the checkpoint at 40 are lost.",)
+    ]
 
 
 def test_a_crash_that_was_resumed_from_is_no_ending(built):

@@ -32,6 +32,10 @@ def steps(kind, content):
 
 
 class TestLlamaFactory:
+    def test_a_resume_may_append_to_half_a_line(self):
+        data = f'{llama_factory(losses(20))}{{"current_st{llama_factory(losses(40, first=30))}'
+        assert steps(Kind.LLAMA_FACTORY, data) == [[10, 20], [30, 40]]
+
     def test_rows_get_the_keys_of_a_state_and_lose_their_progress(self):
         row = {"current_steps": 5, "total_steps": 9, "loss": 2, "eval_loss": None, "lr": 0.5}
         row |= {"accuracy": 0.25, "percentage": 55.6, "total_tokens": 0, "throughput": "0.00"}
@@ -185,6 +189,21 @@ class TestConsole:
             ),
             (f"{SLURM.format('DUE TO TIME LIMIT ')}{TRACEBACK}SystemExit: 1\n", "time_limit"),
             (f"{TRACEBACK}OSError: no network\n{printed(losses(40, first=40))}", None),
+            (f"Exception in thread Thread-5:\n{TRACEBACK}BrokenPipeError: a\n", None),
+            (
+                f"Exception ignored in: <function f>\n{TRACEBACK}OSError: a\n\nDuring handling of "
+                f"the above exception, another exception occurred:\n\n{TRACEBACK}OSError: b\n",
+                None,
+            ),
+            (
+                f"Exception in thread a:\n{TRACEBACK}OSError: a\n{TRACEBACK}KeyError: 1\n",
+                "exception: KeyError: 1",
+            ),
+            (
+                "".join(f"2025-01-01T00:00:00.1Z {x}\n" for x in f"{TRACEBACK}OSError".split("\n")),
+                "exception: OSError",
+            ),
+            ("line 9: 1 Segmentation fault  (core dumped) a\n", "exception: Segmentation fault"),
             ("NCCL INFO Connected. A sample about being out of memory. ValueError: no\n", None),
         ],
     )
@@ -197,6 +216,8 @@ class TestConsole:
         [
             ("bad token hf_abcdefghijklmnop", "bad token ***"),
             ("GET https://me:pw@host/a?sig=b failed", "GET https://***@host/a?*** failed"),
+            ("401 for https://me:p@ss/x9@host/a", "401 for https://***@host/a"),
+            ("DB_PASS=a {'pass': 'b'} curl -u me:c", "DB_PASS=*** {'pass': ***} curl -u me:***"),
             ("api_key='a b' password: c", "api_key=*** password: ***"),
             ("Command ['run', '--hub_token', 'abc']", "Command ['run', '--hub_token', ***"),
             ("Bearer abcdefgh.ijk, " + "0a" * 20, "Bearer *** ***"),

@@ -1,5 +1,6 @@
 """Keeping labels with their run when it is forgotten, restored, or found to be another."""
 
+import logging
 from collections.abc import Mapping
 
 from warehouse.store.catalog import StoredRun
@@ -9,6 +10,7 @@ from warehouse.tables import LABELS
 
 #: For each name, the value as text and as a number.
 Labels = dict[str, tuple[str, float | None]]
+log = logging.getLogger(__name__)
 
 
 def labels_of(transaction: Transaction, run_ids: set[str]) -> dict[str, Labels]:
@@ -37,6 +39,11 @@ def refile_labels(transaction: Transaction, heirs: Mapping[str, StoredRun]) -> N
     labels = {heir: stored[heir.run_id] for heir in heirs.values()}
     for run_id, heir in heirs.items():
         labels[heir] = stored[run_id] | labels[heir]
+        for name, (text, _) in stored[run_id].items() - labels[heir].items():
+            log.warning(
+                "Two runs proved to be one, %s. It keeps its own %s, and not '%s'.",
+                *(heir.name, name, text),
+            )
     for table in (LABELS, FORGOTTEN_LABELS):
         transaction.retire(table, (run_id for run_id in heirs if stored[run_id]))
     set_labels(transaction, {heir: own for heir, own in labels.items() if own})

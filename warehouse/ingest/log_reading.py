@@ -50,6 +50,20 @@ def count_logs(result: IngestResult, logs: FolderLogs) -> None:
             result.unsupported[log.kind.shown] += 1
 
 
+def new_damage(before: FolderLogs, after: FolderLogs) -> list[str]:
+    """A warning for each log in which damage was met, unless it had the same before."""
+    old, new = (
+        {f"{log.path}: {log.detail}" for log in logs.present() if _is_damaged(log)}
+        for logs in (before, after)
+    )
+    return sorted(new - old)
+
+
+def _is_damaged(log: LogFile) -> bool:
+    """The detail of console output tells how a job ended. That of any other log tells of damage."""
+    return bool(log.detail) and log.kind != Kind.CONSOLE
+
+
 def _with_sidecars(
     listing: Listing, logs: Mapping[str, ListedLog], before: FolderLogs, states: Record
 ) -> dict[str, ListedLog]:

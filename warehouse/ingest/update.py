@@ -8,7 +8,7 @@ from warehouse.ingest.changes import UNSETTLED, signature_of
 from warehouse.ingest.evidence import telling_of
 from warehouse.ingest.grouping import group
 from warehouse.ingest.guessed import true_history
-from warehouse.ingest.log_reading import count_logs, read_logs
+from warehouse.ingest.log_reading import count_logs, new_damage, read_logs
 from warehouse.ingest.named import ListedLog
 from warehouse.ingest.news import FolderNews, RunNews
 from warehouse.ingest.reading import Reading
@@ -72,7 +72,7 @@ def update(
     )
 
     change = Change(whole, rows=record_rows(listing.run_dir, folder.before, whole))
-    change.result.warnings += settings.warnings
+    change.result.warnings += [*settings.warnings, *new_damage(folder.before.logs, whole.logs)]
     had_rows = {run.run_id: run for run in before.runs if not run.is_forgotten}
     for run in (run for run in after.runs if run.run_id in states):
         _take_rows(change, run, had_rows.get(run.run_id), states[run.run_id])

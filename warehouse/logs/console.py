@@ -42,6 +42,14 @@ _PAIR = re.compile(
 )
 _NESTED = re.compile(r"\{[^{}]*\}|\[[^\[\]]*\]")
 _RESULT = re.compile(rb"\r?\n +(\w[\w/@.-]{0,200}) *= *(\S+)")
+#: Python prints these before the traceback of an error that does not end the program.
+_SURVIVED = re.compile(
+    rb"(Exception in thread|Exception ignored|--- Logging error)[^\n]*\n[^\n]*\Z"
+)
+#: And these before one that belongs to the traceback above.
+_CHAINED = re.compile(
+    rb"(another exception occurred|the following exception):[^\n]*(\n[^\n]*){2}\Z"
+)
 _NEXT_LINE = re.compile(rb"\n([^\n]+)")
 #: An entry comes with a progress bar or two.
 _MAX_LINES_LOOKED_AT = 3 * MAX_LINES
@@ -67,7 +75,7 @@ class _Reader:
         self._text, self._offset, self._entry_end = b"", 0, 0
         #: Where the search for an exception's line ended, so that no stretch is searched twice.
         self._searched_to = 0
-        self._is_in_a_traceback = self._is_in_a_table = False
+        self._is_in_a_traceback = self._is_in_a_table = self._was_survived = False
         # Each pattern starts with fixed text, which makes the search for it fast.
         self._handlers: dict[re.Pattern[bytes], Callable[[_Found], None]] = {
             re.compile(rb"\{'[^\r\n]*"): self._entry,
@@ -166,7 +174,10 @@ class _Reader:
             self._carried = self._text[found.start() :]
 
     def _traceback(self, found: _Found) -> None:
-        if found.start() >= self._searched_to:
+        before = self._before(found.start())
+        if not _CHAINED.search(before):
+            self._was_survived = _SURVIVED.search(before) is not None
+        if found.start() >= self._searched_to and not self._was_survived:
             self._find_exception(found.end())
 
     def _find_exception(self, position: int) -> None:

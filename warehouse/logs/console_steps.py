@@ -79,13 +79,15 @@ def filled(steps: Floats, epochs: Floats, is_train: NDArray[np.bool_]) -> Floats
 def _candidates(clues: Clues) -> Iterator[Floats]:
     if len(clues.redraws) >= len(clues.epochs):
         yield np.array(clues.redraws[: len(clues.epochs)], np.float64)
-    ordinals = _ordinals(clues.epochs)
-    if ordinals is None:
-        return
-    for interval in _intervals(clues, ordinals):
-        if 1 <= interval < 2**32:
-            # With logging_first_step, an entry at step 1 comes before the first interval's.
-            yield np.maximum(ordinals * round(interval), 1)
+    if (ordinals := _ordinals(clues.epochs)) is not None:
+        for interval in _intervals(clues, ordinals):
+            if 1 <= interval < 2**32:
+                # With logging_first_step, an entry at step 1 comes before the first interval's.
+                yield np.maximum(ordinals * round(interval), 1)
+    # Bars that lagged behind would hardly stand at one multiple of an interval after another.
+    gaps = np.diff(clues.bars_before)
+    if len(gaps) and (gaps == gaps[0]).all() and clues.bars_before[0] % gaps[0] == 0:
+        yield clues.bars_before
 
 
 def _intervals(clues: Clues, ordinals: Floats) -> Iterator[float]:

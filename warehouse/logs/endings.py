@@ -11,7 +11,7 @@ _MAX_LENGTH = 300
 LONGEST_EXCEPTION_LINE = 4 * _MAX_LENGTH
 _MASK = "***"
 
-#: What Slurm, PBS, LSF and PyTorch's watchdog print outside any traceback.
+#: What Slurm, PBS, LSF, a shell and PyTorch's watchdog print outside any traceback.
 NOTICES = {
     re.compile(pattern): ending
     for pattern, ending in {
@@ -23,10 +23,12 @@ NOTICES = {
         rb"TERM_RUNLIMIT: job killed": "time_limit",
         rb"TERM_MEMLIMIT: job killed": "out_of_memory",
         rb"Watchdog caught collective operation timeout": "nccl",
+        rb"Segmentation fault +\(core dumped\)": f"{EXCEPTION}: Segmentation fault",
     }.items()
 }
-#: An exception's last line, after what launchers put before each line of a process.
+#: An exception's last line, after the time, rank or task that launchers put before each line.
 _EXCEPTION_LINE = re.compile(
+    r"(?:\[?\d{4}-\d\d-\d\d[T ][\d:.,+-]{8,30}Z?\]? )?"
     r"(?:\[\w+\]: ?|\s*+\d++: )*+"
     r"((?:[\w.]{0,200}(?:Error|Exception|Interrupt|Exit|Iteration|Timeout)|(?:\w+\.)+[A-Z]\w*)"
     r"(?::.*)?)"
@@ -43,12 +45,13 @@ _ESCAPES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SECRETS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        r"(://)[^/\s]*(?=@)",
+        r"(://)\S*(?=@)",
         r"(://[^\s?]*\?)\S+",
         r"(\b(?:bearer|basic) )\S{8,}",
-        r"((?:token|secret|passw(?:or)?d|pwd|key|credentials?|auth\w*)['\"]?\s*[=:]\s*)"
+        r"((?:token|secret|passw(?:or)?d|[_'\"]pass|pwd|key|credentials?|auth\w*)['\"]?\s*[=:]\s*)"
         r"(?:'[^']*'|\"[^\"]*\"|\S+)",
         r"((?:--[\w-]*(?:token|secret|key)|password)['\",]*\s+)\S+",
+        r"((?:\s-u|--user)['\",]*\s+[^\s:]*:)\S+",
         r"()\b(?:hf_|api_org_|sk-|gh[pousr]_|github_pat_|glpat-|xox.-|A[KS]IA|AIza)[\w-]{8,}",
         # Any long word of letters and digits may be a key.
         r"()(?<![a-z\d+])(?=[a-z+]*\d)(?=[\d+]*[a-z])[a-z\d+]{20,}",

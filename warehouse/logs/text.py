@@ -50,18 +50,24 @@ def json_lines(stream: IO[bytes], notebook: Notebook) -> Iterator[dict[str, Any]
             check_json_text(line[0])
             # The last line may be half-written, and is read again when the file grows.
             is_whole = line.end() < len(piece)
-            try:
-                # A crash can leave zero bytes before the next launch's first line.
-                found = jiter.from_json(line[0].removeprefix(_BOM).lstrip(b"\0"), cache_mode="keys")
-            except ValueError:
-                damaged += is_whole and not line[0].isspace()
-                continue
+            # A crash can leave zero bytes, or half a line, before the next launch's first line.
+            found = _parsed(line[0].removeprefix(_BOM).lstrip(b"\0"))
+            if found is None and is_whole and not line[0].isspace():
+                damaged += 1
+                found = _parsed(line[0][max(line[0].rfind(b'{"'), 0) :])
             if isinstance(found, dict):
                 yield found
             if is_whole and not damaged:
                 notebook.set_bookmark(offset + line.end() + 1)
     if damaged:
         notebook.remark(DAMAGE, f"Lines that are not JSON were left out: {damaged:,}.")
+
+
+def _parsed(line: bytes) -> object:
+    try:
+        return jiter.from_json(line, cache_mode="keys")
+    except ValueError:
+        return None
 
 
 def numbers_in(entry: dict[str, Any], leave_out: tuple[str, ...] = ()) -> dict[str, float]:

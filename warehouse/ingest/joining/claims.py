@@ -12,7 +12,7 @@ import numpy as np
 from warehouse.ingest.evidence import Agreement, compare
 from warehouse.ingest.joining.piece import Piece
 from warehouse.ingest.joining.placing import placed
-from warehouse.ingest.joining.training import Chain, Training, telling_of_chain
+from warehouse.ingest.joining.training import Chain, Training, resume_steps, telling_of_chain
 from warehouse.sources import paths
 
 T = TypeVar("T")
@@ -85,7 +85,7 @@ def is_displaced(chain: Chain, held: Sequence[Piece]) -> bool:
 
 def _is_sound(fit: Fit, held: Sequence[Piece]) -> bool:
     agreement, first = fit.agreement, fit.chain[0]
-    resumes = fit.training.resume_steps()
+    resumes = resume_steps([*fit.training.all_pieces(), *held])
     was_abandoned = any(first.first < step <= agreement.conflict for step in resumes)
     if not agreement.is_convincing or (agreement.conflict < math.inf and not was_abandoned):
         return False

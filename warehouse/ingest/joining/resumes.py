@@ -8,6 +8,7 @@ import numpy as np
 from warehouse.ingest.evidence import compare
 from warehouse.ingest.joining.piece import Piece
 from warehouse.ingest.joining.training import Chain, Training, telling_of_chain
+from warehouse.logs.names import Kind
 
 #: A resume keeps these settings. Where no state vouches for a link, they must be equal.
 _LASTING_SETTINGS = frozenset(
@@ -18,6 +19,9 @@ _LASTING_SETTINGS = frozenset(
 )
 #: A checkpoint lies at most one interval before a resume's first entry. Rounded epochs need more.
 _INTERVALS_BACK_BY_EPOCH = 2
+#: A resume goes on from about the loss that its checkpoint had. So many losses on either side of
+#: that point are compared, and one side may not be wholly above the other by such a factor.
+_LOSSES_AT_THE_SEAM, _MOST_RISE, _MOST_FALL = 5, 2, 5
 
 #: The training that each launch agrees with, where it does so on its own.
 Owners = Mapping[Piece, Training]
@@ -47,11 +51,13 @@ def _resumed(chain: Chain, unclaimed: Sequence[Piece], owners: Owners) -> Piece 
         return None
     earlier = (piece for piece in unclaimed if piece.order < chain[0].order)
     fitting = [piece for piece in earlier if _leads_to(piece, chain, owners)]
-    # A launch that has a checkpoint is likelier to have been resumed than one that left none.
-    with_state = [piece for piece in fitting if piece in owners]
+    # Where the steps that were done again gave equal losses, those that gave others are ruled out.
+    proven = [piece for piece in fitting if _agree(piece, chain[0])]
+    fitting = [piece for piece in fitting if not (proven and _differ(piece, chain[0]))]
     if fitting and fitting[-1].begins_midway(chain[0].interval):
         return fitting[-1]
-    candidates = with_state or fitting
+    # A launch that has a checkpoint is likelier to have been resumed than one that left none.
+    candidates = proven or [piece for piece in fitting if piece in owners] or fitting
     return candidates[0] if len(candidates) == 1 else None
 
 
@@ -72,7 +78,34 @@ def _leads_to(piece: Piece, chain: Chain, owners: Owners) -> bool:
             return False
         if theirs and compare(piece.telling, theirs.telling).is_convincing:
             return True
-    return _have_equal_settings(piece, later)
+    return _agree(piece, later) or _could_go_on(piece, later)
+
+
+def _agree(first: Piece, second: Piece) -> bool:
+    agreement = compare(first.telling, second.telling)
+    return agreement.is_convincing and agreement.conflict == math.inf
+
+
+def _differ(first: Piece, second: Piece) -> bool:
+    return compare(first.telling, second.telling).conflict < math.inf
+
+
+def _could_go_on(piece: Piece, later: Piece) -> bool:
+    """Nothing proves the link, since a GPU need not repeat its losses. Nothing may deny it."""
+    plans = {p.launch.fields.get("max_steps") for p in (piece, later)} - {None}
+    # Jobs of all kinds print into one folder. One that has ended may be resumed to train longer.
+    is_another_job = len(plans) > 1 and later.file.kind == Kind.CONSOLE and not piece.has_ended
+    return _have_equal_settings(piece, later) and not (is_another_job or _loss_leaps(piece, later))
+
+
+def _loss_leaps(piece: Piece, later: Piece) -> bool:
+    before = piece.launch.column("loss")[piece.is_train & (piece.positions < later.first)]
+    after = later.launch.column("loss")[later.is_train]
+    before, after = before[-_LOSSES_AT_THE_SEAM:], after[:_LOSSES_AT_THE_SEAM]
+    # A factor means nothing for a loss that lies around zero, or on too few values.
+    if min(len(before), len(after)) < _LOSSES_AT_THE_SEAM or not (np.r_[before, after] > 0).all():
+        return False
+    return bool(after.min() / _MOST_RISE > before.max() or after.max() < before.min() / _MOST_FALL)
 
 
 def _was_redone(piece: Piece, resumed: Piece, chain: Chain, owners: Owners) -> bool:
@@ -85,6 +118,7 @@ def _was_redone(piece: Piece, resumed: Piece, chain: Chain, owners: Owners) -> b
         and piece.first - resumed.interval <= max(resumed.last, *(p.last for p in chain))
         and not is_anothers
         and _have_equal_settings(piece, chain[0])
+        and not (_agree(resumed, chain[0]) and _differ(resumed, piece))
     )
 
 

@@ -42,10 +42,6 @@ class Training:
     def has_ended(self) -> bool:
         return self.state_has_ended or any(piece.has_ended for piece in self.kept.values())
 
-    def resume_steps(self) -> list[float]:
-        """The first step of each launch that is known to have resumed it."""
-        return [p.first for p in self.all_pieces() if p.has_steps and p.begins_midway()]
-
     def take(self, kind: Kind, pieces: Sequence[Piece]) -> None:
         """Add all its launches in one kind of log. Those of better kinds are there already."""
         self.pieces[kind] = without_copies(pieces, Piece.tells_the_same_as)
@@ -59,6 +55,11 @@ class Training:
                 self.kept[piece] = kept
         own = (self.kept[piece].telling for piece in self.pieces[kind] if piece in self.kept)
         self.telling = united([self.telling, *own])
+
+
+def resume_steps(pieces: Sequence[Piece]) -> list[float]:
+    """The first step of each of these launches that is a resume."""
+    return [piece.first for piece in pieces if piece.has_steps and piece.begins_midway()]
 
 
 def without_abandoned(chain: Chain) -> dict[Piece, Piece]:
