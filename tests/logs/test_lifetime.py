@@ -173,6 +173,28 @@ def test_runs_keep_all_when_they_are_moved_packed_and_relocated(
     assert all(path.startswith("s3://") for path in table(warehouse, "launches", "path"))
 
 
+@pytest.mark.parametrize("new_place", ["moved", "source/renamed"])
+def test_a_run_with_only_its_logs_left_moves_too(warehouse, ingest, source, tmp_path, new_place):
+    for seed, name in enumerate(("events", "lines", "forgotten")):
+        write_state(source / "old" / name / "checkpoint-20", losses(20, seed=seed))
+    write_in_output_dir(source / "old/events", losses(40))
+    write_file(source / "old/lines/trainer_log.jsonl", llama_factory(losses(40, seed=1)))
+    write_in_output_dir(source / "old/forgotten", losses(40, seed=2))
+    ingest()
+    warehouse.label("*", set={"team": "speech"})
+    warehouse.forget("old/forgotten")
+    for checkpoint in source.glob("*/*/checkpoint-20"):
+        shutil.rmtree(checkpoint)
+    ingest()
+    before = identities(warehouse), content(warehouse)
+
+    moved = (source / "old").rename(tmp_path / new_place)
+    result = ingest(source if moved.is_relative_to(source) else moved)
+    assert counts(result) == (0, 0, 0, 2)
+    assert (identities(warehouse), content(warehouse)) == before
+    assert table(warehouse, "runs", "run_dir") == [str(moved / "events"), str(moved / "lines")]
+
+
 def test_forgotten_runs_stay_out_as_they_grow_and_move_until_restored(
     warehouse, ingest, source, tmp_path
 ):

@@ -21,6 +21,7 @@ from warehouse.ingest.joining.counting import count_runs
 from warehouse.ingest.ledger import dumped_records
 from warehouse.ingest.moves import Moves
 from warehouse.ingest.ray import unite_ray_checkpoints
+from warehouse.ingest.remains import moved_remains
 from warehouse.ingest.rescue import rescue
 from warehouse.ingest.result import IngestResult, add, load_tally
 from warehouse.ingest.rewritten import take_rewritten
@@ -140,12 +141,22 @@ class _Intake:
             add(self.result, load_tally(tally, folders))
         staging = self.staging
         staging.end_step()
+        self._follow_remains(changed)
         restore_in = changed if options.restore else ()
         context = Context(staging.heirs, staging.forgotten, restore_in, staging.now)
         joined = join_logs(self._transaction, changed, context)
         self.result.warnings += joined.warnings
         staging.earlier |= {i: run for i, run in joined.earlier.items() if i not in staging.earlier}
         return joined
+
+    def _follow_remains(self, changed: set[str]) -> None:
+        if found := moved_remains(self._transaction, changed, self.scan.lookout):
+            from warehouse.ingest.moving import Move, move_runs
+
+            moves = [Move(old, new) for old, new in found.items()]
+            moved = move_runs(self._transaction, moves, join=False)
+            self.result.moved_runs += sum(not run.forgotten_at for run in moved)
+            changed |= found.keys()
 
     def _changed(self, listings: Iterable[Listing], unchanged: Counter[str]) -> Iterator[Listing]:
         """The listings that must be read. The tallies of the others are counted in `unchanged`."""

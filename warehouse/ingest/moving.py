@@ -42,9 +42,12 @@ class _Origin(NamedTuple):
 
 
 def move_runs(
-    transaction: Transaction, moves: Sequence[Move], *, restore: bool = False
+    transaction: Transaction, moves: Sequence[Move], *, restore: bool = False, join: bool = True
 ) -> list[StoredRun]:
-    """Carry out the moves as one step, and give the runs that moved as they now are."""
+    """Carry out the moves as one step, and give the runs that moved as they now are.
+
+    Without `join`, the caller must join the logs of the folders anew.
+    """
     catalog = transaction.catalog
     run_dirs = list(dict.fromkeys(d for move in moves for d in (move.old_dir, move.new_dir)))
     before = dict.fromkeys(run_dirs, Record()) | load_records(transaction, run_dirs)
@@ -73,8 +76,9 @@ def move_runs(
     heirs = {run_id: run for run in moved for run_id in plan.origins[run.run_id].ids}
     refile_labels(transaction, heirs)
     transaction.end_step()
-    new_ids = {run_id: heir.run_id for run_id, heir in heirs.items()}
-    join_logs(transaction, set(run_dirs), Context(new_ids))
+    if join:
+        new_ids = {run_id: heir.run_id for run_id, heir in heirs.items()}
+        join_logs(transaction, set(run_dirs), Context(new_ids))
     return moved
 
 
