@@ -135,7 +135,9 @@ class Warehouse:
             # Format 1 has no id to claim the schema with, and gets one when it is upgraded.
             with self._changing() as manifest:
                 pass
-        return publish(url, schema, str(manifest.warehouse_id), self._reading)
+        # A view of the user's own may read a file.
+        reading = partial(self._reading, allow_files=True)
+        return publish(url, schema, str(manifest.warehouse_id), reading)
 
     def sql(
         self,

@@ -170,8 +170,26 @@ def test_it_touches_no_table_or_schema_of_another_s(url, warehouse, tmp_path):
     warehouse.publish(url, schema='o"dd; drop')
     other = Warehouse(tmp_path / "other.warehouse")
     other.ingest(SAMPLES, build=False)
-    with pytest.raises(WarehouseError, match="Another warehouse publishes"):
+    with pytest.raises(WarehouseError, match="Another warehouse publishes") as refusal:
         other.publish(url, schema='o"dd; drop')
+    ask(url, str(refusal.value).partition("run: ")[2])
+    assert other.publish(url, schema='o"dd; drop').sent_runs == 5
+
+
+def test_a_view_may_read_a_file_and_a_reader_holds_no_publish_up(url, warehouse, monkeypatch):
+    sheet = write_file(warehouse.path / "owners.csv", "owner\nus\n")
+    view = f"/* materialized: view */ select * from read_csv('{sheet}')"
+    model(warehouse, "owners", view)
+    warehouse.publish(url)
+    assert ask(url, "select owner from warehouse.owners") == [("us",)]
+
+    model(warehouse, "owners", view.replace("select *", "select *, 1 as more"))
+    monkeypatch.setattr("warehouse.publish.target.READER_SECONDS", 0.1)
+    with dbapi.connect(url) as reader, reader.cursor() as cursor:
+        cursor.execute("select owner from warehouse.owners")
+        cursor.fetchall()
+        with pytest.raises(WarehouseError, match=r"Nothing was published.*lock timeout"):
+            warehouse.publish(url)
 
 
 def test_a_password_is_never_printed_or_stored(url, warehouse, cli, monkeypatch, tmp_path):

@@ -15,7 +15,8 @@ _SCHEMES = ("postgresql://", "postgres://")
 # The first reaches to the last @, since people leave an @ or a / in a password unescaped.
 _PASSWORDS = (re.compile(r"^\w+://[^:/@]*:(.+)@"), re.compile(r"[?&](?:ssl)?password=([^&]+)"))
 _CONNECT_SECONDS = 10
-_LOCK_SECONDS = 60
+#: How long to wait for another publisher, and for a reader. New readers queue behind that wait.
+PUBLISHER_SECONDS, READER_SECONDS = 60, 5
 
 
 class Server:
@@ -30,6 +31,9 @@ class Server:
     def rows(self, sql: str, *values: object) -> Sequence[tuple[Any, ...]]:
         self.run(sql, *values)
         return self._cursor.fetchall()
+
+    def wait_for_locks(self, seconds: float) -> None:
+        self.run(f"set lock_timeout = '{seconds}s'")
 
     def append(self, schema: str, table: str, arrow_rows: object) -> None:
         self._cursor.adbc_ingest(table, arrow_rows, mode="append", db_schema_name=schema)
@@ -66,7 +70,6 @@ def transaction(url: str) -> Iterator[Server]:
             # The quoting of `literal` relies on the first, which is also the server's default.
             server.run("set standard_conforming_strings = on")
             server.run("set client_min_messages = error")
-            server.run(f"set lock_timeout = '{_LOCK_SECONDS}s'")
             yield server
             connection.commit()
     except dbapi.Error as error:

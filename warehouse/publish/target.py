@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from warehouse.engine import identifier, literal
 from warehouse.errors import WarehouseError
-from warehouse.publish.server import Server
+from warehouse.publish.server import PUBLISHER_SECONDS, READER_SECONDS, Server
 from warehouse.publish.sources import Source, Stamps, is_among
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,9 @@ class Target:
         """Wait for any other publisher to this schema, then claim it or find it ours."""
         self._server, self._schema, self._owner = server, schema, warehouse_id
         self._tables, self._stamps = identifier(schema, _TABLES), identifier(schema, _STAMPS)
+        server.wait_for_locks(PUBLISHER_SECONDS)
         server.rows("select pg_advisory_xact_lock(hashtext($1))::text", f"warehouse {schema}")
+        server.wait_for_locks(READER_SECONDS)
         #: The type of each column of each relation in the schema, whoever made it.
         self._present: dict[str, dict[str, str]] = defaultdict(dict)
         for table, column, kind in server.rows(_RELATIONS, schema):
@@ -45,7 +47,8 @@ class Target:
         if any(owner != warehouse_id for _, _, owner in made):
             raise WarehouseError(
                 f"Another warehouse publishes to the schema {schema}. Name a schema of this "
-                "one's own with --schema, or drop that schema first."
+                "one's own with --schema. To take that one over, as after a repair, run: "
+                f"update {self._tables} set warehouse_id = {literal(warehouse_id)}"
             )
         #: The version of each table that we made.
         self._versions: dict[str, str] = {name: version for name, version, _ in made}
