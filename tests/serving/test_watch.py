@@ -172,6 +172,20 @@ def test_a_source_that_has_moved_is_summed_up_with_its_runs(warehouse, source):
     assert (events, found.summary.partition(":")[0]) == ([], "Watching 1 run")
 
 
+def test_a_failure_is_told_once_though_its_run_is_excluded_or_forgotten(warehouse, source):
+    save(source / "mine", 50)
+    one_pass(warehouse, source)
+    warehouse.label("mine", set={"exclude": True})
+    write_state(source / "mine/checkpoint-60", [*train_log(50), {"step": 60, "loss": float("nan")}])
+    assert ("finding", "mine") not in one_pass(warehouse, source)[0]
+    warehouse.label("mine", unset="exclude")
+    assert one_pass(warehouse, source)[0] == [("finding", "mine")]
+    warehouse.forget("mine")
+    one_pass(warehouse, source)
+    warehouse.ingest(source, restore=True)
+    assert one_pass(warehouse, source)[0] == []
+
+
 def test_news_waits_out_a_full_disk_and_a_broken_model(warehouse, source, monkeypatch):
     def no_room(_):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -46,7 +46,6 @@ class Memory:
         self,
         sources: Iterable[str],
         runs: Mapping[str, Reported],
-        gone: Collection[str],
         events: Iterable[Event],
         *,
         has_command: bool,
@@ -55,7 +54,6 @@ class Memory:
         with self._database as database:
             digests = [[_digest(source)] for source in sources]
             database.executemany("insert or ignore into sources values (?)", digests)
-            database.executemany("delete from runs where run_id = ?", [[run] for run in gone])
             standings = [(run_id, json.dumps(told)) for run_id, told in runs.items()]
             database.executemany("insert or replace into runs values (?, ?)", standings)
             database.executemany(

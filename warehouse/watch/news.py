@@ -82,7 +82,8 @@ def news_of(
     run = standing.run
     told = dict(before.findings) if before else {}
     fresh = [row for row in standing.findings if told.get(row["finding"]) not in _at_least(row)]
-    told |= {row["finding"]: row["severity"] for row in fresh}
+    if not run["is_excluded"]:  # They are news once the run is included again.
+        told |= {row["finding"]: row["severity"] for row in fresh}
     # A run stays stalled until it writes again, even if a setting has since raised the bar.
     stays_stalled = before is not None and before.is_stalled and not _has_written(run, before)
     after = Reported(

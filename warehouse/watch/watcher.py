@@ -130,9 +130,8 @@ class Watcher:
                 updated[run_id] = after
             if standing.is_active and not standing.run["is_excluded"]:
                 found.active.append(standing.run)
-        gone = reported.keys() - {standing.run["run_id"] for standing in standings}
         watched = [part for source in fresh for part in self._parts_of(source)]
-        memory.record(watched, updated, gone, events, has_command=bool(self.command))
+        memory.record(watched, updated, events, has_command=bool(self.command))
         found.summary = _summary(newly_watched) if fresh else None
 
     def _standings(self, now: float, is_current: bool) -> list[Standing] | None:
