@@ -71,10 +71,19 @@ listed as (
     select
         run_id,
         list(
-            format('{}={:.5g}', regexp_replace(log_key, '^eval_', ''), value)
-            order by length(log_key), log_key
+            -- Beside the train loss, the eval loss needs its whole name.
+            format(
+                '{}={:.5g}',
+                coalesce(
+                    nullif(regexp_replace(at_best.log_key, '^eval_', ''), chosen.log_key),
+                    at_best.log_key
+                ),
+                value
+            )
+            order by length(at_best.log_key), at_best.log_key
         ) as metrics
     from at_best
+    cross join chosen
     group by run_id
 )
 

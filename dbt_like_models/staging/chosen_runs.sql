@@ -57,5 +57,4 @@ select
     chosen.*,
     not chosen.is_excluded and originals.run_id is null as is_counted
 from chosen
-left join chosen as originals
-    on chosen.duplicate_of = originals.run_id and not originals.is_excluded
+left join chosen as originals on chosen.duplicate_of = originals.run_id
