@@ -58,21 +58,26 @@ candidates as materialized (
     inner join runs using (run_id)
 ),
 
-numbers as (
-    select run_id, log_index, hash(log_index, step, epoch, loss, learning_rate, grad_norm) as digest
-    from train_logs semi join candidates using (run_id, source)
+-- These are narrowed by run_id alone, which lets DuckDB skip the rows of all other runs.
+numbers as materialized (
+    select
+        run_id,
+        source,
+        log_index,
+        hash(log_index, step, epoch, loss, learning_rate, grad_norm) as digest
+    from train_logs semi join candidates using (run_id)
     union all
-    select run_id, log_index, hash(log_index, step, epoch, log_key, value)
-    from train_metrics semi join candidates using (run_id, source)
+    select run_id, source, log_index, hash(log_index, step, epoch, log_key, value)
+    from train_metrics semi join candidates using (run_id)
     union all
-    select run_id, log_index, hash(log_index, step, epoch, log_key, value)
-    from evals semi join candidates using (run_id, source)
+    select run_id, source, log_index, hash(log_index, step, epoch, log_key, value)
+    from evals semi join candidates using (run_id)
     union all
-    select run_id, log_index, hash(log_index, step, log_key, value)
-    from summaries semi join candidates using (run_id, source)
+    select run_id, source, log_index, hash(log_index, step, log_key, value)
+    from summaries semi join candidates using (run_id)
     union all
-    select run_id, log_index, hash(log_index, step, log_key, text)
-    from log_notes semi join candidates using (run_id)
+    select run_id, candidates.source, log_index, hash(log_index, step, log_key, text)
+    from log_notes inner join candidates using (run_id)
 ),
 
 prefixes as (
@@ -82,6 +87,7 @@ prefixes as (
         sum(sum(digest)) over (partition by run_id order by log_index) as prefix,
         max(log_index) over (partition by run_id) as last_index
     from numbers
+    semi join candidates using (run_id, source)
     group by run_id, log_index
 ),
 
