@@ -13,7 +13,7 @@ demo: $(VENV)/.core
 	$(BIN)/warehouse query convergence -w demo.warehouse
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
