@@ -5,14 +5,17 @@ This comes before logs are joined, which would take those for the logs of anothe
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
 from warehouse.ingest.ledger import load_records
 from warehouse.ingest.log_files import Ties
-from warehouse.ingest.record import Record
 from warehouse.sources import paths
 from warehouse.sources.absence import Lookout
 from warehouse.store.catalog import Catalog, StoredFolder
 from warehouse.store.transaction import Transaction
+
+if TYPE_CHECKING:
+    from warehouse.ingest.record import Record
 
 
 def moved_remains(
@@ -55,7 +58,7 @@ def _has_lost_its_states(catalog: Catalog, folder: StoredFolder, lookout: Lookou
     return had_a_state and lookout.look(folder.run_dir, folder.mount).gone is not None
 
 
-def _has_the_logs(old_dir: str, new_dir: str, records: dict[str, Record]) -> bool:
+def _has_the_logs(old_dir: str, new_dir: str, records: dict[str, "Record"]) -> bool:
     """The new folder has a log of the old one at the same path, and no other in a log's place."""
     from warehouse.logs.readout import Readout
 
