@@ -195,7 +195,7 @@ HOSTILE = {
         f"{EVENTS}.gz", lambda: bomb(b"", event(START, 1, scalar("t" * 450, 1)), 1000), "the keys"
     ),
     "events: steps that keep going back": Input(
-        EVENTS, lambda: scalars(3, TRAINER_TAGS) * 400_000, "trainings"
+        EVENTS, lambda: scalars(3, TRAINER_TAGS) * 150_000, "trainings"
     ),
     "events: 100 MB of settings": Input(
         EVENTS, lambda: event(START, 0, text("args/text_summary", " " * MB)) * 100, "settings"

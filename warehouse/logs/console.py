@@ -43,13 +43,9 @@ _PAIR = re.compile(
 _NESTED = re.compile(r"\{[^{}]*\}|\[[^\[\]]*\]")
 _RESULT = re.compile(rb"\r?\n +(\w[\w/@.-]{0,200}) *= *(\S+)")
 #: Python prints these before the traceback of an error that does not end the program.
-_SURVIVED = re.compile(
-    rb"(Exception in thread|Exception ignored|--- Logging error)[^\n]*\n[^\n]*\Z"
-)
-#: And these before one that belongs to the traceback above.
-_CHAINED = re.compile(
-    rb"(another exception occurred|the following exception):[^\n]*(\n[^\n]*){2}\Z"
-)
+_SURVIVED = re.compile(rb"Exception in thread|Exception ignored|--- Logging error")
+#: And these, with a blank line, before one that belongs to the traceback above.
+_CHAINED = (b"another exception occurred:", b"the following exception:")
 _NEXT_LINE = re.compile(rb"\n([^\n]+)")
 #: An entry comes with a progress bar or two.
 _MAX_LINES_LOOKED_AT = 3 * MAX_LINES
@@ -174,9 +170,9 @@ class _Reader:
             self._carried = self._text[found.start() :]
 
     def _traceback(self, found: _Found) -> None:
-        before = self._before(found.start())
-        if not _CHAINED.search(before):
-            self._was_survived = _SURVIVED.search(before) is not None
+        *_, second_above, above, _ = (b"\n\n" + self._before(found.start())).rsplit(b"\n", 3)
+        if not second_above.rstrip().endswith(_CHAINED):
+            self._was_survived = _SURVIVED.search(above) is not None
         if found.start() >= self._searched_to and not self._was_survived:
             self._find_exception(found.end())
 

@@ -10,7 +10,7 @@ MAX_GUNZIPPED_BYTES = 2**30
 MAX_RECORD_BYTES = 32 * 2**20
 MAX_RECORDS = 2_500_000
 #: Lines of JSON, or lines of console output that have to be looked into.
-MAX_LINES = 500_000
+MAX_LINES = 350_000
 MAX_VALUES = 2_500_000
 MAX_KEYS = 10_000
 #: Each distinct set of keys in an entry is classified key by key.
