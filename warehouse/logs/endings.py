@@ -45,8 +45,9 @@ _ESCAPES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SECRETS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        r"(://)\S*(?=@)",
-        r"(://[^\s?]*\?)\S+",
+        # These two stop at the next URL, so that a line full of them is not searched over and over.
+        r"(://)(?:(?!://)\S)*(?=@)",
+        r"(://(?:(?!://)[^\s?])*\?)\S+",
         r"(\b(?:bearer|basic) )\S{8,}",
         r"((?:token|secret|passw(?:or)?d|[_'\"]pass|pwd|key|credentials?|auth\w*)['\"]?\s*[=:]\s*)"
         r"(?:'[^']*'|\"[^\"]*\"|\S+)",
