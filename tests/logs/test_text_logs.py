@@ -21,6 +21,7 @@ from logs.given import (
 from warehouse.logs import console, text
 from warehouse.logs.endings import masked
 from warehouse.logs.names import Kind
+from warehouse.logs.readout import Notebook
 from warehouse.parse.limits import Refused
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9\n    train()\n'
@@ -104,6 +105,23 @@ class TestConsole:
         data = f"Sample: {{'text': 'a loss', 'label': 1, 'epoch': 2}}\n{line}\n"
         [launch] = launches_of(Kind.CONSOLE, data)
         assert entries_of(launch) == [{"loss": 0.5, "grad_norm": 2, "epoch": 1}]
+
+    @pytest.mark.parametrize("odd", ["{'a': 1}", "[{'a': 1}, {'b': 2}]", "'a}b'"])
+    def test_a_log_cut_anywhere_in_an_entry_leads_to_the_whole(self, odd):
+        line = f"{{'loss': 0.5, 'epoch': 1.0, 'odd': {odd}, 'grad_norm': 2.0}}\n"
+        data = printed(losses(10)) + line
+        whole = readout_of(Kind.CONSOLE, data)
+        cuts = range(len(data) - len(line), len(data))
+        starts = [readout_of(Kind.CONSOLE, data[:cut]) for cut in cuts]
+        assert [len(start.ends) for start in starts] == [1] * (len(line) - 1) + [2]
+        assert all(start.leads_to(whole) for start in starts)
+
+    def test_reading_on_keeps_no_key_from_after_the_bookmark(self):
+        notebook = Notebook()
+        notebook.add({"loss": 1})
+        notebook.set_bookmark(10)
+        notebook.add({"loss": 2, "half": 3})
+        assert Notebook(notebook.close()).close().names == ["loss"]
 
     def test_an_entry_that_is_printed_twice_counts_once_but_a_dead_runs_do_not(self):
         brief, full = (

@@ -106,7 +106,8 @@ class _Reader:
     def _entry(self, found: _Found) -> None:
         end = found[0].rfind(b"}", 0, _LONGEST_ENTRY)
         body = found[0][1:end]
-        if end < 0 or not _could_be_an_entry(body):
+        line_has_ended = found.end() < len(self._text)
+        if end < 0 or not _could_be_an_entry(body) or not (line_has_ended or _is_whole(body)):
             return
         self._entry_bytes += len(body)
         check_limit(self._entry_bytes, MAX_PRINTED_ENTRY_BYTES, "bytes of printed entries")
@@ -129,7 +130,7 @@ class _Reader:
             numbers[BAR_STEP], numbers[BAR_TOTAL], seconds = bar
         self._notebook.add(numbers, as_step(written.get("step", step)), seconds)
         self._entry_end = found.start() + end
-        if found.end() < len(self._text):
+        if line_has_ended:
             self._notebook.set_bookmark(self._offset + self._entry_end)
 
     def _bar_before(self, position: int) -> tuple[int, int, float] | None:
@@ -206,6 +207,13 @@ def _progress(step: bytes, total: bytes, elapsed: bytes) -> tuple[int, int, floa
 
 def _could_be_an_entry(text: bytes) -> bool:
     return b"loss'" in text or b"runtime'" in text
+
+
+def _is_whole(body: bytes) -> bool:
+    """A line that is still being written may stop at a brace of an inner dict, or of a text."""
+    is_in_a_text = body.count(b"'") % 2 == 1
+    unquoted = b"".join(body.split(b"'")[::2])
+    return not is_in_a_text and unquoted.count(b"{") == unquoted.count(b"}")
 
 
 def _is_an_entry(numbers: dict[str, float]) -> bool:

@@ -160,7 +160,9 @@ class Notebook:
     def _take_over(self, earlier: Readout) -> None:
         self.bookmark = _, rows, remarks = earlier.bookmark
         numbers = int(earlier.ends[rows - 1]) if rows else 0
-        self.numbering.update({name: index for index, name in enumerate(earlier.names)})
+        # Names are numbered as they are met, so those from before the bookmark come first.
+        names = earlier.names[: int(earlier.name_ids[:numbers].max()) + 1] if numbers else []
+        self.numbering.update({name: index for index, name in enumerate(names)})
         self.name_ids.frombytes(earlier.name_ids[:numbers].tobytes())
         self.values.frombytes(earlier.values[:numbers].tobytes())
         self.ends.frombytes(earlier.ends[:rows].tobytes())
