@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from warehouse.ingest.meanings import Kind, Meaning, Slot, meaning_of
 from warehouse.parse.log import Log, end_to_end
-from warehouse.store.frames import frame_of
+from warehouse.store.frames import as_enum, frame_of
 from warehouse.tables import (
     EVALS,
     FROM_STATE,
@@ -36,7 +36,7 @@ def last_summary(log: Log) -> dict[str, float]:
 
 
 def flatten(logs: dict[str, Log]) -> dict[str, pl.DataFrame]:
-    """The rows of each log table, for logs given by run id."""
+    """The rows of each log table, for logs given by run id. Text may come as an Enum."""
     if not logs:
         return {}
     entries = _Entries(logs)
@@ -56,7 +56,7 @@ class _Entries:
     def __init__(self, logs: dict[str, Log]) -> None:
         self._log = end_to_end(list(logs.values()))
         self._steps = self._log.steps()
-        self._run_ids = pl.Series(list(logs))
+        self._run_ids = as_enum(list(logs))
         lengths = np.array([len(log) for log in logs.values()])
         self._firsts = lengths.cumsum() - lengths
         self._runs = np.arange(len(logs), dtype=np.uint32).repeat(lengths)
@@ -109,7 +109,7 @@ class _Entries:
         entry = pl.Series(np.arange(len(entries), dtype=np.uint32).repeat(rows))
         for name in table.columns.keys() - {"value", "source"}:
             if name in Slot._fields:
-                columns[name] = pl.Series([getattr(s, name) for s in slots], dtype=pl.String)[slot]
+                columns[name] = as_enum([getattr(each, name) for each in slots])[slot]
             else:
                 columns[name] = self._column(name, entries)[entry]
         return _from_state(table, columns)
@@ -140,16 +140,16 @@ class _Entries:
 
 
 def _from_state(table: Table, columns: dict[str, pl.Series]) -> pl.DataFrame:
-    return pl.DataFrame(columns).with_columns(source=pl.lit(FROM_STATE)).select(*table.columns)
+    columns["source"] = as_enum([FROM_STATE]).new_from_index(0, len(columns["run_id"]))
+    return pl.DataFrame({name: columns[name] for name in table.columns})
 
 
 def _bare_summary(log: Log) -> int | None:
     """The entry that is the log's summary, although it lacks `total_flos`."""
     meanings = [meaning_of(shape) for shape in log.shapes]
-    timed = [index for index, meaning in enumerate(meanings) if meaning.times_training]
-    if all(meanings[index].kind == Kind.SUMMARY for index in timed):
+    if all(meaning.kind == Kind.SUMMARY for meaning in meanings if meaning.times_training):
         return None
-    entries = np.isin(log.shape_ids, timed).nonzero()[0]
+    entries = log.by_entry([meaning.times_training for meaning in meanings], bool).nonzero()[0]
     if len(entries) == 1 and meanings[log.shape_ids[entries[0]]].could_be_summary:
         return int(entries[0])
     return None

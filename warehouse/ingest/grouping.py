@@ -20,6 +20,10 @@ def group(
     run_dir: str, stored: Sequence[Run], snapshots: list[Snapshot], taken_ids: Container[str]
 ) -> Grouping:
     """The runs that `snapshots` make up. One that continues a stored run has its id."""
+    if not stored and len(snapshots) == 1 and snapshots[0].state:
+        # The commonest case, a new folder with one state, has nothing to compare.
+        [only] = snapshots
+        return Grouping([Run(_new_id(run_dir, only, (), taken_ids), only, [only])], {})
     stored_leaders = {run.leader for run in stored}
     leaders = _Leaders()
     # Longest first, so a snapshot meets every possible successor before its own turn.
@@ -49,12 +53,7 @@ def group(
     own_ids = {run.run_id for run in stored}
     for leader in sorted(leaders.all, key=_plainest_path):
         if leader not in runs:
-            # A run that moved away took along the id that its history would get here.
-            run_id = next(
-                run_id
-                for run_id in possible_ids(run_dir, leader.history)
-                if run_id not in own_ids and run_id not in taken_ids
-            )
+            run_id = _new_id(run_dir, leader, own_ids, taken_ids)
             own_ids.add(run_id)
             runs[leader] = Run(run_id, leader)
 
@@ -101,6 +100,14 @@ def precedence(snapshot: Snapshot) -> tuple[object, ...]:
 
 def _plainest_path(snapshot: Snapshot) -> tuple[bool, bool, str]:
     return snapshot.checkpoint_dir is not None, snapshot.name != paths.STOCK_NAME, snapshot.path
+
+
+def _new_id(
+    run_dir: str, leader: Snapshot, own_ids: Container[str], taken_ids: Container[str]
+) -> str:
+    # A run that moved away took along the id that its history would get here.
+    possible = possible_ids(run_dir, leader.history)
+    return next(run_id for run_id in possible if run_id not in own_ids and run_id not in taken_ids)
 
 
 def possible_ids(run_dir: str, history: History) -> Iterator[str]:

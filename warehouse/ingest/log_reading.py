@@ -19,11 +19,10 @@ def read_logs(
     listing: Listing, logs: Mapping[str, ListedLog], before: FolderLogs, states: Record
 ) -> FolderLogs:
     """The folder's logs as they now are. `states` is its record once its states have been read."""
-    if not listing.shows_logs:
+    could_have_logs = logs or before.files or listing.files[Role.SIDECAR]
+    if not (listing.shows_logs and could_have_logs):
         return before
     listed = _with_sidecars(listing, logs, before, states)
-    if not (listed or before.files):
-        return before
     last_seen = {log.path: log for log in before.present()}
     files = []
     for log in before.files:

@@ -15,6 +15,8 @@ from warehouse.parse.state import State, as_whole_number
 from warehouse.sources import paths
 
 _ENTRY_BYTES = 8
+_NO_LOGS = FolderLogs()
+_ENCODER = json.JSONEncoder(sort_keys=True, check_circular=False)
 
 
 class History(NamedTuple):
@@ -138,7 +140,7 @@ class Record:
     #: The reason and detail of those that were refused.
     rejects: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     named: frozenset[str] = frozenset()
-    logs: FolderLogs = field(default_factory=FolderLogs)
+    logs: FolderLogs = _NO_LOGS
 
     def is_empty(self) -> bool:
         return not (self.runs or self.stamps or self.rejects or self.logs.files)
@@ -149,6 +151,8 @@ class Record:
 
     def catalog_fields(self) -> dict[str, Any]:
         """What the folder's row in the catalog repeats of the record."""
+        if not (self.named or self.logs.files):
+            return {"named": "[]", "logs": None}
         named = self.named | {log.path for log in self.logs.present() if log.is_named}
         ties = self.logs.ties(has_state=not all(run.is_log_only for run in self.runs))
         return {"named": json.dumps(sorted(named)), "logs": ties and ties.dump()}
@@ -194,7 +198,7 @@ class Record:
         }
         histories = (run.leader.history for run in self.runs)
         packed = b"".join(history.digests + history.steps for history in histories)
-        return json.dumps(fields, sort_keys=True), packed, readouts
+        return _ENCODER.encode(fields), packed, readouts
 
     @classmethod
     def load(cls, text: str, histories: bytes, readouts: bytes | None) -> "Record":

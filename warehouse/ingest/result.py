@@ -60,7 +60,7 @@ def add(total: IngestResult, more: IngestResult) -> None:
     for name, value in vars(more).items():
         if isinstance(value, list):
             getattr(total, name).extend(value)
-        else:
+        elif value:
             setattr(total, name, getattr(total, name) + value)
 
 

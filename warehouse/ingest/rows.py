@@ -51,10 +51,11 @@ def run_row(run: Run, state: State) -> dict[str, Any]:
     extra = dict(state.fields)
     row: dict[str, Any] = {}
     for name in _FROM_FIELDS:
-        row[name] = _READERS[RUNS.columns[name][0]](extra.get(name))
+        value = extra.pop(name, None)
+        row[name] = None if value is None else _READERS[RUNS.columns[name][0]](value)
         # A value of the wrong type for its column stays in `extra`.
-        if row[name] is not None or extra.get(name) is None:
-            extra.pop(name, None)
+        if row[name] is None and value is not None:
+            extra[name] = value
     if row["num_train_epochs"] == _ENDLESS:
         row["num_train_epochs"] = None
     summary = last_summary(state.log)
@@ -89,7 +90,8 @@ def record_rows(run_dir: str, before: Record, after: Record) -> Rows:
         if old_files.get(run_id, []) != new_files.get(run_id, []):
             rows.retired[STATE_FILES.name].update([(run_id,)] if run_id in old_files else [])
             rows.added[STATE_FILES.name] += new_files.get(run_id, [])
-    for table, rows_of in BY_PATH.items():
+    has_rows_by_path = any(record.rejects or record.logs.files for record in (before, after))
+    for table, rows_of in BY_PATH.items() if has_rows_by_path else ():
         if (old := rows_of(before)) != (new := rows_of(after)):
             rows.retired[table].update(row[:1] for row in old)
             rows.added[table] += new

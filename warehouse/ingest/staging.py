@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from warehouse.ingest.batch import Outcome
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from warehouse.ingest.evidence import Telling
 
 _RUNS_A_PART = 2_000
+_in_order = itemgetter(*RUNS.columns)
 
 
 class Staging:
@@ -68,8 +70,7 @@ class Staging:
                 self.forgotten[run.run_id] = run.telling
             self.earlier.setdefault(run.run_id, before.get(run.run_id))
             if run.row is not None:
-                row = run.row | identity_columns(after[run.run_id])
-                self._run_rows.append(tuple(row[name] for name in RUNS.columns))
+                self._run_rows.append(_in_order(run.row | identity_columns(after[run.run_id])))
         # A folder that is gone keeps the mount that it was last seen on.
         mount = self._mount_of(news.run_dir)
         self._catalog.put(

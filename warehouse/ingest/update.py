@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, NamedTuple
 
 from warehouse.ingest.changes import UNSETTLED, signature_of
@@ -65,24 +66,23 @@ def update(
     runs = [_with_news(run, settings, is_read=run.run_id in states) for run in after.runs]
     after = Record(runs, after.stamps, after.rejects, after.named)
 
-    whole = replace(
-        after,
-        runs=[*after.runs, *(run for run in folder.before.runs if run.is_log_only)],
-        logs=read_logs(folder.listing, folder.logs, folder.before.logs, after),
-    )
+    runs = [*runs, *(run for run in folder.before.runs if run.is_log_only)]
+    logs = read_logs(folder.listing, folder.logs, folder.before.logs, after)
+    whole = Record(runs, after.stamps, after.rejects, after.named, logs)
 
     change = Change(whole, rows=record_rows(listing.run_dir, folder.before, whole))
-    change.result.warnings += [*settings.warnings, *new_damage(folder.before.logs, whole.logs)]
+    change.result.warnings += settings.warnings
     had_rows = {run.run_id: run for run in before.runs if not run.is_forgotten}
     for run in (run for run in after.runs if run.run_id in states):
         _take_rows(change, run, had_rows.get(run.run_id), states[run.run_id])
     for run_id, source, values in settings.found:
         _set_params(change, run_id, source, values, is_stored=run_id in had_rows)
-    for table in INGESTED_TABLES:
-        change.rows.retired[table.name].update((run_id,) for run_id in heirs)
+    for run_id, table in product(heirs, INGESTED_TABLES):
+        change.rows.retired[table.name].add((run_id,))
     _count(change.result, reading, after, had_rows)
-    if folder.listing.shows_logs:
-        count_logs(change.result, whole.logs)
+    if logs.files and folder.listing.shows_logs:
+        change.result.warnings += new_damage(folder.before.logs, logs)
+        count_logs(change.result, logs)
     return change, _news(folder, change, heirs, settings)
 
 
@@ -108,7 +108,7 @@ def _as_now_seen(reading: Reading, fresh: list[Snapshot]) -> Record:
     rejects = {path: why for path, why in before.rejects.items() if path not in outdated}
     rejects |= {path: (why.reason, why.detail) for path, why in listing.coverage.failures.items()}
     return Record(
-        with_snapshots(before.runs, as_now_seen),
+        with_snapshots(before.runs, as_now_seen) if before.runs else (),
         stamps,
         rejects | reading.rejects,
         before.named - outdated | frozenset(listing.files[Role.NAMED_STATE]),

@@ -2,6 +2,8 @@
 
 import io
 from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,7 +56,9 @@ def conformed(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
 
 def decode(table: Table, files: Iterable[bytes]) -> pl.DataFrame:
     """The rows of some parts, whichever version wrote them. No parts give no rows."""
-    frames = [conformed(table, pl.read_parquet(data)) for data in files]
+    # Parts that have the same columns are read in one call, which is several times as fast.
+    alike = (list(parts) for _, parts in groupby(files, pl.read_parquet_schema))
+    frames = [conformed(table, pl.read_parquet(parts)) for parts in alike]
     return pl.concat(frames) if frames else frame_of(table, [])
 
 
@@ -62,9 +66,24 @@ def read_table(root: Path, manifest: Manifest, table: Table) -> pl.DataFrame:
     return decode(table, (read_part(root / p.path, p) for p in manifest.parts(table.name)))
 
 
+def as_enum(texts: Sequence[str | None]) -> pl.Series:
+    """Texts that many rows are to repeat. As an Enum they are quicker to copy and to encode."""
+    return pl.Series(texts, dtype=pl.Enum([t for t in dict.fromkeys(texts) if t is not None]))
+
+
 def encode(frame: pl.DataFrame) -> Encoded:
+    """An Enum column is stored as plain text."""
+    enums = [name for name, dtype in frame.schema.items() if dtype == pl.Enum]
+    as_text = {**frame.schema, **dict.fromkeys(enums, pl.String())}
+    metadata = _metadata_of(tuple(as_text.items())) if enums else None
     buffer = io.BytesIO()
     # Logged doubles hardly compress: zstd saves a tenth of the bytes for twice the time.
     # polars leaves NaN out of its statistics, which would make readers skip rows that match.
-    frame.write_parquet(buffer, compression="snappy", statistics=False)
+    frame.write_parquet(buffer, compression="snappy", statistics=False, metadata=metadata)
     return Encoded(frame.height, buffer.getvalue())
+
+
+@cache
+def _metadata_of(columns: tuple[tuple[str, pl.DataType], ...]) -> dict[str, str]:
+    """Parquet has one type for both. Only this tells a reader to make text, or to make an Enum."""
+    return pl.read_parquet_metadata(encode(pl.DataFrame(schema=columns)).data)

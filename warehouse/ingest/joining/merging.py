@@ -11,7 +11,7 @@ from warehouse.ingest.flatten import flatten
 from warehouse.ingest.joining.piece import Piece
 from warehouse.ingest.joining.stored import VALUE_TABLES, Frames, long_form
 from warehouse.logs.names import Kind
-from warehouse.store.frames import frame_of
+from warehouse.store.frames import conformed, frame_of
 from warehouse.tables import TRAIN_LOGS
 
 #: Where a value lies in its run. Two logs that have a key there tell of the same value.
@@ -70,7 +70,7 @@ def _rows_by_entry(pieces: Sequence[Piece], entries: pl.DataFrame) -> Frames:
     frames = flatten({str(first): p.launch.log for first, p in zip(firsts, pieces, strict=False)})
     rows = {}
     for table in VALUE_TABLES:
-        frame = frames[table.name]
+        frame = conformed(table, frames[table.name])
         numbers = frame["run_id"].cast(pl.Int64) + frame["log_index"]
         rows[table.name] = frame.drop("log_index").with_columns(entries[numbers])
     return rows
