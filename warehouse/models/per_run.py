@@ -4,7 +4,7 @@ A batch is a scratch database in which every input has its usual name but only t
 so a model's SQL runs there as written.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from duckdb import DuckDBPyConnection
@@ -20,8 +20,8 @@ from warehouse.tables import BASE_TABLES
 #: Log entries to a batch, which bounds a build's memory whatever the size of the archive.
 BATCH_ENTRIES = 2_500_000
 _RUN_WEIGHT = 50
-_CREATE = "create table warehouse.{0} as from batch.{0}"
-_INSERT = "insert into warehouse.{0} from batch.{0}"
+#: Works out a target for one batch, puts its rows in the file, and leaves it in the batch too.
+_Make = Callable[[Model, DuckDBPyConnection], None]
 
 
 def create_per_run(draft: Draft, models: Sequence[Model], targets: Collection[str]) -> None:
@@ -30,14 +30,14 @@ def create_per_run(draft: Draft, models: Sequence[Model], targets: Collection[st
         return
     match _cut_batches(draft.engine, "runs"):
         case []:
-            _run_batch(draft, models, targets, None, f"{_CREATE} limit 0")
+            _run_batch(draft, models, targets, None, _create_empty)
         case [_]:
-            _run_batch(draft, models, targets, None, _CREATE)
+            _run_batch(draft, models, targets, None, _create)
         case [first, *later]:
             _locate_batches(draft.engine, _inputs_by_run(models, targets) & BASE_TABLES.keys())
-            _run_batch(draft, models, targets, first, _CREATE, is_located=True)
+            _run_batch(draft, models, targets, first, _create, is_located=True)
             for batch in later:
-                _run_batch(draft, models, targets, batch, _INSERT, is_located=True)
+                _run_batch(draft, models, targets, batch, _append, is_located=True)
 
 
 def update_per_run(draft: Draft, models: Sequence[Model], targets: Collection[str]) -> None:
@@ -50,7 +50,7 @@ def update_per_run(draft: Draft, models: Sequence[Model], targets: Collection[st
             steps.sql(model.name, f"delete from {model.relation} {changed}")
         batches = _cut_batches(draft.engine, f"runs {changed}")
     for batch in batches:
-        _run_batch(draft, models, targets, batch, _INSERT)
+        _run_batch(draft, models, targets, batch, _append)
 
 
 def _run_batch(
@@ -58,16 +58,16 @@ def _run_batch(
     models: Sequence[Model],
     targets: Collection[str],
     batch: int | None,
-    keep: str,
+    make: _Make,
     *,
     is_located: bool = False,
 ) -> None:
-    """Work out the targets for one batch, or for all runs, and put each in the file with `keep`."""
+    """Work out the targets for one batch, or for all runs."""
     computed, inputs = _needed(models, targets)
     by_run = set() if batch is None else _inputs_by_run(models, targets)
     in_batch = f"where run_id in (select run_id from scratch.run_batches where batch = {batch})"
     spans = _row_spans(draft.engine, batch) if is_located else {}
-    compute = _compute if keep == _INSERT else _check_and_compute
+    compute = _compute if make is _append else _check_and_compute
 
     draft.engine.execute(f"attach ':memory:' as batch; create schema batch.{STAGING}")
     with side_by_side(draft.engine, "batch") as steps:
@@ -79,9 +79,8 @@ def _run_batch(
             within = f"and {spans.get(name, 'false')}" if is_located and name in BASE_TABLES else ""
             steps.sql(name, f"create table {relation} as {rows} {in_batch} {within}")
         for model in computed:
-            steps.add(model.name, partial(compute, model), model.depends_on)
-            if model.name in targets:
-                steps.sql(f"keep/{model.name}", keep.format(model.relation), [model.name])
+            step = make if model.name in targets else compute
+            steps.add(model.name, partial(step, model), model.depends_on)
     draft.engine.execute("detach batch")
 
 
@@ -139,14 +138,36 @@ def _cut_batches(engine: DuckDBPyConnection, runs: str) -> list[int]:
     return [batch for (batch,) in rows]
 
 
+def _create(model: Model, engine: DuckDBPyConnection) -> None:
+    """The new table holds only this batch's rows, so the batch needs no copy of its own."""
+    _require_fixed_columns(model, engine)
+    run_model(model, f"create table warehouse.{model.relation} as", engine)
+    engine.execute(f"create view {model.relation} as from warehouse.{model.relation}")
+    require_columns(model, engine)
+
+
+def _create_empty(model: Model, engine: DuckDBPyConnection) -> None:
+    _check_and_compute(model, engine)
+    engine.execute(f"create table warehouse.{model.relation} as from {model.relation} limit 0")
+
+
+def _append(model: Model, engine: DuckDBPyConnection) -> None:
+    _compute(model, engine)
+    engine.execute(f"insert into warehouse.{model.relation} from {model.relation}")
+
+
 def _compute(model: Model, engine: DuckDBPyConnection) -> None:
     run_model(model, f"create table {model.relation} as", engine)
 
 
 def _check_and_compute(model: Model, engine: DuckDBPyConnection) -> None:
+    _require_fixed_columns(model, engine)
+    _compute(model, engine)
+    require_columns(model, engine)
+
+
+def _require_fixed_columns(model: Model, engine: DuckDBPyConnection) -> None:
     if not model.is_bundled:
         # DuckDB refuses a view whose columns depend on the rows, and so might differ by batch.
         run_model(model, f"create view {model.relation} as", engine)
         engine.execute(f"drop view {model.relation}")
-    _compute(model, engine)
-    require_columns(model, engine)
