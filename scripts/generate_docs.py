@@ -1,4 +1,4 @@
-"""Write the pages under docs/ that come from the code. Run it with `make docs`."""
+"""Write the pages that come from the code, and the parsed models. Run it with `make docs`."""
 
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,9 @@ import typer
 
 from warehouse import Warehouse
 from warehouse.cli import app
+from warehouse.models import parsed
+from warehouse.models.findings import union_of
+from warehouse.models.parsing import parse_select
 from warehouse.models.project import Project, compile_project, find_files
 from warehouse.query.canned import query_files, read_query
 from warehouse.settings import Settings
@@ -105,6 +108,12 @@ def graph_page(project: Project) -> str:
     )
 
 
+def parsed_models(project: Project) -> str:
+    texts = {file.path: file.text for file in find_files(Settings())}
+    texts[Path("the union of the findings")] = union_of(project.rules, {})
+    return parsed.dump({text: parse_select(path, text) for path, text in texts.items()})
+
+
 def pages() -> dict[Path, str]:
     project = compile_project(find_files(Settings()), Settings(), {})
     texts = {
@@ -114,7 +123,8 @@ def pages() -> dict[Path, str]:
         "variables": variables_page(project),
         "graph": graph_page(project),
     }
-    return {DOCS / "reference" / f"{name}.md": text for name, text in texts.items()}
+    reference = {DOCS / "reference" / f"{name}.md": text for name, text in texts.items()}
+    return reference | {parsed.STORED: parsed_models(project)}
 
 
 if __name__ == "__main__":

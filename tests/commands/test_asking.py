@@ -121,6 +121,14 @@ def test_frames_hold_any_result(sample_warehouse):
         sample_warehouse.sql("select run_name::int from runs")
 
 
+def test_the_bundled_models_are_built_without_being_parsed(tmp_path):
+    line = [sys.executable, "-X", "importtime", "-m", "warehouse", "ingest", SAMPLES]
+    log = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    imported = {row.rpartition("|")[2].strip() for row in log.splitlines()}
+    assert "warehouse.models.project" in imported
+    assert "sqlglot" not in imported
+
+
 def test_quick_commands_import_no_engine_that_they_do_not_use(sample_warehouse, tmp_path):
     root = shutil.copytree(sample_warehouse.path, tmp_path / "w")
     for command in (["sql", "select 1"], ["query", "convergence"], ["build"], ["ingest", SAMPLES]):

@@ -1,44 +1,21 @@
-"""What a model's SQL refers to. The only module that uses sqlglot, whose API often changes."""
+"""Finding what SQL refers to. The only module that uses sqlglot, whose API often changes."""
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import sqlglot
 from sqlglot import TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from warehouse.errors import ModelError
+from warehouse.models.parsed import Mention, Parsed
 
 _DIALECT = sqlglot.Dialect.get_or_raise("duckdb")
 _INDIRECT = ("query", "query_table")
 _GENERATORS = (exp.GenerateSeries, exp.Unnest)
-
-
-class Mention(NamedTuple):
-    """A table or a variable, and where it stands in the text."""
-
-    name: str
-    start: int
-    end: int
-    line: int
-    schema: str = ""
-
-
-@dataclass(frozen=True)
-class Parsed:
-    tables: list[Mention]
-    variables: list[Mention]
-    #: It reads something that the runner cannot watch, such as a CSV file.
-    reads_outside: bool
-    #: The paths and globs of what it reads there. A variable that holds one stands as `$name`.
-    files: list[str]
-    #: Where the statement ends, before any semicolon.
-    end: int
 
 
 @lru_cache(maxsize=256)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from warehouse.engine import Scalar, identifier, literal
 from warehouse.errors import ModelError, did_you_mean, unknown
@@ -14,11 +14,9 @@ from warehouse.models.checks import declared_tests
 from warehouse.models.findings import REPORTED, Rule, read_rule, union_of
 from warehouse.models.model import PROVIDED, STAGING, Model, label_of
 from warehouse.models.order import in_build_order
+from warehouse.models.parsed import Parsed, stored_for
 from warehouse.models.variables import Variable, declare, resolve
 from warehouse.settings import SETTINGS, Settings, bundled, read_text, sql_files
-
-if TYPE_CHECKING:
-    from warehouse.models.parsing import Parsed
 
 _KEYS = (
     "description",
@@ -82,8 +80,6 @@ def fingerprint(files: list[SqlFile], settings: Settings, overrides: Mapping[str
 def compile_project(
     files: list[SqlFile], settings: Settings, overrides: Mapping[str, Scalar]
 ) -> Project:
-    from warehouse.models.parsing import parse_select
-
     headers = {file: read_header(file.path, file.text, _KEYS) for file in files}
     rules = {
         file: read_rule(file.path, identifier(file.schema, file.name), header["finding"])
@@ -96,7 +92,7 @@ def compile_project(
     files = [union, *files]
 
     schemas = _schemas([file for file in files if not file.is_test])
-    parsed = {file: parse_select(file.path, file.text) for file in files}
+    parsed = {file: stored_for(file.text) or _parse(file) for file in files}
     variables: dict[str, Variable] = {}
     for file in files:
         declare(variables, file.path, headers[file], is_bundled=file.is_bundled)
@@ -117,6 +113,12 @@ def compile_project(
     return Project(in_build_order(models), tests, variables, list(rules.values()))
 
 
+def _parse(file: SqlFile) -> Parsed:
+    from warehouse.models.parsing import parse_select
+
+    return parse_select(file.path, file.text)
+
+
 def _schemas(files: list[SqlFile]) -> dict[str, str]:
     """The schema of every name that a model can select from."""
     owners = dict.fromkeys(PROVIDED, "a built-in table")
@@ -130,7 +132,7 @@ def _schemas(files: list[SqlFile]) -> dict[str, str]:
 
 
 def _compile(
-    file: SqlFile, parsed: "Parsed", schemas: Mapping[str, str], values: Mapping[str, Scalar]
+    file: SqlFile, parsed: Parsed, schemas: Mapping[str, str], values: Mapping[str, Scalar]
 ) -> str:
     """Write in the variables, and the schemas that DuckDB would not find. Lines stay put."""
     edits = []
@@ -158,13 +160,13 @@ def _compile(
     return sql
 
 
-def _files(parsed: "Parsed", values: Mapping[str, Scalar]) -> list[str]:
+def _files(parsed: Parsed, values: Mapping[str, Scalar]) -> list[str]:
     variables = {f"${name}": str(value) for name, value in values.items()}
     return [variables.get(path, path) for path in parsed.files]
 
 
 def _model(
-    file: SqlFile, header: dict[str, Any], parsed: "Parsed", sql: str, schemas: Mapping[str, str]
+    file: SqlFile, header: dict[str, Any], parsed: Parsed, sql: str, schemas: Mapping[str, str]
 ) -> Model:
     def locate(table: str) -> str:
         name = table.lower().removeprefix(f"{STAGING}.")
