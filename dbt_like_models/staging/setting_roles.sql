@@ -30,6 +30,7 @@ select
             || '|disable_tqdm|overwrite_.*|skip_memory_metrics|remove_unused_columns|use_cache'
             || '|.*num_(workers|proc)|.*(local_rank|process_index)|gradient_checkpointing.*'
             || '|torch_empty_cache_steps|enable_jit_checkpoint|inference_mode|.*_version|vllm_.*'
+            || '|output_dir|resume_from_checkpoint'
         ) then 'inert'
         when regexp_full_match(
             name, '(finetuning_)?task(_name)?|dataset(_name|_config_name)?|(train|eval)_samples'

@@ -13,19 +13,27 @@ from warehouse.parse.limits import (
 from warehouse.parse.log import as_number
 from warehouse.parse.pickled import read_pickled_fields
 
+#: The settings that can name another saved model, which the run then depends on.
+MODEL_PATH_SETTINGS = frozenset(
+    """
+    _name_or_path adapter_name_or_path adapters base_model_name_or_path model model_name
+    model_name_or_path ref_adapters ref_model ref_model_adapters resume_from_checkpoint
+    reward_adapters reward_model reward_model_adapters reward_model_path sft_model_path
+    teacher_model teacher_model_name_or_path
+    """.split()  # noqa: SIM905
+)
 #: The only settings whose text is kept. Argument files hold tokens and keys in clear, under
 #: names that no list of exclusions could foresee.
-TEXT_SETTINGS = frozenset(
+TEXT_SETTINGS = MODEL_PATH_SETTINGS | frozenset(
     """
-    _name_or_path architectures attn_impl attn_implementation base_model_name_or_path bias
-    bnb_4bit_compute_dtype bnb_4bit_quant_type dataset dataset_config_name dataset_name dtype
-    eval_strategy evaluation_strategy finetuning_task finetuning_type fp16_opt_level
-    half_precision_backend hidden_act importance_sampling_level init_lora_weights
-    logging_strategy lora_target loss_type lr_scheduler_type metric_for_best_model model
-    model_name model_name_or_path model_type modules_to_save optim peft_type peft_version
-    problem_type quant_method rlhf_type save_strategy scale_rewards stage target_modules
-    task_name task_type template torch_dtype train_type transformers_version truncation_mode
-    tuner_type
+    architectures attn_impl attn_implementation bias bnb_4bit_compute_dtype bnb_4bit_quant_type
+    dataset dataset_config_name dataset_name dtype eval_strategy evaluation_strategy
+    finetuning_task finetuning_type fp16_opt_level half_precision_backend hidden_act
+    importance_sampling_level init_lora_weights logging_strategy lora_target loss_type
+    lr_scheduler_type metric_for_best_model model_type modules_to_save optim output_dir
+    peft_type peft_version problem_type quant_method rlhf_type save_strategy scale_rewards stage
+    target_modules task_name task_type template torch_dtype train_type transformers_version
+    truncation_mode tuner_type
     """.split()  # noqa: SIM905
 )
 # A classifier's vocabulary, of up to tens of thousands of labels, is no setting.
