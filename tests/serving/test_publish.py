@@ -267,18 +267,90 @@ def test_watch_keeps_it_current(url, warehouse, tmp_path):
         ]
 
 
-def test_every_query_of_the_grafana_dashboard_gives_rows(url, warehouse):
+@pytest.mark.skipif(not postgres.pgbouncer(), reason="PgBouncer is not installed")
+def test_it_leaves_nothing_on_a_pooled_connection(url, warehouse):
+    session = """
+        select 'process', pg_backend_pid()::text
+        union all select name, setting from pg_settings
+        union all select 'prepared', statement from pg_prepared_statements
+        union all select 'lock', objid::text from pg_locks where locktype = 'advisory'
+        order by 1, 2
+    """
+    with postgres.running_pooler(url) as pooled:
+        before = ask(pooled, session)
+        assert warehouse.publish(pooled).sent_runs == 5
+        assert ask(pooled, session) == before
+
+
+def forget_replica_identities(url):
+    """Leave the tables as release 0.2 made them."""
+    tables = ask(url, "select tablename::text from pg_tables where schemaname = 'warehouse'")
+    ask(url, *(f"alter table warehouse.{name} replica identity default" for (name,) in tables))
+
+
+@pytest.mark.parametrize("is_from_release_0_2", [False, True])
+def test_a_database_that_replicates_all_tables_takes_every_change(
+    url, warehouse, is_from_release_0_2
+):
+    emptied = write_file(warehouse.path / "models" / "emptied.sql", "select 1 as one")
+    model(warehouse, "reshaped", "select run_id, 1 as old from runs")
+    ask(url, "create publication everything for all tables")
     warehouse.publish(url)
+    ask(url, "create view theirs as select one from warehouse.emptied")
+    if is_from_release_0_2:
+        forget_replica_identities(url)
+    ask(url, "create table warehouse.not_ours (one int)")
+
+    emptied.unlink()
+    write_file(warehouse.path / "models" / "reshaped.sql", "select run_id, 'a' as new from runs")
+    warehouse.forget("zero-learning-rate")
+    done = warehouse.publish(url)
+    assert done.removed_runs == 1
+    assert_equal_to_source(url, warehouse, done.tables)
+    assert ask(url, "select * from theirs") == []
+    identity = "select relreplident::text from pg_class where relname = 'not_ours'"
+    assert ask(url, identity) == [("d",)]
+
+
+def test_a_reader_of_release_0_2_s_tables_holds_no_publish_up(url, warehouse):
+    warehouse.publish(url)
+    forget_replica_identities(url)
+    with dbapi.connect(url) as reader, reader.cursor() as cursor:
+        cursor.execute("select count(*) from warehouse.runs")
+        cursor.fetchall()
+        assert warehouse.publish(url).changed_tables == []
+
+
+def as_grafana_sends(sql, chosen):
+    """Fill in the variables. Grafana's sqlstring doubles ' and puts a backslash before "."""
+    formats = {
+        "raw": lambda text: text,
+        "sqlstring": lambda text: "'" + text.replace("'", "''").replace('"', '\\"') + "'",
+    }
+    return re.sub(
+        r"\$\{(\w+):?(\w*)\}", lambda found: ",".join(map(formats[found[2]], chosen[found[1]])), sql
+    )
+
+
+def test_the_grafana_dashboard_gives_rows_whatever_the_names(url, warehouse, tmp_path):
+    odd = """It's "Odd"; --"""
+    evals = [{"step": step, f"eval_{odd}_loss": 1 / step} for step in (50, 60, 70)]
+    write_state(tmp_path / odd, train_log(50) + evals)
+    warehouse.ingest(tmp_path / odd, build=False)
+    warehouse.label(odd, set={"project": odd})
+    warehouse.publish(url, schema=odd)
     dashboard = json.loads(Path(warehouse.connect("grafana")["grafana"]["Dashboard"]).read_text())
-    chosen = {"schema": "warehouse"}
-
-    def run(sql):
-        return ask(url, re.sub(r"\$\{(\w+)(:sqlstring)?\}", lambda found: chosen[found[1]], sql))
-
+    chosen = {"schema": [odd]}
     for variable in dashboard["templating"]["list"]:
         if variable["type"] == "query":
-            options = [f"'{text}'" for (text,) in run(variable["query"])]
-            chosen[variable["name"]] = ",".join(options if variable["multi"] else options[:1])
-    queries = [target["rawSql"] for panel in dashboard["panels"] for target in panel["targets"]]
-    assert len(queries) == 8
-    assert [sql for sql in queries if not run(sql)] == []
+            options = [text for (text,) in ask(url, as_grafana_sends(variable["query"], chosen))]
+            only_one = [text for text in options if odd in text] or options[:1]
+            chosen[variable["name"]] = options if variable["multi"] else only_one
+    assert (chosen["run"], chosen["metric"]) == ([odd], [f"eval_{odd}_loss"])
+    answers = {
+        panel["title"]: ask(url, as_grafana_sends(target["rawSql"], chosen))
+        for panel in dashboard["panels"]
+        for target in panel["targets"]
+    }
+    assert (len(answers), int(answers["Runs"][0][0])) == (8, 6)
+    assert [title for title, rows in answers.items() if not rows] == []

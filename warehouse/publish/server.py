@@ -32,8 +32,15 @@ class Server:
         self.run(sql, *values)
         return self._cursor.fetchall()
 
+    def set_local(self, setting: str, value: str) -> None:
+        """Change a setting until the transaction ends.
+
+        A plain SET would stay on the connection, which a pooler hands to other clients.
+        """
+        self.run(f"set local {setting} = '{value}'")
+
     def wait_for_locks(self, seconds: float) -> None:
-        self.run(f"set lock_timeout = '{seconds}s'")
+        self.set_local("lock_timeout", f"{seconds}s")
 
     def append(self, schema: str, table: str, arrow_rows: object) -> None:
         self._cursor.adbc_ingest(table, arrow_rows, mode="append", db_schema_name=schema)
@@ -68,8 +75,8 @@ def transaction(url: str) -> Iterator[Server]:
         with dbapi.connect(url + options) as connection, connection.cursor() as cursor:
             server = Server(cursor)
             # The quoting of `literal` relies on the first, which is also the server's default.
-            server.run("set standard_conforming_strings = on")
-            server.run("set client_min_messages = error")
+            server.set_local("standard_conforming_strings", "on")
+            server.set_local("client_min_messages", "error")
             yield server
             connection.commit()
     except dbapi.Error as error:

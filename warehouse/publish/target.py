@@ -27,6 +27,18 @@ _READ_COLUMNS = """
     left join pg_attribute on attrelid = refobjid and attnum = refobjsubid
     where refclassid = 'pg_class'::regclass and refobjid = to_regclass($1) and deptype = 'n'
 """
+# PostgreSQL refuses to delete from a table that a publication replicates, unless the table has a
+# replica identity: a key, or the whole row (`f`), by which a subscriber finds the deleted row.
+_REPLICATED_WITHOUT_IDENTITY = """
+    select distinct relname::text
+    from pg_class
+    join pg_namespace on pg_namespace.oid = relnamespace
+    join pg_publication_tables on schemaname = nspname and tablename = relname
+    where nspname = $1 and relreplident <> 'f' and not exists (
+        select from pg_index
+        where indrelid = pg_class.oid and (indisreplident or (indisprimary and relreplident = 'd'))
+    )
+"""
 
 
 class Target:
@@ -52,6 +64,10 @@ class Target:
             )
         #: The version of each table that we made.
         self._versions: dict[str, str] = {name: version for name, version, _ in made}
+        # Altering a table waits for its readers, so only those tables are altered that need it.
+        for (name,) in server.rows(_REPLICATED_WITHOUT_IDENTITY, schema):
+            if name in self._versions:
+                self._set_replica_identity(name)
 
     def stamps(self) -> dict[str, Stamps]:
         stamps: dict[str, Stamps] = defaultdict(dict)
@@ -87,6 +103,7 @@ class Target:
         if is_new:
             columns = ", ".join(f"{identifier(c.name)} {c.type}" for c in source.columns)
             self._server.run(f"create table {table} ({columns})")
+            self._set_replica_identity(source.name)
         elif source.name in self._versions:
             # TRUNCATE would show an empty table to a reader whose query began before it.
             self._server.run(f"delete from {table}")
@@ -117,6 +134,10 @@ class Target:
                 log.warning("The model %s is gone. A view reads its table, so it is emptied.", name)
                 self._server.run(f"delete from {table}")
                 self._server.run(f"update {self._tables} set version = '' where name = $1", name)
+
+    def _set_replica_identity(self, name: str) -> None:
+        """Identify a row by all of its columns, since a model need not have a key."""
+        self._server.run(f"alter table {identifier(self._schema, name)} replica identity full")
 
     def _reshape(self, source: Source) -> None:
         table, present = identifier(self._schema, source.name), self._present[source.name]
