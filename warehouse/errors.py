@@ -3,9 +3,14 @@
 import difflib
 from collections.abc import Iterable
 
+from warehouse.secrets import masked
+
 
 class WarehouseError(Exception):
-    """Something that the user can mend. The message says how."""
+    """Something that the user can mend. The message says how, and holds no secret."""
+
+    def __init__(self, *arguments: object) -> None:
+        super().__init__(*(masked(each) if isinstance(each, str) else each for each in arguments))
 
 
 class UsageError(WarehouseError):

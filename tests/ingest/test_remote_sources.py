@@ -139,7 +139,7 @@ def test_a_missing_url_is_an_error_without_the_secret(warehouse, web):
 
 def test_a_drivers_error_is_told_without_the_secret():
     error = OSError("403 at https://me:secret@host/a?signature=secret or ftp://me:secret@host/b")
-    assert first_line(error) == "403 at https://host/a or ftp://host/b"
+    assert first_line(error) == "403 at https://***@host/a?*** or ftp://***@host/b"
 
 
 def test_a_missing_driver_names_its_package(warehouse, python):

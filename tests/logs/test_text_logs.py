@@ -19,7 +19,6 @@ from logs.given import (
 )
 
 from warehouse.logs import console, text
-from warehouse.logs.endings import masked
 from warehouse.logs.names import Kind
 from warehouse.logs.readout import Notebook
 from warehouse.parse.limits import Refused
@@ -228,22 +227,6 @@ class TestConsole:
     def test_how_it_ended(self, last_lines, ending):
         [launch] = launches_of(Kind.CONSOLE, printed(losses(30)) + last_lines)
         assert launch.ending == ending
-
-    @pytest.mark.parametrize(
-        ("line", "kept"),
-        [
-            ("bad token hf_abcdefghijklmnop", "bad token ***"),
-            ("GET https://me:pw@host/a?sig=b failed", "GET https://***@host/a?*** failed"),
-            ("401 for https://me:p@ss/x9@host/a", "401 for https://***@host/a"),
-            ("DB_PASS=a {'pass': 'b'} curl -u me:c", "DB_PASS=*** {'pass': ***} curl -u me:***"),
-            ("api_key='a b' password: c", "api_key=*** password: ***"),
-            ("Command ['run', '--hub_token', 'abc']", "Command ['run', '--hub_token', ***"),
-            ("Bearer abcdefgh.ijk, " + "0a" * 20, "Bearer *** ***"),
-            ("size 3 must match size 4 in BertForSequenceClassification", None),
-        ],
-    )
-    def test_secrets_are_masked(self, line, kept):
-        assert masked(line) == (kept or line)
 
     def test_no_other_text_is_kept(self):
         data = (

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable
 
+from warehouse.secrets import masked_exception
+
 EXCEPTION = "exception"
 #: A cause comes before what follows from it: when one process dies, the others report NCCL.
 _BY_WEIGHT = ("time_limit", "preempted", "out_of_memory", EXCEPTION, "nccl", "interrupted")
 _MAX_LENGTH = 300
 #: More of a line is read than is kept, so that a secret which the cut would split is masked whole.
 LONGEST_EXCEPTION_LINE = 4 * _MAX_LENGTH
-_MASK = "***"
 
 #: What Slurm, PBS, LSF, a shell and PyTorch's watchdog print outside any traceback.
 NOTICES = {
@@ -41,23 +42,6 @@ _KNOWN_EXCEPTIONS = {
 #: A launcher raises these once the training has died, and they say nothing of why.
 _LAUNCHERS = re.compile(r"exception: [\w.]*(ChildFailedError|CalledProcessError|ProcessExited)")
 _ESCAPES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-#: What each matches after its first group is masked.
-_SECRETS = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        # These two stop at the next URL, so that a line full of them is not searched over and over.
-        r"(://)(?:(?!://)\S)*(?=@)",
-        r"(://(?:(?!://)[^\s?])*\?)\S+",
-        r"(\b(?:bearer|basic) )\S{8,}",
-        r"((?:token|secret|passw(?:or)?d|[_'\"]pass|pwd|key|credentials?|auth\w*)['\"]?\s*[=:]\s*)"
-        r"(?:'[^']*'|\"[^\"]*\"|\S+)",
-        r"((?:--[\w-]*(?:token|secret|key)|password)['\",]*\s+)\S+",
-        r"((?:\s-u|--user)['\",]*\s+[^\s:]*:)\S+",
-        r"()\b(?:hf_|api_org_|sk-|gh[pousr]_|github_pat_|glpat-|xox.-|A[KS]IA|AIza)[\w-]{8,}",
-        # Any long word of letters and digits may be a key.
-        r"()(?<![a-z\d+])(?=[a-z+]*\d)(?=[\d+]*[a-z])[a-z\d+]{20,}",
-    )
-]
 
 
 def ending_in(line: str) -> str | None:
@@ -66,13 +50,7 @@ def ending_in(line: str) -> str | None:
     if not found:
         return None
     known = (ending for ending, signs in _KNOWN_EXCEPTIONS.items() if signs.search(found[1]))
-    return next(known, None) or f"{EXCEPTION}: {masked(found[1])[:_MAX_LENGTH]}"
-
-
-def masked(text: str) -> str:
-    for secret in _SECRETS:
-        text = secret.sub(rf"\1{_MASK}", text)
-    return text
+    return next(known, None) or f"{EXCEPTION}: {masked_exception(found[1])[:_MAX_LENGTH]}"
 
 
 def gravest(endings: Iterable[str]) -> str | None:

@@ -1,13 +1,14 @@
 """What was read of one log, row by row and before any meaning is given to it.
 
 The ledger keeps it, so a log outlives its file, and one that grows is read on from its bookmark.
+Every format makes its readout in a `Notebook`, which masks the secrets in it.
 """
 
 import json
 import math
 from array import array
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from warehouse.logs.limits import MAX_KEYS, MAX_VALUES
 from warehouse.parse.limits import MAX_KEY_CHARACTERS, MAX_KEY_LENGTH, check_limit
+from warehouse.secrets import masked_json, masked_name, masked_setting
 
 #: How the arrays are stored, in the order of `Readout`'s fields.
 _TYPES = ("<u2", "<f8", "<u4", "<f8", "<f8")
@@ -83,6 +85,17 @@ class Readout:
             for own, theirs in zip(self._arrays(), later._arrays(), strict=True)
         )
 
+    def masked(self) -> "Readout":
+        """Without the secrets in its names and remarks."""
+        remarks = [remark._replace(content=_masked(remark.content)) for remark in self.remarks]
+        # A log that is read on has a name twice: masked before the bookmark, and in clear after it.
+        numbering: dict[str, int] = {}
+        ids = [numbering.setdefault(masked_name(name), len(numbering)) for name in self.names]
+        name_ids = self.name_ids
+        if len(numbering) < len(ids):
+            name_ids = np.array(ids, np.uint16).take(name_ids)
+        return replace(self, names=list(numbering), name_ids=name_ids, remarks=remarks)
+
     def dump(self) -> bytes:
         lengths = [len(numbers) for numbers in self._arrays()]
         header = json.dumps([self.names, self.remarks, self.bookmark, lengths]).encode()
@@ -103,6 +116,17 @@ class Readout:
 
     def _arrays(self) -> tuple[NDArray[Any], ...]:
         return self.name_ids, self.values, self.ends, self.steps, self.times
+
+
+def _masked(content: Any) -> Any:
+    match content:
+        case None | int() | float():
+            return content
+        case [str(name), str(text), None | float() as number]:
+            return masked_setting(name, text, number)
+        case list() | tuple():
+            return list(map(_masked, content))
+    return masked_json(content)
 
 
 class _Numbering(dict[str, int]):
@@ -155,7 +179,7 @@ class Notebook:
             np.asarray(self.times),
             self.remarks,
             self.bookmark,
-        )
+        ).masked()
 
     def _take_over(self, earlier: Readout) -> None:
         self.bookmark = _, rows, remarks = earlier.bookmark

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from warehouse.secrets import masked
+
 MAX_STATE_BYTES = 256 * 2**20
 MAX_SIDECAR_BYTES = 10 * 2**20
 #: The JSON parser's own limit, which the pickle reader keeps too.
@@ -43,12 +45,12 @@ Reason = Literal[
 
 
 class Refused(Exception):
-    """A file that cannot be used. `detail` says what to do about it."""
+    """A file that cannot be used. `detail` says what to do about it, and holds no secret."""
 
     def __init__(self, reason: Reason, detail: str) -> None:
-        super().__init__(reason, detail)
         self.reason = reason
-        self.detail = detail
+        self.detail = masked(detail)
+        super().__init__(reason, self.detail)
 
 
 def too_large(limit: int) -> Refused:

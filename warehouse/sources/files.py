@@ -4,7 +4,6 @@ import errno
 import gzip
 import io
 import json
-import re
 import threading
 import zlib
 from collections.abc import Iterable, Iterator
@@ -12,6 +11,7 @@ from contextlib import contextmanager
 from typing import IO, NamedTuple
 
 from warehouse.parse.limits import Refused, too_large
+from warehouse.secrets import masked
 from warehouse.sources.compression import zstd
 from warehouse.sources.connection import Connection, is_not_found
 from warehouse.sources.paths import storable
@@ -21,8 +21,6 @@ from warehouse.sources.spans import Span
 SPOOL_POSITION = threading.RLock()
 _SNIFF_BYTES = 4096
 _PIECE_BYTES = 2**16
-# The user name and password of a URL, and its query, which may be a signature.
-_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(https?://)(?:[^/\s]*@)?([^?\s]*)\?\S*")
 
 
 class Remote(NamedTuple):
@@ -171,7 +169,7 @@ def has_vanished(error: Exception) -> bool:
 
 def first_line(error: Exception) -> str:
     text = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    return storable(_URL_SECRETS.sub(r"\1\2", text.partition("\n")[0]).rstrip(":"))
+    return storable(masked(text.partition("\n")[0]).rstrip(":"))
 
 
 def unreadable(error: Exception) -> Refused:

@@ -1,0 +1,207 @@
+"""Which text is a secret. Every secret here is made up, and spells LEAK or hunter."""
+
+import json
+import re
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from warehouse.secrets import HINT, masked, masked_exception, masked_json, masked_name, masked_value
+
+TAIL = "LEAK0a1B2c3D4e5F6g7H8i9J0k1L2m3N4o"
+COMMIT = "5f3a9c0e1b7d4a2c8e6f0b9d3a1c7e5f2b8d4a60"
+SECRETS = {
+    "https://me:LEAK@git.invalid/org/model@main": "https://***@git.invalid/org/model@main",
+    "git+https://LEAK@git.invalid/org/model": "git+https://***@git.invalid/org/model",
+    "401 for https://me:p@ss/LEAK@host/a": "401 for https://***@host/a",
+    "sftp://me:LE/AK@host:22/a, redis://:LEAK@db": "sftp://***@host:22/a, redis://***@db",
+    "abfs://box:LEAK@account/a": "abfs://box:***@account/a",
+    "https://a:LEAK@h.invalid/a,https://b:LEAK@h.invalid/b": (
+        "https://***@h.invalid/a,https://***@h.invalid/b"
+    ),
+    "clone oauth2:LEAK@git.invalid/a": "clone ***@git.invalid/a",
+    "me:LEAK@tcp(db:3306)/runs": "***@tcp(db:3306)/runs",
+    "https://h/a.json?sv=1&sig=LEAK%2F,runs/b": "https://h/a.json?***,runs/b",
+    "https://h/a?split=train&x=LEAK": "https://h/a?split=train&***",
+    "https://h/a?LEAKLEAK": "https://h/a?***",
+    "with url: /a.json?sv=1&sig=LEAK (Caused by X)": "with url: /a.json?*** (Caused by X)",
+    "sv=1&sig=LEAK&se=2": "sv=1&sig=***&se=2",
+    "https%3A%2F%2Fme%3ALEAK%40h%2Fa": "https://***@h/a",
+    "to %252Fa%253Fsig%253DLEAK": "to /a?***",
+    r"https:\/\/me:LEAK@h\/a": "https://***@h/a",
+    r"{\"password\": \"LE AK\"}": '{"password": "***"}',
+    r"/a\u003fsv=1\u0026x=LEAK": "/a?***",
+    "https://hooks.invalid/T0/B0/LEAK": "https://hooks.invalid/***",
+    "https://chat.invalid/services/T01/B02/LEAK": "https://chat.invalid/services/***",
+    "https://chat.invalid/api/webhooks/1/LEAK": "https://chat.invalid/api/webhooks/***",
+    "https://chat.invalid/hooks/LEAK": "https://chat.invalid/hooks/***",
+    "(host='hooks.invalid', port=443): with url: /a/LEAK (x)": (
+        "(host='hooks.invalid', port=443): with url: /*** (x)"
+    ),
+    f"https://chat.invalid/room/{TAIL}": "https://chat.invalid/room/***",
+    "with url: /T0/B0/LEAK": "with url: /***",
+    f"https://api.invalid/bot123456:AA{TAIL}/send": "https://api.invalid/***/send",
+    **{
+        f"got {prefix}{TAIL}.": "got ***."
+        for prefix in (
+            *("hf_", "sk-", "sk-proj-a_", "sk-ant-api03-", "ghp_", "github_pat_", "glpat-"),
+            *("xoxb-1-", "AIza", "wandb_v1_", ""),
+        )
+    },
+    f"got eyJhbGciOiJ9.eyJzdWIiOiJ9.{TAIL} back": "got *** back",
+    "sk-LEAK-a-0123456789abcdefghij xoxb-1234-5678-LEAK": "*** ***",
+    "Cookie: a=LEAK; b=LEAK": "Cookie: ***",
+    "the token is LEAKabc123456, sorry": "the token is ***, sorry",
+    "hooks.invalid/T0/B0/LEAK": "hooks.invalid/***",
+    "AKIALEAKLEAKLEAK0123": "***",
+    f"/data/hf_{TAIL}/x": "/data/***/x",
+    f"wandb login {COMMIT}": "wandb login ***",
+    f"W&B refused {COMMIT}": "W&B refused ***",
+    f"WANDB_API_KEY={COMMIT} python a.py": "WANDB_API_KEY=*** python a.py",
+    "Authorization: Bearer hunter": "Authorization: ***",
+    "{'Authorization': 'Basic LEAK'}": "{'Authorization': '***'}",
+    "sent Bearer LEAKLEAK.a1 twice": "sent Bearer *** twice",
+    "DB_PASS=a {'pass': 'b'} curl -u me:c": "DB_PASS=*** {'pass': '***'} curl -u me:***",
+    "api_key='a b' password: hunter": "api_key='***' password: ***",
+    "PGPASSWORD=hunter;2 psql": "PGPASSWORD=*** psql",
+    "Args(hub_token=hunter, seed=1)": "Args(hub_token=***, seed=1)",
+    "Bad API key: hunter": "Bad API key: ***",
+    "environ['HF_TOKEN'] = 'hunter'": "environ['HF_TOKEN'] = '***'",
+    "get(auth=('me', 'hunter'), a=1)": "get(auth=***, a=1)",
+    "train.py --token hunter --lr 1": "train.py --token *** --lr 1",
+    "['run', '--hub_token', 'hunter']": "['run', '--hub_token', '***']",
+    "docker login -u me -p hunter": "docker login -u me -p ***",
+    "machine h login me password hunter": "machine h login me password ***",
+    "Server=db;Uid=me;Pwd={hun;ter};Port=1": "Server=db;Uid=me;Pwd=***;Port=1",
+    "AccountName=a;AccountKey=LE/AK==;Suffix=b": "AccountName=a;AccountKey=***;Suffix=b",
+    "host=db password=123456 port=1": "host=db password=*** port=1",
+    "a -----BEGIN RSA PRIVATE KEY-----\nLEAK\n-----END RSA PRIVATE KEY-----\nb": "a ***\nb",
+    "-----BEGIN PRIVATE KEY-----\nLEAK": "***",
+}
+ORDINARY = [
+    "eos_token=</s> pad_token: [PAD] pad_token_id=0 max_new_tokens=512 num_tokens: 10000",
+    "tokenizer=gpt2 --eos_token END --use_auth_token --lr 1 token=None use_auth_token=True",
+    "next token: the, forward pass: slow, metric_key=eval_f1, key: loss, pass@1: high",
+    f"/hub/models--a--b/snapshots/{COMMIT}",
+    COMMIT,
+    "meta-llama/Llama-3.1-8B-Instruct",
+    "hf-internal-testing/tiny-random-Wav2Vec2ForSequenceClassification",
+    "Wav2Vec2ConformerForSequenceClassification",
+    "runs/sk-learn-baseline/checkpoint-40",
+    "runs/sk-proj-baseline-lr-1e-4-seed-42/checkpoint-40",
+    "/data/hf_cache/hf_models_2024/task-abcdefghijklmnopqrstuvwxyz1",
+    "hf_Llama-3-8B-Instruct",
+    "runs/T5/B16/checkpoint-40",
+    "/home/me/hooks/secret-project/token-classification",
+    "out/lr=0.1,pool_token=mean/checkpoint-40",
+    "pool_token=mean/checkpoint-40",
+    "/drive/.shortcut-targets-by-id/1q7ZxK2mVb9R4tY8uP3sD6fG0hJ5kL1zX/out",
+    r"C:\runs\new\token\checkpoint-40",
+    "s3://bucket/x/checkpoint-40",
+    "s3://bucket/hooks/part-?.json",
+    "abfs://a-long-container-name@account/x/checkpoint-40",
+    "hf://datasets/org/name@v1/a.json",
+    "github://org:repo@main/runs",
+    "postgresql://USER@HOST:PORT/DATABASE",
+    "https://hub.invalid:8080/org/model@main/a%20b.json?download=true",
+    "git@git.invalid:org/model.git, mailto:me@a.invalid, image:tag@sha256:ab",
+    "Why? Basic arithmetic. 59h:30m:19s",
+    "/runs/secrets.tar::a/config.json: settings not read.",
+]
+
+
+@pytest.mark.parametrize(("text", "kept"), SECRETS.items())
+def test_a_secret_is_masked_and_the_rest_is_kept(text, kept):
+    assert masked(text) == kept
+    assert masked(kept) == kept
+    assert pl.Series([text]).str.contains(HINT).item()
+
+
+@pytest.mark.parametrize("text", ORDINARY)
+def test_ordinary_text_is_kept(text):
+    assert masked(text) == masked_name(text) == masked_value("output_dir", text) == text
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_secret"),
+    [
+        *((name, "hunter", True) for name in ("token", "hubToken", "my_token", "db.PASSWORD")),
+        *((name, "hunter", True) for name in ("credentials.a.0", "headers.X-Api-Key", "auth.1")),
+        ("notify_url", "https://chat.invalid/a", True),
+        ("comet_key", "LEAK0a1B", True),
+        ("wandb", COMMIT, True),
+        ("password", "123456", True),
+        ("command", "--lr,--token,0.1,hunter", True),
+        *((name, "END", False) for name in ("eos_token", "tokenizer", "special_tokens", "author")),
+        ("fim_token", "<|fim|>", False),
+        ("image_token", "32000", False),
+        ("secret_size", "4096", False),
+        ("use_auth_token", "true", False),
+        ("dataset_key", "train_sft", False),
+        ("revision", COMMIT, False),
+        ("wandb.git_commit", COMMIT, False),
+    ],
+)
+def test_a_name_tells_whether_its_value_is_a_secret(name, value, is_secret):
+    assert masked_value(name, value) == ("***" if is_secret else value)
+
+
+def test_json_is_masked_at_any_depth():
+    fields = {
+        "a": [{"secrets": {"b": ["hunter", True]}, "password": 123456, "seed": 123456}],
+        "argv": ["--token", "hunter", "--lr", "0.1"],
+        "env": [{"name": "HF_TOKEN", "value": "hunter"}],
+    }
+    assert masked_json(fields) == {
+        "a": [{"secrets": {"b": ["***", True]}, "password": "***", "seed": 123456}],
+        "argv": ["--token", "***", "--lr", "0.1"],
+        "env": [{"name": "HF_TOKEN", "value": "***"}],
+    }
+
+
+def test_names_that_differ_stay_apart():
+    names = [masked_name(f"eval_https://h/a?sig=LEAK_{metric}") for metric in ("f1", "wer")]
+    assert len(set(names)) == 2
+    assert all(re.fullmatch(r"eval_https://h/a\?\*{3}#[0-9a-f]{4}", name) for name in names)
+    assert list(map(masked_name, names)) == names
+    assert masked_name("eval_https://h/a?sig=LEAK_loss").endswith("_loss")
+
+
+@pytest.mark.parametrize(
+    ("line", "kept"),
+    [
+        ("bad token hf_abcdefghijklmnop", "bad token ***"),
+        (f"no such user: {COMMIT}", "no such user: ***"),
+        ("Bearer abcdefgh, key=hunter", "Bearer *** key=***"),
+        ("GET https://me:12/hunter@host/a", "GET https://***@host/a"),
+        ("wrong password hunter", "wrong password ***"),
+        (f"no file /hub/snapshots/{COMMIT}/a in runs/sk-learn-baseline", None),
+        ("size 3 must match size 4 in BertForSequenceClassification", None),
+    ],
+)
+def test_in_an_exception_a_doubt_is_enough(line, kept):
+    assert masked_exception(line) == (kept or line)
+
+
+PIECES = [
+    *" \n'\"\\/:@?&=,#*%{(",
+    "***",
+    "%3D",
+    "https://",
+    "token",
+    "password",
+    "--",
+    "a.io",
+    "X1",
+]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from([*PIECES, *SECRETS]), max_size=8).map("".join))
+def test_masking_twice_is_masking_once(text):
+    for mask in (masked, masked_name, lambda value: masked_value("note", value)):
+        assert mask(mask(text)) == mask(text)
+    once = masked_json({text: [text]})
+    assert json.dumps(masked_json(once)) == json.dumps(once)
