@@ -4,16 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
 
 from warehouse.errors import UsageError, WarehouseError
+from warehouse.secrets.urls import login_password, without_passwords_of
 
 if TYPE_CHECKING:
     from adbc_driver_manager.dbapi import Cursor
 
 _SCHEMES = ("postgresql://", "postgres://")
-# The first reaches to the last @, since people leave an @ or a / in a password unescaped.
-_PASSWORDS = (re.compile(r"^\w+://[^:/@]*:(.+)@"), re.compile(r"[?&](?:ssl)?password=([^&]+)"))
 _CONNECT_SECONDS = 10
 #: How long to wait for another publisher, and for a reader. New readers queue behind that wait.
 PUBLISHER_SECONDS, READER_SECONDS = 60, 5
@@ -50,7 +48,7 @@ def check_url(url: str) -> None:
     """Refuse at once what could never be published to."""
     if not url.startswith(_SCHEMES):
         raise UsageError("Give the server as postgresql://USER@HOST:PORT/DATABASE.")
-    if set("@/") & set("".join(_PASSWORDS[0].findall(url.partition("?")[0]))):
+    if set("@/") & set(login_password(url.partition("?")[0])):
         raise UsageError(
             "The password holds @ or /. Write them as %40 and %2F, or put it in PGPASSWORD."
         )
@@ -84,11 +82,8 @@ def transaction(url: str) -> Iterator[Server]:
 
 
 def _cause(error: Exception, url: str) -> str:
-    text = str(error)
-    for password in (found for pattern in _PASSWORDS for found in pattern.findall(url)):
-        # libpq quotes a URL that it cannot read, or the part of it at fault.
-        for spelling in (password, unquote(password)):
-            text = re.sub(rf"(?<=[:=\"]){re.escape(spelling)}(?=[@&\"\s]|$)", "***", text)
+    # libpq quotes a URL that it cannot read, or only the part of it at fault.
+    text = without_passwords_of(url, str(error))
     # The driver puts its own codes in front of the server's words, and the statement after them.
     text = re.sub(r"^[A-Z_]+: (\[libpq\] )?(Failed to \w+ query: )?(ERROR: +)?", "", text)
     return " ".join(re.split(r"\n+Query was:|\. SQLSTATE", text)[0].split())
