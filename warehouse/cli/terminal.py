@@ -5,6 +5,7 @@ import sys
 import textwrap
 from typing import TextIO
 
+from warehouse.secrets import masked
 from warehouse.views.text import counted, plain
 
 __all__ = ["counted", "plain", "say", "tell"]
@@ -16,8 +17,8 @@ def say(sentence: str) -> None:
 
 
 def tell(message: str) -> None:
-    """Progress, warnings and errors go to stderr."""
-    for line in message.split("\n"):
+    """Progress, warnings and errors go to stderr, without their secrets."""
+    for line in masked(message).split("\n"):
         # DuckDB points at a mistake with a caret under the quoted line.
         is_quote = line.startswith("LINE ") or not line.strip(" ^")
         print(plain(line) if is_quote else _fitted(line, sys.stderr), file=sys.stderr)
