@@ -27,7 +27,7 @@ from warehouse.parse.limits import Refused
 from warehouse.parse.settings import read_settings
 from warehouse.parse.state import State, StateReader
 from warehouse.store.frames import encode, frame_of
-from warehouse.tables import PARAMS, RUNS, STATE_FILES
+from warehouse.tables import BASE_TABLES, PARAMS, RUNS, STATE_FILES
 
 ROOT = Path(__file__).parent.parent
 KNOWN = ROOT / "tests" / "data" / "known"
@@ -159,10 +159,10 @@ def store(state: State | str) -> None:
     snapshot = Snapshot("/run/trainer_state.json", 0, *histories_of([state]))
     run = Run("id", snapshot, [snapshot])
     row = run_row(run, state)
-    frame_of(RUNS, [[row.get(name) for name in RUNS.columns]])
+    encode(RUNS, frame_of(RUNS, [[row.get(name) for name in RUNS.columns]]))
     frame_of(STATE_FILES, state_file_rows(run))
-    for frame in flatten({"id": state.log}).values():
-        encode(frame)
+    for name, frame in flatten({"id": state.log}).items():
+        encode(BASE_TABLES[name], frame)
 
 
 def check_state(files: list[bytes]) -> None:

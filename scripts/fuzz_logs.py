@@ -24,7 +24,7 @@ from warehouse.logs.reading import read_log
 from warehouse.logs.readout import Readout
 from warehouse.parse.limits import Refused
 from warehouse.store.frames import encode, frame_of
-from warehouse.tables import RUNS
+from warehouse.tables import BASE_TABLES, RUNS
 
 TRAINER_LOGS = Path(__file__).parent.parent / "tests" / "data" / "trainer-logs"
 NAN, INF = float("nan"), float("inf")
@@ -164,8 +164,8 @@ def store(pieces: list[Piece]) -> None:
 
     logs = {run_id: Logged(list(t.kept.values()), 0) for run_id, t in trainings.items()}
     no_states = {table.name: frame_of(table, []) for table in VALUE_TABLES}
-    for frame in (added_rows(logs, no_states) | clock_rows(trainings)).values():
-        encode(frame)
+    for name, frame in (added_rows(logs, no_states) | clock_rows(trainings)).items():
+        encode(BASE_TABLES[name], frame)
     leader = Snapshot("/run/log", 0, History(b"", b"", None, None))
     rows = [log_only_row(Run("id", leader), training) for training in trainings.values()]
     frame_of(RUNS, [[row.get(name) for name in RUNS.columns] for row in rows])

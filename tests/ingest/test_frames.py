@@ -13,7 +13,7 @@ from warehouse.tables import INGESTED_TABLES, SUMMARIES
 
 @pytest.mark.parametrize("texts", [["b", None, "", "é\0", "b"], [None], [*map(str, range(70_000))]])
 def test_an_enum_is_stored_as_plain_text(texts):
-    data = encode(pl.DataFrame({"key": as_enum(texts)})).data
+    data = encode(SUMMARIES, pl.DataFrame({"key": as_enum(texts)})).data
     stored = pl.read_parquet(data)["key"]
     assert (stored.dtype, stored.to_list()) == (pl.String, texts)
     assert not isinstance(pd.read_parquet(io.BytesIO(data))["key"].dtype, pd.CategoricalDtype)
@@ -33,4 +33,4 @@ def test_parts_of_several_versions_are_read_in_order():
     rows = [(f"run-{n}", n, n, "train_loss", 0.5, "state") for n in range(6)]
     frames = [frame_of(SUMMARIES, [row]) for row in rows]
     frames[2:4] = [frame.drop("source") for frame in frames[2:4]]
-    assert decode(SUMMARIES, (encode(frame).data for frame in frames)).rows() == rows
+    assert decode(SUMMARIES, (encode(SUMMARIES, frame).data for frame in frames)).rows() == rows

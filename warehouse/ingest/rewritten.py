@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from warehouse.ingest.batch import Outcome
+from warehouse.secrets import masked_setting
 from warehouse.store.transaction import Rows, Transaction
 from warehouse.tables import PARAMS
 
@@ -25,7 +26,8 @@ def take_rewritten(transaction: Transaction, outcome: Outcome) -> None:
     rows = Rows()
     for index, news in enumerate(outcome.folders):
         for run_id, source, path, settings in news.rewritten:
-            old, new = stored[run_id, source], [(run_id, source, *each) for each in settings]
+            old = stored[run_id, source]
+            new = [(run_id, source, *masked_setting(*each)) for each in settings]
             if not _keeps_all(old, new):
                 outcome.result.warnings.append(
                     f"{path}: it has changed since its run was stored, but that run has not "

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from warehouse.store.manifest import Manifest
+from warehouse.store.masking import masked_rows
 from warehouse.store.parts import read_part
 from warehouse.tables import Table
 
@@ -63,7 +64,8 @@ def decode(table: Table, files: Iterable[bytes]) -> pl.DataFrame:
 
 
 def read_table(root: Path, manifest: Manifest, table: Table) -> pl.DataFrame:
-    return decode(table, (read_part(root / p.path, p) for p in manifest.parts(table.name)))
+    rows = decode(table, (read_part(root / p.path, p) for p in manifest.parts(table.name)))
+    return rows if manifest.is_masked else masked_rows(table, rows)
 
 
 def as_enum(texts: Sequence[str | None]) -> pl.Series:
@@ -71,7 +73,12 @@ def as_enum(texts: Sequence[str | None]) -> pl.Series:
     return pl.Series(texts, dtype=pl.Enum([t for t in dict.fromkeys(texts) if t is not None]))
 
 
-def encode(frame: pl.DataFrame) -> Encoded:
+def encode(table: Table, frame: pl.DataFrame) -> Encoded:
+    """The only way from rows to a part, and so the place where their secrets are masked."""
+    return _as_parquet(masked_rows(table, frame))
+
+
+def _as_parquet(frame: pl.DataFrame) -> Encoded:
     """An Enum column is stored as plain text."""
     enums = [name for name, dtype in frame.schema.items() if dtype == pl.Enum]
     as_text = {**frame.schema, **dict.fromkeys(enums, pl.String())}
@@ -86,4 +93,4 @@ def encode(frame: pl.DataFrame) -> Encoded:
 @cache
 def _metadata_of(columns: tuple[tuple[str, pl.DataType], ...]) -> dict[str, str]:
     """Parquet has one type for both. Only this tells a reader to make text, or to make an Enum."""
-    return pl.read_parquet_metadata(encode(pl.DataFrame(schema=columns)).data)
+    return pl.read_parquet_metadata(_as_parquet(pl.DataFrame(schema=columns)).data)

@@ -21,7 +21,9 @@ from warehouse.layout import (
 from warehouse.store.parts import Damaged, Part
 from warehouse.store.ranges import has_any
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+#: The formats before this one stored text as it was read, secrets and all.
+FIRST_MASKED_FORMAT = 3
 _PART_PATTERNS = (
     f"{PARQUET}/*/*.parquet",
     f"{LEDGER_PARTS}/*.parquet",
@@ -43,6 +45,10 @@ class Manifest:
     warehouse_id: str | None = None
     format_version: int = FORMAT_VERSION
 
+    @property
+    def is_masked(self) -> bool:
+        return self.format_version >= FIRST_MASKED_FORMAT
+
     def parts(self, table: str) -> list[Part]:
         return self.tables.get(table, [])
 
@@ -56,7 +62,7 @@ class Manifest:
 
     def to_json(self) -> str:
         fields = {
-            "format_version": FORMAT_VERSION,
+            "format_version": self.format_version,
             "warehouse_id": self.warehouse_id,
             "commit": self.commit,
             "tables": {
@@ -120,7 +126,7 @@ def read_manifest(path: Path) -> Manifest:
     text = path.read_bytes()
     try:
         fields = json.loads(text)
-        # The checksum is tested first, since one flipped bit can turn format 2 into format 3.
+        # The checksum is tested first, since one flipped bit can make the format a newer one.
         checksum = fields.pop("checksum", None)
         if checksum is not None and checksum != _checksum(fields):
             raise ValueError("it differs from its checksum")
@@ -148,6 +154,7 @@ def check_inside(path: str) -> None:
 
 
 def _from_format_2(fields: dict[str, Any]) -> Manifest:
+    """Format 3 has the same fields."""
     tables = fields["tables"].items()
     return Manifest(
         fields["commit"],
@@ -155,6 +162,7 @@ def _from_format_2(fields: dict[str, Any]) -> Manifest:
         {name: table["columns"] for name, table in tables},
         {name: _part(table["parity"]) for name, table in tables},
         fields["warehouse_id"],
+        fields["format_version"],
     )
 
 

@@ -55,7 +55,7 @@ def add_rows(
 
 
 def staged(commit: Commit, table: Table, frame: pl.DataFrame, holds: str | None) -> Part:
-    return replace(stage(commit.root, table.name, *encode(frame)), holds=holds)
+    return replace(stage(commit.root, table.name, *encode(table, frame)), holds=holds)
 
 
 def retire(

@@ -9,6 +9,7 @@ import polars as pl
 
 from warehouse.errors import UsageError, WarehouseError, did_you_mean
 from warehouse.ingest.labels import Labels, labels_of, set_labels
+from warehouse.secrets import masked, masked_name, masked_setting
 from warehouse.store.frames import read_table
 from warehouse.store.manifest import Manifest
 from warehouse.store.transaction import Transaction
@@ -77,7 +78,7 @@ def edit_of_file(chooser: Chooser, path: Path) -> Edit:
 
 def apply_edit(root: Path, manifest: Manifest, edit: Edit) -> tuple[Manifest, LabelResult]:
     transaction = Transaction.begin(root, manifest)
-    edit = _as_spelled(edit, transaction.read(LABELS)["name"].unique())
+    edit = _as_spelled(_without_secrets(edit), transaction.read(LABELS)["name"].unique())
     run_dirs = {run.run_dir for run in edit.labels}
     stored = {run.run_id: run for at in run_dirs for run in transaction.catalog.runs_in(at)}
     before = labels_of(transaction, {run.run_id for run in edit.labels})
@@ -94,6 +95,21 @@ def apply_edit(root: Path, manifest: Manifest, edit: Edit) -> tuple[Manifest, La
     manifest = transaction.publish()
     names = tuple(sorted(run.name for run in changed))
     return manifest, LabelResult(_frame(root, manifest, edit.labels), names, tuple(edit.unmatched))
+
+
+def _without_secrets(edit: Edit) -> Edit:
+    """The labels as they will be stored. Who typed one is told that it is not kept as typed."""
+    labels: dict[FoundRun, Labels] = {run: {} for run in edit.labels}
+    altered = set()
+    for run, own in edit.labels.items():
+        for name, value in own.items():
+            stored_name, text, number = masked_setting(name, *value)
+            labels[run][stored_name] = text, number
+            if (stored_name, text) != (name, value[0]):
+                altered.add(stored_name)
+    for name in sorted(altered):
+        log.warning("The label %s holds what looks like a secret, which is stored as ***.", name)
+    return Edit(labels, set(map(masked_name, edit.unset)), list(map(masked, edit.unmatched)))
 
 
 def _as_spelled(edit: Edit, in_use: Iterable[str]) -> Edit:
