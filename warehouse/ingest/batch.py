@@ -110,7 +110,7 @@ def _run(batch: Batch) -> Outcome:
     frames |= {table: frame_of(STORED_TABLES[table], added) for table, added in rows.added.items()}
     for table, frame in frames.items():
         if frame.height:
-            outcome.encoded[table] = encode(frame)
+            outcome.encoded[table] = encode(STORED_TABLES[table], frame)
             # A table's first column names a row's run or folder, whose rows lie together.
             outcome.owners[table] = frame.to_series().rle().struct.field("value").to_list()
     outcome.retired = rows.retired
