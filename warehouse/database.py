@@ -19,9 +19,11 @@ from warehouse.version import __version__
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_WAL = f"{DATABASE}.wal"
+WAL = f"{DATABASE}.wal"
+#: Marks a database whose text is masked. Those of versions 0.1 and 0.2 lack it.
+_MASKED = "masked"
 #: What a build records as its "layout". One with another lacks tables that queries may need.
-LAYOUT = [__version__, {name: list(table.columns) for name, table in BASE_TABLES.items()}]
+LAYOUT = [__version__, {name: list(table.columns) for name, table in BASE_TABLES.items()}, _MASKED]
 #: Below this size, copying a database costs too little to be worth a second file on disk.
 KEEP_PREVIOUS_BYTES = 32 * 2**20
 # What DuckDB says of a file that another program is writing, on POSIX and on Windows.
@@ -48,13 +50,13 @@ def open_database(root: Path) -> "DuckDBPyConnection | None":
     """A read-only connection; None if the file is missing or is no database."""
     file = newest_database(root)
     if not (file.exists() and disk.lacks_locks(root / MANIFEST)):
-        return _attach(file)
+        return attach_database(file)
     # DuckDB reads no file that it cannot lock. The copy lasts for as long as it is open.
     with TemporaryDirectory(prefix="warehouse-") as local:
-        return _attach(shutil.copyfile(file, Path(local, DATABASE)))
+        return attach_database(shutil.copyfile(file, Path(local, DATABASE)))
 
 
-def _attach(file: Path) -> "DuckDBPyConnection | None":
+def attach_database(file: Path) -> "DuckDBPyConnection | None":
     import duckdb
 
     engine = connect()
@@ -79,6 +81,11 @@ def build_info(engine: "DuckDBPyConnection", *names: str) -> dict[str, Any]:
     except duckdb.Error:
         return {}
     return {name: json.loads(value) for name, value in rows}
+
+
+def is_masked(info: dict[str, Any]) -> bool:
+    """False for a build that may hold secrets, which must give no answer and start no other."""
+    return _MASKED in info.get("layout", ())
 
 
 def row_digest(engine: "DuckDBPyConnection", query: str) -> tuple[Any, ...]:
@@ -110,7 +117,7 @@ def is_damaged(root: Path) -> bool:
 
 def is_as_built(root: Path) -> bool:
     """False where a client may have written to it, so that the next build starts afresh."""
-    return not (root / _WAL).exists() and _is_read_only(newest_database(root))
+    return not (root / WAL).exists() and _is_read_only(newest_database(root))
 
 
 def _is_read_only(file: Path) -> bool:
@@ -152,8 +159,8 @@ def _try_replacing(root: Path, new: Path) -> bool:
     """False on Windows while a client has the old file open."""
     try:
         # A log that a client left behind belongs to the old file, and would break the new one.
-        if (root / _WAL).exists():
-            os.replace(root / _WAL, root / f"{_WAL}.old")
+        if (root / WAL).exists():
+            os.replace(root / WAL, root / f"{WAL}.old")
         disk.replace_read_only(new, root / DATABASE)
     except PermissionError:
         return False

@@ -17,6 +17,8 @@ SPARE = "spare"
 SPARE_MANIFEST = f"{SPARE}/{MANIFEST}"
 #: Where a repair sets files aside.
 DAMAGED = "damaged"
+#: In the folder of one repair, the list of what it could not bring back.
+LOSSES = "lost.txt"
 #: What `watch` has reported.
 WATCH = "watch"
 #: Where a commit prepares its parts and records its intent.

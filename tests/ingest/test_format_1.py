@@ -103,7 +103,7 @@ def released_rows(warehouse):
 
 def test_a_kill_at_any_step_of_the_migration_loses_nothing(warehouse, tmp_path, no_models):
     images = crash_images(warehouse, warehouse.build, tmp_path / "images")
-    assert {require_manifest(image.path).format_version for image in images} == {1, 2}
+    assert {require_manifest(image.path).format_version for image in images} == {1, 3}
     for image in (*images[::4], warehouse):
         image.build()
         assert released_rows(image) == released_rows(Warehouse(FIXTURE))

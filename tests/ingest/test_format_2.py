@@ -8,7 +8,7 @@ import shutil
 
 import polars as pl
 import pytest
-from helpers import ROOT, all_rows
+from helpers import ROOT, stored
 
 from warehouse import Warehouse
 
@@ -50,4 +50,7 @@ def test_its_parity_brings_back_a_part_of_every_table(warehouse):
     for folder in (warehouse.path / "parquet").iterdir():
         min(folder.iterdir()).unlink()
     assert warehouse.verify(repair=True).problems == ()
-    assert all_rows(warehouse) == all_rows(Warehouse(FIXTURE))
+    for folder in (FIXTURE / "parquet").iterdir():
+        written = stored(Warehouse(FIXTURE), folder.name)
+        found = stored(warehouse, folder.name).select(written.columns)
+        assert sorted(map(repr, found.rows())) == sorted(map(repr, written.rows()))

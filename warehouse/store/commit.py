@@ -16,7 +16,13 @@ from warehouse.disk import remove, replace, sync
 from warehouse.errors import WarehouseError
 from warehouse.layout import INTENT, MANIFEST, PENDING, SPARE, SPARE_MANIFEST
 from warehouse.store.lock import writer_lock
-from warehouse.store.manifest import Manifest, check_inside, find_manifest, parts_on_disk
+from warehouse.store.manifest import (
+    FORMAT_VERSION,
+    Manifest,
+    check_inside,
+    find_manifest,
+    parts_on_disk,
+)
 from warehouse.store.parity import combined
 from warehouse.store.parts import Damaged, Part, read_part
 from warehouse.store.schema import STORED_TABLES, folder_of, types_of
@@ -70,12 +76,16 @@ class Commit:
     before: Manifest | None
     #: The parts of each table, as they will be.
     tables: dict[str, list[Part]] = field(init=False)
+    #: An old store keeps its format until a migration raises this, since it may hold secrets.
+    format_version: int = field(init=False)
     #: The path of each new file, and its early sync if it has one.
     _staged: dict[str, Future[None] | None] = field(default_factory=dict)
     _background: Executor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
     def __post_init__(self) -> None:
         self.tables = {name: list(self._stored(name)) for name in STORED_TABLES}
+        # No commit writes the manifest of format 1.
+        self.format_version = max(self.before.format_version, 2) if self.before else FORMAT_VERSION
 
     def add(self, table: str, part: Part) -> None:
         """Take in a part that `stage` wrote."""
@@ -100,6 +110,7 @@ class Commit:
             {name: types_of(table) for name, table in STORED_TABLES.items()},
             {name: self._parity(name) for name in STORED_TABLES},
             (self.before and self.before.warehouse_id) or uuid.uuid4().hex,
+            self.format_version,
         )
         old = self.before.paths() if self.before else set()
         added, retired = sorted(after.paths() - old), sorted(old - after.paths())

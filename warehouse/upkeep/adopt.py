@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from warehouse.store.manifest import FORMAT_VERSION, Manifest, parts_on_disk
+from warehouse.store.manifest import Manifest, parts_on_disk
 from warehouse.store.parts import Part
 from warehouse.store.schema import CATALOG, FORGOTTEN_LABELS, STORED_TABLES, folder_of
 from warehouse.tables import CLOCK_TABLES, LABELS, LOG_FILES
@@ -36,7 +36,8 @@ def manifest_from_parts(root: Path) -> tuple[Manifest, list[Part]]:
         if not parts and name not in never_stored:
             parts.append(Part(f"{folder_of(name)}/missing.parquet", 1, 0, ""))
             faulty += parts
-    version = 1 if is_format_1 else FORMAT_VERSION
+    # Parts do not tell format 2 from a later one, and masking them again does no harm.
+    version = 1 if is_format_1 else 2
     return Manifest(UNKNOWN_COMMIT, tables, format_version=version), faulty
 
 

@@ -50,7 +50,7 @@ def mend(root: Path, rebuild: Rebuild) -> Verification:
         try:
             manifest = repair.run()
             try:
-                if repair.has_salvaged or database_fault(root, manifest):
+                if repair.has_committed or database_fault(root, manifest):
                     rebuild(manifest)
                     repair.done.append(f"{DATABASE} has been built again.")
             except WarehouseError as error:

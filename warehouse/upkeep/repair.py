@@ -1,4 +1,4 @@
-"""Mending a warehouse. No file is deleted: one that is replaced is first set aside."""
+"""Mending a warehouse. No row is deleted: a file that is replaced is first set aside."""
 
 import hashlib
 import shutil
@@ -8,17 +8,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from warehouse.disk import sync
-from warehouse.layout import DAMAGED, DATABASE, INTENT, MANIFEST, SPARE_MANIFEST
+from warehouse.layout import DAMAGED, DATABASE, INTENT, LOSSES, MANIFEST, SPARE_MANIFEST
 from warehouse.store.commit import clear_pending, replace_file
 from warehouse.store.manifest import Manifest, parts_on_disk, read_manifest
 from warehouse.store.parity import combined
 from warehouse.store.parts import Damaged, Part, read_part
 from warehouse.upkeep.adopt import manifest_from_parts
 from warehouse.upkeep.salvage import salvage
-from warehouse.upkeep.upgrade import refuse_newer
+from warehouse.upkeep.upgrade import refuse_newer, upgraded
 from warehouse.upkeep.verify import faulty_parts, spare_manifest_fault, unlisted_parts
-
-LOSSES = "lost.txt"
 
 
 @dataclass
@@ -30,11 +28,18 @@ class Repair:
     done: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
     #: There was a commit, so the database is behind.
-    has_salvaged: bool = False
+    has_committed: bool = False
     _aside: str = field(default_factory=lambda: f"{DAMAGED}/{datetime.now(UTC):%Y%m%dT%H%M%S.%f}")
 
     def run(self) -> Manifest:
         """Mend the store, and give its manifest. The database is left to the caller."""
+        manifest = self._mend()
+        if manifest.is_masked:
+            return manifest
+        self.has_committed = True
+        return upgraded(self.root, manifest)
+
+    def _mend(self) -> Manifest:
         manifest = self._recover_manifest()
         if manifest is None:
             return self._adopt_parts()
@@ -120,7 +125,7 @@ class Repair:
             self.done.append(f"The files that were replaced are in {self._aside}.")
         manifest = salvaged.transaction.publish()
         self._remove_strays(manifest)
-        self.has_salvaged = True
+        self.has_committed = True
         return manifest
 
     def _replace(self, name: str, data: bytes) -> None:

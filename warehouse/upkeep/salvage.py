@@ -17,6 +17,7 @@ from warehouse.sources import paths
 from warehouse.store.catalog import Catalog, StoredRun
 from warehouse.store.commit import Commit
 from warehouse.store.manifest import Manifest
+from warehouse.store.migrate import mask_parts
 from warehouse.store.parts import Part
 from warehouse.store.ranges import numbers_in
 from warehouse.store.schema import CATALOG, FORGOTTEN_LABELS, LEDGER, STORED_TABLES
@@ -70,6 +71,8 @@ def salvage(root: Path, manifest: Manifest, faulty: Collection[Part]) -> Salvage
         manifest, parity={t: p for t, p in manifest.parity.items() if p not in faulty}
     )
     conform_parts(commit, manifest)
+    if not manifest.is_masked:  # What is read again is compared with what is stored.
+        mask_parts(commit)
 
     damaged_tables = [STORED_TABLES[name] for name in gaps if any(p.rows for p in gaps[name])]
     copied = copy_missing_rows(commit, manifest, damaged_tables)

@@ -1,28 +1,38 @@
 """Bringing a store that an earlier version wrote up to this one, before anything else is written.
 
-Readers need none of this: they take a missing column as NULL, and a missing table as empty.
+Readers need none of this: they take a missing column as NULL and a missing table as empty, and
+mask what they read.
 """
 
 from pathlib import Path
 
 from warehouse.errors import WarehouseError
 from warehouse.store.commit import Commit
-from warehouse.store.manifest import Manifest
+from warehouse.store.manifest import FORMAT_VERSION, Manifest
 from warehouse.store.schema import STORED_TABLES, types_of
 
 
 def upgraded(root: Path, manifest: Manifest) -> Manifest:
     """The manifest after one commit that does it all; the same one if there is nothing to do."""
     refuse_newer(root, manifest)
-    if all(manifest.columns.get(name) == types_of(t) for name, t in STORED_TABLES.items()):
+    has_all_columns = all(manifest.columns.get(n) == types_of(t) for n, t in STORED_TABLES.items())
+    if manifest.is_masked and has_all_columns:
         return manifest
     from warehouse.store.catalog import Catalog
+    from warehouse.store.migrate import mask_parts
     from warehouse.store.rewrite import compact
     from warehouse.upkeep.conform import conform_parts
+    from warehouse.upkeep.leftovers import mask_leftovers
     from warehouse.upkeep.recatalog import recatalog
 
     commit = Commit(root, manifest)
     conform_parts(commit, manifest)
+    if not manifest.is_masked:
+        # This reads every part first, so a damaged store keeps the database that can repair it.
+        mask_parts(commit)
+        # The new format says that no secret is left, so the other files are dealt with before it.
+        mask_leftovers(root, manifest)
+        commit.format_version = FORMAT_VERSION
     if manifest.format_version == 1:
         return recatalog(commit, Catalog()).publish()
     compact(commit)
