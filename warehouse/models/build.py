@@ -67,7 +67,7 @@ def build(root: Path, manifest: Manifest, request: Request, home: Path | None = 
 def _update(draft: Draft, manifest: Manifest, request: Request) -> Built:
     settings, overrides = load_settings(draft.root), dict(request.variables or {})
     files = find_files(settings)
-    layout = (BASE_TABLES, RUNNER_TABLES, list(Model.__annotations__))
+    layout = (LAYOUT, BASE_TABLES, RUNNER_TABLES, list(Model.__annotations__))
     info: dict[str, Any] = {
         "engine": digest([__version__, duckdb.__version__, repr(layout)]),
         "layout": LAYOUT,

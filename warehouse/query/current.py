@@ -11,7 +11,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from warehouse.database import LAYOUT, build_info, is_damaged, open_database
+from warehouse.database import LAYOUT, build_info, is_damaged, is_masked, open_database
 from warehouse.errors import WarehouseError
 from warehouse.layout import DATABASE, PENDING
 from warehouse.store.lock import is_writable
@@ -46,9 +46,10 @@ def current_database(root: Path, *, in_place: bool = False) -> DuckDBPyConnectio
         if must_stay and not in_place:
             home = _build_privately(root, variables)
         else:
-            home = _build_in_place(root, variables, wait=not info)
+            home = _build_in_place(root, variables, wait=not is_masked(info))
     except (WarehouseError, OSError) as error:
-        if not info or isinstance(error, Damaged) or (old := open_database(root)) is None:
+        is_usable = is_masked(info) and not isinstance(error, Damaged)
+        if not is_usable or (old := open_database(root)) is None:
             raise
         lack = "an earlier version made" if has_commit else "lacks the latest ingest"
         log.warning("Answering from the last build, which %s. %s", lack, error)
