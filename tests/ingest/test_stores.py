@@ -210,7 +210,7 @@ class TestContainers:
 
         def ingest(url):
             with monkeypatch.context() as patch:
-                patch.setattr("warehouse.sources.addresses._WITH_CONTAINER", ())
+                patch.setattr("warehouse.secrets.urls._WITH_CONTAINER", ())
                 warehouse.ingest(url, build=False)
 
         return ingest

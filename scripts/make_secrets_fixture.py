@@ -1,0 +1,66 @@
+"""Make tests/data/format-2-secrets.tar.xz: a warehouse in which version 0.2 stored secrets.
+
+The archive is frozen, and this script tells how it came about. All its secrets are made up.
+
+    python scripts/make_secrets_fixture.py
+"""
+
+import io
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+RELEASE = "e60e2fb"
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURE = ROOT / "tests/data/format-2-secrets.tar.xz"
+
+
+def use_the_release(root: Path) -> None:
+    """Runs in a process that imports the released code."""
+    from helpers import flip_a_bit
+    from logs.given import losses, printed
+    from masking import planted
+
+    from warehouse import Warehouse
+
+    warehouse = Warehouse(root)
+    planted.put(planted.files())
+    sources = [planted.URL, *planted.CONSOLES]
+    warehouse.watch(sources, once=True)
+    # A job crashes while it is watched. The command fails, so the event waits to be delivered.
+    for ending in ("", planted.crash("Waiting")):
+        planted.put({"jobs/late.out": printed(losses(30, seed=7)) + ending})
+        warehouse.watch(f"{planted.URL}/jobs/late.out", once=True, command="false")
+    planted.ingest_denied(warehouse)
+    warehouse.label("state", set={"note": f"from {planted.login('Label')}", "team": "speech"})
+    warehouse.label("forgotten", set={"note": planted.signed("ForgottenLabel")})
+    warehouse.forget("forgotten")
+    # A repair sets aside a damaged part, and a part that the manifest does not list.
+    part = max(root.glob("parquet/params/*"), key=lambda file: file.stat().st_size)
+    shutil.copyfile(part, part.with_name("stray.parquet"))
+    flip_a_bit(part, 1 - 2 / part.stat().st_size)
+    warehouse.verify(repair=True)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory(prefix="release-") as folder:
+        code = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(code)) as release:
+            release.extractall(folder, filter="data")
+        root = Path(folder, "runs.warehouse")
+        paths = os.pathsep.join([folder, str(ROOT / "tests")])
+        command = [sys.executable, __file__, root]
+        subprocess.run(command, cwd=folder, env=os.environ | {"PYTHONPATH": paths}, check=True)
+        with tarfile.open(FIXTURE, "w:xz") as packed:
+            packed.add(root, root.name)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        use_the_release(Path(sys.argv[1]))
+    else:
+        main()
