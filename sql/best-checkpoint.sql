@@ -1,5 +1,5 @@
 /*
-description: The checkpoint to ship from each project, the runner-up, and reasons to look twice.
+description: The model to ship from each project, the runner-up, and reasons to look twice.
 params:
   pattern:
     type: pattern

@@ -1,12 +1,12 @@
 /*
-description: Which checkpoints on disk to keep and which could go. Advice only.
+description: Which saved models on disk to keep and which could go. Advice only.
 params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
   advice:
     type: text
     default: null
-    help: Only checkpoints with this advice, keep or reclaimable.
-    one_of: select unnest(['keep', 'reclaimable'])
+    help: Only checkpoints with this advice, which is keep, reclaimable or incomplete.
+    one_of: select unnest(['keep', 'reclaimable', 'incomplete'])
 */
 select
     run_name,
@@ -16,7 +16,9 @@ select
     bytes,
     path,
     primary_metric,
-    value
+    value,
+    weights,
+    ended_optimizer_bytes
 from checkpoints
 semi join staging.chosen_runs using (run_id)
 where advice = coalesce($advice, advice)

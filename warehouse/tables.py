@@ -184,6 +184,42 @@ STATE_FILES = Table(
         "is_present": ("BOOLEAN", "At the last scan, the path still held this run's state."),
     },
 )
+SAVED_MODELS = Table(
+    "saved_models",
+    "One row per saved model that was on disk at the last scan, and run that it belongs to; or one "
+    "for a model of no run. It is taken from the names and sizes of files.",
+    ("run_dir",),
+    {
+        "run_dir": ("VARCHAR", "The run folder that it lies in, or is."),
+        "path": ("VARCHAR", "The model's folder, or the link."),
+        "kind": (
+            "VARCHAR",
+            "checkpoint; final for weights in any other folder; or link for a symbolic link into "
+            "a checkpoint.",
+        ),
+        "run_id": ("VARCHAR", "The run that saved it; NULL if none is known to have."),
+        "step": (
+            "BIGINT",
+            "The step of the state in the folder, or else in a checkpoint's name. A final model "
+            "may hold another; see checkpoints.",
+        ),
+        "has_state": ("BOOLEAN", "The run's state lies in the folder."),
+        "weights": (
+            "VARCHAR",
+            "Those that load: whole, sharded, adapter, or only the shards of fsdp or deepspeed. "
+            "Else partial where a piece is missing, other for files of unknown names, or none.",
+        ),
+        "bytes": (
+            "BIGINT",
+            "Size of all files in a checkpoint. A final model's leaves out the folders beside it.",
+        ),
+        "optimizer_bytes": ("BIGINT", "How much of that is the optimizer's state."),
+        "modified_at": ("TIMESTAMP", "When its weights, or else its files, were written (UTC)."),
+        "holds_another": ("BOOLEAN", "A folder inside it holds another run or model."),
+        "base_model": ("VARCHAR", "The base that its adapter_config.json names."),
+        "links_to": ("VARCHAR", "The checkpoint that a link leads into."),
+    },
+)
 LOG_TIMES = Table(
     "log_times",
     "One row per run and step that a log gives a time for, from the log that times the most.",
@@ -253,7 +289,7 @@ LABELS = Table(
     ("run_id",),
     {
         **_RUN_ID,
-        "name": ("VARCHAR", "The label. project, note, metric and exclude have a meaning."),
+        "name": ("VARCHAR", "The label. project, note, metric, exclude and keep have a meaning."),
         "value_text": ("VARCHAR", "The value as text, whatever its type."),
         "value_number": ("DOUBLE", "The value where it is a number; booleans are 0 and 1."),
     },
@@ -279,4 +315,4 @@ CLOCK_TABLES = (LOG_TIMES, LAUNCHES)
 #: The tables that hold what was read of a run's files.
 INGESTED_TABLES = (RUNS, *LOG_TABLES, *CLOCK_TABLES, PARAMS, STATE_FILES)
 RUN_TABLES = (*INGESTED_TABLES, LABELS)
-BASE_TABLES = {table.name: table for table in (*RUN_TABLES, LOG_FILES, REJECTS)}
+BASE_TABLES = {table.name: table for table in (*RUN_TABLES, SAVED_MODELS, LOG_FILES, REJECTS)}

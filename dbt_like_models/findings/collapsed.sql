@@ -18,7 +18,7 @@ with declined as (
         declines.onset_step,
         declines.good_points,
         -- One bad point at the end of a run that goes on may be a passing dip.
-        declines.stretch_points >= 2 or (source = 'eval' and facts.status != 'unfinished')
+        declines.stretch_points >= 2 or (source = 'eval' and not facts.is_censored)
             as is_for_good,
         source = 'train' and coalesce(run_progress.evals_gained_after_step >= onset_step, false)
             as evals_kept_gaining,

@@ -35,7 +35,7 @@ signs as (
         -- A loss of 0.0 beside other norms is a rounded loss, or a hidden NaN.
         and (stats.lowest_loss != 0 or coalesce(stats.highest_gradient_norm, 0) = 0)
             as loss_is_constant,
-        facts.status != 'unfinished' or progress.last_step >= $stalled_min_steps as is_past_warm_up,
+        not facts.is_censored or progress.last_step >= $stalled_min_steps as is_past_warm_up,
         -- Some set-ups log a norm of 0, or evaluate a frozen copy, and train well all the same.
         progress.has_learned,
         concat_ws(

@@ -1,15 +1,16 @@
 /*
 description: >-
-  The checkpoint to ship, of those on disk, with the runner-up and the reasons to look twice. One
-  row per project.
+  The saved model to ship, with the runner-up and the reasons to look twice. One row per project.
 materialized: view
 unique_key: [project]
 columns:
   project: The project; or, where the session's variables choose runs, that choice.
-  path: The checkpoint folder; NULL if no sound checkpoint has the metric.
+  path: >-
+    The folder of a checkpoint or a final model; NULL if no sound one that could be shipped has the
+    metric.
   metric: The metric that most of the project's runs are judged by.
-  value: The metric at that checkpoint, or else at the nearest step measured.
-  runner_up: The folder of the next best checkpoint.
+  value: The metric at its step, or else at the nearest step measured.
+  runner_up: The next best folder of those to keep, if its weights are as ready to load.
   runner_up_value: Its value.
   cautions: Reasons to look twice, with semicolons between.
 */
@@ -19,40 +20,10 @@ with outcomes as (
     where scope = 'choice'
 ),
 
--- A copy of a run may hold the only checkpoints that are left of it.
-saved as (
-    select
-        outcomes.cohort,
-        outcomes.mismatch,
-        outcomes.source,
-        chosen.* exclude (project),
-        checkpoint_values.checkpoint_dir as path,
-        checkpoint_values.step,
-        checkpoint_values.value,
-        checkpoint_values.cost,
-        checkpoint_values.is_measured,
-        checkpoint_values.distance,
-        -- An estimate never displaces a checkpoint of the same run that was measured.
-        not is_measured and bool_or(is_measured) over (partition by outcomes.run_id) as is_outranked
-    from staging.chosen_runs as chosen
-    inner join outcomes
-        on outcomes.run_id = case when is_counted then chosen.run_id else duplicate_of end
-    inner join staging.checkpoint_values
-        on chosen.run_id = checkpoint_values.run_id and outcomes.log_key = checkpoint_values.log_key
-    where checkpoint_values.cost is not null and outcomes.has_best and not chosen.is_excluded
-    qualify
-        row_number() over (partition by outcomes.run_id, step order by not is_counted, path) = 1
-),
-
--- Forks list the checkpoints that they share under each run.
-ranked as (
-    select
-        *,
-        dense_rank() over (
-            partition by cohort order by is_outranked, cost, distance, step, path
-        ) as place
-    from saved
-    qualify row_number() over (partition by cohort, path order by run_name) = 1
+ranked as materialized (
+    select ranked_models.*, checkpoints.advice
+    from staging.ranked_models
+    inner join checkpoints using (path)
 ),
 
 peaks as (
@@ -74,8 +45,10 @@ winners as (
 ),
 
 seconds as (
-    select * from ranked
-    where place = 2
+    select ranked.* from ranked
+    inner join winners using (cohort, readiness)
+    where ranked.place > 1 and ranked.advice = 'keep'
+    qualify ranked.place = min(ranked.place) over (partition by cohort)
 )
 
 select
@@ -90,7 +63,16 @@ select
     seconds.value as runner_up_value,
     nullif(concat_ws(
         '; ',
-        case when winners.path is null then 'no sound checkpoint on disk has the metric' end,
+        case
+            when winners.path is null then 'no sound checkpoint on disk has the metric'
+            when winners.availability = 'elsewhere' then 'the weights are elsewhere'
+            when winners.weights is null then 'its files were not listed'
+            when winners.availability = 'unknown' then 'its weights are in files of unknown names'
+            when winners.readiness > 1 then 'the base of this adapter is not on disk'
+            when winners.weights in ('fsdp', 'deepspeed') then 'its shards must be merged first'
+        end,
+        case when winners.step_is_guess then 'the step of this final model is a guess' end,
+        case when winners.advice = 'reclaimable' then 'it is reclaimable, unless you pin it' end,
         case
             when winners.verdict = 'failed' then 'the run later failed: ' || winners.main_finding
             when winners.verdict = 'warning' then 'the run has a warning: ' || winners.main_finding
@@ -106,7 +88,9 @@ select
         end,
         case
             when winners.cost - peaks.cost > $unsaved_margin * abs(peaks.cost)
-                then format('{} reached {:.4g}, with no checkpoint', peaks.run_name, peaks.value)
+                then
+                    format('{} reached {:.4g}, with no checkpoint', peaks.run_name, peaks.value)
+                    || if(winners.availability = 'loads', ' that loads', '')
         end,
         case
             when

@@ -11,7 +11,7 @@ columns:
   gap_pct: The gap as a percentage of the best value's size; NULL when that is 0.
   steps_past_best: Steps from the best eval to the final one.
   steps_after_final: Steps trained after the final eval, and so never evaluated.
-  is_censored: The run is unfinished, so its real final value may be missing.
+  is_censored: The run is unfinished or its log is cut short, so its final value may be missing.
 asserts: [gap >= 0, isfinite(best_value)]
 */
 select
@@ -28,7 +28,7 @@ select
     100 * series.gap / nullif(abs(series.best_value), 0) as gap_pct,
     series.final_step - series.best_step as steps_past_best,
     facts.global_step - least(series.final_step, facts.global_step) as steps_after_final,
-    facts.status = 'unfinished' as is_censored
+    facts.is_censored
 from staging.scored_series as series
 inner join staging.run_facts as facts using (run_id)
 where series.source = 'eval' and series.higher_is_better is not null

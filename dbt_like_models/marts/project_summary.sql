@@ -14,12 +14,15 @@ columns:
   est_hours: Wall time, measured or estimated, of the runs that have one; NULL if none has.
   reclaimable_bytes: Size of the checkpoints that could go; NULL if it has no checkpoints.
   note: What the figures leave out, and why its values may not compare.
+  ended_optimizer_bytes: How much of the checkpoints to keep is optimizer state of ended runs.
 */
 with disk as (
     select
         chosen.project,
         coalesce(sum(checkpoints.bytes) filter (checkpoints.advice = 'reclaimable'), 0)::bigint
-            as reclaimable_bytes
+            as reclaimable_bytes,
+        sum(checkpoints.ended_optimizer_bytes) filter (checkpoints.advice = 'keep')::bigint
+            as ended_optimizer_bytes
     from checkpoints
     inner join staging.chosen_runs as chosen using (run_id)
     group by chosen.project
@@ -68,6 +71,7 @@ select
         end,
         case when timed_runs between 1 and runs - 1 then timed_runs || ' timed' end,
         nullif(uncounted_runs, 0) || ' duplicate or excluded'
-    ), '') as note
+    ), '') as note,
+    disk.ended_optimizer_bytes
 from totals
 left join disk using (project)

@@ -50,7 +50,7 @@ candidates as (
 
     select run_id, name, value_text, value_number, 'label' as source, 0 as priority
     from labels
-    where name not in ('project', 'note', 'metric', 'exclude')
+    where lower(name) not in ('project', 'note', 'metric', 'exclude', 'keep')
 
     union all
 

@@ -98,7 +98,10 @@ select
     run_launches.wall_hours,
     run_launches.resumes,
     facts.end_reason,
-    run_timing.hours_basis
+    run_timing.hours_basis,
+    facts.log_is_cut_short,
+    run_parents.parent_run_id,
+    run_parents.parent_step
 from runs
 inner join staging.run_facts as facts using (run_id)
 inner join run_health using (run_id)
@@ -111,3 +114,4 @@ left join after_training using (run_id)
 left join staging.run_launches using (run_id)
 left join staging.run_timing using (run_id)
 left join staging.duplicates using (run_id)
+left join staging.run_parents using (run_id)

@@ -1,42 +1,29 @@
 /*
 description: >-
-  The checkpoints of a run that are on disk, valued by its primary metric, its score, its eval loss,
-  its train series and the session's variable metric. One row per run, checkpoint folder and
-  log_key.
-materialized: view
+  A run's checkpoints and its final model, valued by each of its series. One row per run, folder
+  and log_key.
+materialized: table
 per_run: true
-unique_key: [run_id, checkpoint_dir, log_key]
+unique_key: [run_id, path, log_key]
 columns:
-  step: The step that the checkpoint was saved at.
+  step: The step whose metrics speak for the model.
   is_primary: log_key is the run's primary metric.
   value: The metric at that step, or else at the nearest step measured; NaN once the run has died.
   is_measured: The value is an eval at exactly this step.
-  distance: Steps from the checkpoint to where the value was taken.
+  distance: Steps from the model to where the value was taken.
   measured_cost: The cost of an eval at exactly this step, even after a failure.
   cost: The value as a cost; NULL from the step at which the run failed or its loss broke.
 */
-with saved as (
+with judged as (
     select
         run_id,
-        checkpoint_dir,
-        max(global_step) as step,
-        max(checkpoint_bytes) as checkpoint_bytes
-    from state_files
-    where is_checkpoint and is_present
-    group by run_id, checkpoint_dir
-),
-
-judged as (
-    select
-        saved.*,
-        unnest(list_distinct([
-            coalesce(metrics.primary_key, ''), metrics.score_key, metrics.eval_loss_key,
-            metrics.train_key, getvariable('metric')::varchar,
-            'eval_' || getvariable('metric')::varchar
-        ])) as log_key,
-        coalesce(metrics.primary_key, '') as primary_key
-    from saved
-    left join staging.run_metrics as metrics using (run_id)
+        models.path,
+        models.valued_step as step,
+        models.step is not null as has_known_step,
+        series.log_key,
+        series.is_primary
+    from staging.run_models as models
+    inner join staging.scored_series as series using (run_id)
 ),
 
 points as (
@@ -65,7 +52,8 @@ nearest as (
         case when takes_later then later.cost else earlier.cost end as cost,
         abs(case when takes_later then later.step else earlier.step end - judged.step::double)
             as distance,
-        coalesce(earlier.step = judged.step and earlier.source = 'eval', false) as is_measured
+        coalesce(has_known_step and earlier.step = judged.step and earlier.source = 'eval', false)
+            as is_measured
     from judged
     asof left join points as earlier
         on
@@ -81,11 +69,10 @@ nearest as (
 
 select
     run_id,
-    nearest.checkpoint_dir,
+    nearest.path,
     nearest.step,
-    nearest.checkpoint_bytes,
     nearest.log_key,
-    nearest.log_key = nearest.primary_key as is_primary,
+    nearest.is_primary,
     case
         when nearest.step >= logs.death_step then 'nan'::double
         when nearest.step >= logs.unsound_step and not nearest.is_measured then null

@@ -8,50 +8,15 @@ columns:
   shared_steps: The last step at which its log still equals the longer run's.
 asserts: [shared_steps > 0]
 */
-with same_start as materialized (
-    select run_id
-    from staging.train_stats
-    anti join staging.duplicates using (run_id)
-    qualify count(*) over (partition by first_digest) > 1
-),
-
-entries as (
-    select
-        run_id,
-        log_index,
-        step,
-        hash(log_index, step, loss, learning_rate, grad_norm) as digest,
-        false as is_timed
-    from train_logs
-    semi join same_start using (run_id)
-
-    union all
-
-    select run_id, log_index, step, hash(log_index, step, log_key, value), metric = 'runtime'
-    from evals
-    semi join same_start using (run_id)
-),
-
-prefixes as (
-    select
-        run_id,
-        log_index,
-        max(step) as step,
-        sum(sum(digest)) over so_far as prefix,
-        bool_or(bool_or(is_timed)) over so_far as holds_a_timing
-    from entries
-    group by run_id, log_index
-    window so_far as (partition by run_id order by log_index)
-),
-
 -- Two trainings from one seed can log equal losses, but never equal timings. Without a timing, only
 -- runs in one folder are taken to share their steps, and only if they have checkpoints to share.
-shared as (
+with shared as (
     select
         run_id,
         prefixes.step
-    from prefixes
+    from staging.log_prefixes as prefixes
     inner join runs using (run_id)
+    anti join staging.duplicates using (run_id)
     qualify row_number() over (
         partition by
             prefixes.log_index,

@@ -6,9 +6,12 @@ unique_key: [run_id]
 columns:
   status:
     description: >-
-      completed; stopped_early; or unfinished: running, crashed, pre-empted or an earlier
-      checkpoint, which a state cannot tell apart.
-    tests: [not_null, {accepted_values: [completed, stopped_early, unfinished]}]
+      completed; stopped_early; ended, where a final model shows that much but not how; or
+      unfinished: running, crashed, pre-empted or an earlier checkpoint, which a state cannot tell
+      apart.
+    tests: [not_null, {accepted_values: [completed, stopped_early, ended, unfinished]}]
+  log_is_cut_short: The run has ended, but its log stops at a checkpoint before that.
+  is_censored: Its log stops before the end of training, as it is unfinished or cut short.
   global_step: >-
     Optimizer steps taken, those that only a log holds included; the last logged step where the
     state gives none.
@@ -85,21 +88,47 @@ pre_empted as (
         runs.should_training_stop
         and runs.global_step < runs.max_steps
         and (settings.saves_on_signal or was_saved_out_of_turn)
+),
+
+endings as (
+    select
+        run_id,
+        pre_empted.run_id is not null and goes_past_the_state is not true as was_pre_empted,
+        case
+            when progress.step >= runs.max_steps and runs.max_steps > 0 then 'completed'
+            when was_pre_empted then 'unfinished'
+            when runs.should_training_stop and goes_past_the_state is not true then 'stopped_early'
+            -- A summary that training went on from belongs to the time before a resume.
+            when last_summaries.step < progress.step then 'unfinished'
+            when last_summaries.log_index is null then 'unfinished'
+            when has_no_planned_steps and has_epochs_left is not true then 'completed'
+            else 'stopped_early'
+        end as logged_status,
+        -- A script can save its model on the way out of a crash, or after a signal.
+        logged_status = 'unfinished' and coalesce(final_models.shows_the_end, false)
+        and not was_pre_empted and run_launches.end_reason is null as log_is_cut_short,
+        -- Evals are at most global_step apart, and no later checkpoint was better than this one.
+        runs.global_step * (1 + try_cast(
+            regexp_extract(runs.extra, '"early_stopping_patience":\s*(\d+)', 1) as double
+        )) < runs.max_steps as patience_ran_out_early
+    from runs
+    inner join progress using (run_id)
+    left join last_summaries using (run_id)
+    left join pre_empted using (run_id)
+    left join staging.final_models using (run_id)
+    left join staging.run_launches using (run_id)
 )
 
 select
     run_id,
     runs.run_name,
     case
-        when progress.step >= runs.max_steps and runs.max_steps > 0 then 'completed'
-        when pre_empted.run_id is not null and goes_past_the_state is not true then 'unfinished'
-        when runs.should_training_stop and goes_past_the_state is not true then 'stopped_early'
-        -- A summary that training went on from belongs to the time before a resume.
-        when last_summaries.step < progress.step then 'unfinished'
-        when last_summaries.log_index is null then 'unfinished'
-        when progress.has_no_planned_steps and progress.has_epochs_left is not true then 'completed'
-        else 'stopped_early'
+        when not endings.log_is_cut_short then endings.logged_status
+        when endings.patience_ran_out_early then 'stopped_early'
+        else 'ended'
     end as status,
+    endings.log_is_cut_short,
+    endings.logged_status = 'unfinished' as is_censored,
     case
         when progress.step >= 0 then progress.step
         when train_stats.last_step >= 0 then train_stats.last_step
@@ -119,6 +148,5 @@ from runs
 inner join progress using (run_id)
 left join staging.run_launches using (run_id)
 left join settings using (run_id)
-left join last_summaries using (run_id)
-left join pre_empted using (run_id)
+inner join endings using (run_id)
 left join staging.train_stats using (run_id)

@@ -83,7 +83,7 @@ select
         false
     ) as is_flat,
     -- Many runs sit on a plateau before they learn.
-    facts.status != 'unfinished'
+    not facts.is_censored
     or train.last_step >= least(facts.max_steps / 2, 5 * $not_learning_min_steps) as has_had_time,
     format(
         'Mean {} is {:.4g} in the first fifth and {:.4g} in the last, over {} steps; {}.',

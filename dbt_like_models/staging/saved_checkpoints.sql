@@ -1,45 +1,34 @@
 /*
 description: >-
-  The checkpoints of a run that are on disk, and its reasons to keep each. One row per run and
-  checkpoint folder.
+  Each saved model's value, and the reasons that its own run has to keep a checkpoint. One row per
+  row of run_models.
 materialized: table
 per_run: true
-unique_key: [run_id, checkpoint_dir]
+unique_key: [run_id, path]
 columns:
   value: The run's primary metric at that step, or else at the nearest step measured.
-  is_best: No sound checkpoint of the run is better by its primary metric.
-  is_least_bad: It would be the best, but the run failed from its start and has none.
-  has_best_eval_after_failure: Its eval is the best of all, which casts doubt on the verdict.
-  has_lowest_eval_loss: It is the best by eval loss, in a run whose primary metric was a guess.
-  precedes_finding: The failure or suspect stretch that it is the last checkpoint before.
-  is_unjudged: The run has no metric to compare its checkpoints by.
-  is_trainer_best: The Trainer recorded it as best_model_checkpoint.
-  is_latest: No saved checkpoint of the run is later.
+  is_to_use: >-
+    It is the run's best model that could be shipped; or the latest, if there is no metric to judge
+    by and the run has not failed.
+  is_unjudged: The run has no metric to compare its models by.
+  reasons: Why the run needs the checkpoint, with commas between; NULL if it does not.
 */
-with ranked as (
+with saved as (
     select
-        checkpoint_values.*,
-        cost is not null and (
-            -- Checkpoints between two evals borrow one value, and the nearest deserves it most.
-            rank() over (series order by cost, distance, step) = 1
-            -- An estimate never displaces the best that was measured.
-            or is_measured and rank() over (series order by not is_measured, cost, step) = 1
-        ) as is_first,
-        measured_cost is not null and rank() over (series order by measured_cost, step) = 1
-            as has_best_eval
-    from staging.checkpoint_values
-    left join staging.run_metrics using (run_id)
-    where is_primary or (log_key = run_metrics.eval_loss_key and run_metrics.primary_is_guess)
-    window series as (partition by run_id, log_key)
-),
-
-saved as (
-    select
-        *,
-        bool_or(is_first and not is_primary) over (partition by run_id, checkpoint_dir)
-            as has_lowest_eval_loss
-    from ranked
-    qualify is_primary
+        models.*,
+        valued.value,
+        valued.cost,
+        valued.distance,
+        coalesce(valued.is_measured, false) as is_measured,
+        valued.value is null and count(valued.cost) over run = 0 as is_unjudged,
+        is_checkpoint and availability = 'loads' and optimizer_bytes > 0
+        and not contains(models.path, '/tmp-checkpoint-') as could_be_resumed,
+        -- A checkpoint with no step may be the latest.
+        coalesce(models.step = max(models.step) filter (is_checkpoint) over run, true) as is_latest
+    from staging.run_models as models
+    left join staging.checkpoint_values as valued
+        on models.run_id = valued.run_id and models.path = valued.path and valued.is_primary
+    window run as (partition by models.run_id)
 ),
 
 -- Findings about which checkpoint is best, or about the job, cast no doubt on the weights.
@@ -82,33 +71,77 @@ last_sound_steps as (
     group by run_id, stretches.finding, stretches.priority, readings.source
 ),
 
+usable as (
+    select * from saved
+    where is_checkpoint and availability is not null
+),
+
 last_sound as (
     select
         bounds.run_id,
-        saved.step,
+        usable.step,
         arg_min(bounds.finding, bounds.priority) as finding
     from last_sound_steps as bounds
-    asof inner join saved on bounds.run_id = saved.run_id and bounds.step >= saved.step
-    group by bounds.run_id, saved.step
+    asof inner join usable on bounds.run_id = usable.run_id and bounds.step >= usable.step
+    group by bounds.run_id, usable.step
+),
+
+standings as (
+    select
+        saved.*,
+        firsts.* exclude (run_id, path),
+        last_sound.finding as precedes_finding,
+        saved.step = run_facts.best_checkpoint_step as is_trainer_best,
+        failures.run_id is not null as has_failed,
+        coalesce(failures.step = 0, false) as failed_from_the_start,
+        weights not in ('none', 'partial')
+        and saved.step = max(saved.step) filter (is_checkpoint) over (partition by run_id, weights)
+            as has_last_weights,
+        could_be_resumed
+        and saved.step = max(saved.step) filter (could_be_resumed) over (partition by run_id)
+            as is_last_to_resume_from
+    from saved
+    left join staging.leading_checkpoints as firsts using (run_id, path)
+    left join last_sound using (run_id, step)
+    inner join staging.run_facts using (run_id)
+    left join staging.failures using (run_id)
 )
 
 select
     run_id,
-    saved.checkpoint_dir,
-    saved.step,
-    saved.checkpoint_bytes,
-    saved.value,
-    saved.is_measured,
-    saved.is_first and coalesce(failures.step != 0, true) as is_best,
-    saved.is_first and coalesce(failures.step = 0, false) as is_least_bad,
-    saved.has_best_eval and not saved.is_first as has_best_eval_after_failure,
-    saved.has_lowest_eval_loss,
-    last_sound.finding as precedes_finding,
-    saved.value is null and count(saved.cost) over (partition by run_id) = 0 as is_unjudged,
-    coalesce(saved.step = run_facts.best_checkpoint_step, false) as is_trainer_best,
-    -- A checkpoint with no step may be the latest.
-    coalesce(saved.step = max(saved.step) over (partition by run_id), true) as is_latest
-from saved
-left join last_sound using (run_id, step)
-inner join staging.run_facts using (run_id)
-left join staging.failures using (run_id)
+    path,
+    step,
+    is_checkpoint,
+    value,
+    is_measured,
+    is_unjudged,
+    availability is not null
+    and if(is_unjudged, not has_failed, cost is not null and not failed_from_the_start)
+    and row_number() over (
+        partition by run_id
+        order by
+            availability is null, cost is null, availability != 'loads', not is_measured, cost,
+            distance, if(is_unjudged, -step, step), not is_checkpoint, path
+    ) = 1 as is_to_use,
+    if(is_checkpoint, nullif(concat_ws(
+        ', ',
+        case
+            when is_first and failed_from_the_start then 'least bad'
+            when is_first then if(is_measured, 'best saved', 'best saved (estimated)')
+            when has_best_eval then 'best eval, though after the failure'
+        end,
+        case
+            when has_lowest_eval_loss and (failed_from_the_start or is_first is not true)
+                then 'lowest eval loss'
+        end,
+        'best by ' || leading_keys,
+        'last before ' || precedes_finding,
+        case when is_trainer_best then 'Trainer''s best' end,
+        case
+            when is_latest then 'latest'
+            when is_last_to_resume_from then 'last to resume from'
+            when has_last_weights then 'last weights'
+            when is_unjudged then 'no metric to judge by'
+        end
+    ), ''), null) as reasons
+from standings

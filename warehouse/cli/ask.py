@@ -114,13 +114,20 @@ def query(
 
 def _tell_disk_totals(checkpoints: "DuckDBPyRelation") -> None:
     """The total is no row, since a script that adds up the rows would count it twice."""
-    totals = checkpoints.aggregate("advice, count(*), sum(bytes)", "advice").fetchall()
+    sums = "advice, count(*), sum(bytes), sum(ended_optimizer_bytes)"
+    totals = {advice: rest for advice, *rest in checkpoints.aggregate(sums, "advice").fetchall()}
+    words = {"keep": "to keep", "reclaimable": "reclaimable", "incomplete": "incomplete"}
     parts = [
-        f"{count:,} {'to keep' if advice == 'keep' else advice} ({size(total or 0)})"
-        for advice, count, total in sorted(totals)
+        f"{totals[advice][0]:,} {word} ({size(totals[advice][1] or 0)})"
+        for advice, word in words.items()
+        if advice in totals
     ]
     if parts:
         tell(f"Total: {', and '.join(parts)}.")
+    if "keep" in totals and (optimizer_bytes := totals["keep"][-1]):
+        tell(
+            f"Of what is kept, {size(optimizer_bytes)} is optimizer state of runs that have ended."
+        )
 
 
 def _list_queries(asked: Warehouse, chosen: str, output: Path | None) -> None:

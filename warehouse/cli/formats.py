@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any, TextIO
 
 from warehouse.cli.terminal import plain
+from warehouse.errors import UsageError
 
 Rows = Iterable[Sequence[Any]]
 Writer = Callable[[Sequence[str], Rows, TextIO], None]
@@ -102,10 +103,21 @@ def _write_markdown(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
     out.writelines(map(line, rows))
 
 
+def _write_nul(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
+    """One column for `xargs -0`, which takes any other character for part of a value."""
+    if len(columns) != 1:
+        raise UsageError("--format nul writes one column. Choose it, as with --columns path.")
+    texts = (as_text(value) for (value,) in rows if value is not None)
+    shown = plain if out.isatty() else str
+    # A NUL inside a value would make two values of it.
+    out.writelines(shown(text).replace("\0", "\ufffd") + "\0" for text in texts)
+
+
 WRITERS: dict[str, Writer] = {
     "csv": _delimited(","),
     "tsv": _delimited("\t"),
     "json": _write_json,
     "jsonl": _write_jsonl,
     "markdown": _write_markdown,
+    "nul": _write_nul,
 }

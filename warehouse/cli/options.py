@@ -18,6 +18,7 @@ class Format(StrEnum):
     JSONL = "jsonl"
     MARKDOWN = "markdown"
     LATEX = "latex"
+    NUL = "nul"
 
 
 Archives = Annotated[

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 UNSETTLED = ""
 # Raise this when a scan begins to list files that it passed over, so that every stored folder and
 # archive is looked into again.
-_SCAN_VERSION = 3
+_SCAN_VERSION = 4
 
 
 def signature_of(listing: Listing) -> str:
@@ -36,7 +36,7 @@ def signature_of(listing: Listing) -> str:
         for role, files in listing.files.items()
         for path, file in files.items()
     ]
-    seen += [f"{path}\0{size}" for path, size in listing.checkpoint_bytes.items()]
+    seen += [f"{path}\0{tuple(model)}" for path, model in listing.models.items()]
     seen += [f"{path}\0{why.reason}" for path, why in coverage.failures.items()]
     seen += [*coverage.archives, *coverage.paths, *coverage.patterns, *coverage.passed_over]
     seen.append(f"{_SCAN_VERSION} {listing.shows_logs}")

@@ -163,8 +163,7 @@ class _Intake:
         mounts = self.scan.lookout.mounts
         for listing in listings:
             stored = self._folders.get(listing.run_dir)
-            shows_files = bool(listing.to_read() or listing.coverage.failures)
-            if not shows_files and (not stored or mounts.is_unmounted(stored.mount)):
+            if not listing.shows_anything() and (not stored or mounts.is_unmounted(stored.mount)):
                 continue
             self.listed[listing.run_dir] = listing.run_dir in listing.coverage.paths
             if stored and stored.signature == signature_of(listing) and not self._options.restore:

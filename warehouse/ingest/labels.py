@@ -38,8 +38,10 @@ def refile_labels(transaction: Transaction, heirs: Mapping[str, StoredRun]) -> N
     stored = labels_of(transaction, heirs.keys() | {heir.run_id for heir in heirs.values()})
     labels = {heir: stored[heir.run_id] for heir in heirs.values()}
     for run_id, heir in heirs.items():
-        labels[heir] = stored[run_id] | labels[heir]
+        labels[heir] = stored[run_id] | labels[heir] | _joined_pins(stored[run_id], labels[heir])
         for name, (text, _) in stored[run_id].items() - labels[heir].items():
+            if name == "keep":
+                continue
             log.warning(
                 "Two runs proved to be one, %s. It keeps its own %s, and not '%s'.",
                 *(heir.name, name, text),
@@ -47,3 +49,13 @@ def refile_labels(transaction: Transaction, heirs: Mapping[str, StoredRun]) -> N
     for table in (LABELS, FORGOTTEN_LABELS):
         transaction.retire(table, (run_id for run_id in heirs if stored[run_id]))
     set_labels(transaction, {heir: own for heir, own in labels.items() if own})
+
+
+def _joined_pins(first: Labels, second: Labels) -> Labels:
+    """The label `keep` of two runs that become one. It pins whatever either did."""
+    pins = {own["keep"][0] for own in (first, second) if "keep" in own}
+    if len(pins) < 2:
+        return {}
+    steps = {step for pin in pins - {"false", "no"} for step in pin.split(",")}
+    is_list = all(map(str.isdecimal, steps))
+    return {"keep": (",".join(sorted(steps, key=int)) or "no" if is_list else "all", None)}

@@ -124,6 +124,7 @@ class _Plan:
             {**arriving.rejects, **resident.rejects},
             arriving.named | resident.named,
             resident.logs.with_more(arriving.logs),
+            {**arriving.models, **resident.models},
         )
 
     def _origin(self, run: Run) -> _Origin:
@@ -198,6 +199,7 @@ def _rebased(record: Record, old_dir: str, new_dir: str) -> Record:
         {at(path): why for path, why in record.rejects.items()},
         frozenset(map(at, record.named)),
         record.logs.at(at),
+        {at(path): model for path, model in record.models.items()},
     )
 
 

@@ -72,13 +72,12 @@ def new_snapshots(readings: list[Reading]) -> Iterator[list[Snapshot]]:
     """For each folder, a snapshot of each state that was read."""
     histories = histories_of([state for reading in readings for _, state in reading.states])
     for reading in readings:
-        size_of = reading.listing.checkpoint_bytes.get
         yield [
             Snapshot(
                 file.path,
                 file.modified_at,
                 next(histories),
-                size_of(paths.split(file.path)[0]),
+                reading.listing.checkpoint_bytes(paths.split(file.path)[0]),
                 state=state,
             )
             for file, state in reading.states

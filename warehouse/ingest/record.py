@@ -13,6 +13,7 @@ from warehouse.parse.digests import entry_digests
 from warehouse.parse.log import end_to_end
 from warehouse.parse.state import State, as_whole_number
 from warehouse.sources import paths
+from warehouse.sources.model_files import SavedModel
 
 _ENTRY_BYTES = 8
 _NO_LOGS = FolderLogs()
@@ -96,7 +97,7 @@ class Snapshot:
     @property
     def checkpoint_dir(self) -> str | None:
         folder = self.folder
-        return folder if paths.run_dir_of(folder) != folder else None
+        return folder if paths.is_checkpoint(folder) else None
 
 
 class Sidecar(NamedTuple):
@@ -106,6 +107,8 @@ class Sidecar(NamedTuple):
     stamp: str
     #: The step of the snapshot that it lay beside; -1 for none.
     step: int
+    #: The `SETTINGS_VERSION` that it was read under.
+    version: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,9 +144,11 @@ class Record:
     rejects: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     named: frozenset[str] = frozenset()
     logs: FolderLogs = _NO_LOGS
+    #: The saved models that were there when the folder was last seen, by path.
+    models: Mapping[str, SavedModel] = field(default_factory=dict)
 
     def is_empty(self) -> bool:
-        return not (self.runs or self.stamps or self.rejects or self.logs.files)
+        return not (self.runs or self.stamps or self.rejects or self.logs.files or self.models)
 
     def without_logs(self) -> "Record":
         runs = [run for run in self.runs if not run.is_log_only]
@@ -194,6 +199,7 @@ class Record:
             "stamps": self.stamps,
             "rejects": self.rejects,
             "named": sorted(self.named),
+            "models": self.models,
             **logs,
         }
         histories = (run.leader.history for run in self.runs)
@@ -231,4 +237,5 @@ class Record:
             )
         rejects = {path: (reason, detail) for path, (reason, detail) in fields["rejects"].items()}
         logs = FolderLogs.load(fields, readouts or b"")
-        return cls(runs, fields["stamps"], rejects, frozenset(fields["named"]), logs)
+        models = {path: SavedModel(*model) for path, model in fields.get("models", {}).items()}
+        return cls(runs, fields["stamps"], rejects, frozenset(fields["named"]), logs, models)

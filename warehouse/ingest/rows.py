@@ -7,13 +7,14 @@ from typing import Any
 
 from warehouse.ingest.flatten import last_summary
 from warehouse.ingest.record import Record, Run
+from warehouse.ingest.saved_models import with_owners
 from warehouse.parse.log import as_number
 from warehouse.parse.state import State, as_whole_number
 from warehouse.sources import paths
 from warehouse.store.catalog import Outline, Presence
 from warehouse.store.schema import LEDGER
 from warehouse.store.transaction import Rows
-from warehouse.tables import FROM_STATE, LOG_FILES, REJECTS, RUNS, STATE_FILES
+from warehouse.tables import FROM_STATE, LOG_FILES, REJECTS, RUNS, SAVED_MODELS, STATE_FILES
 
 #: What the Trainer writes for the epochs of a dataset with no length, as a double.
 _ENDLESS = float(2**63 - 1)
@@ -71,7 +72,7 @@ def run_row(run: Run, state: State) -> dict[str, Any]:
 
 
 def record_rows(run_dir: str, before: Record, after: Record) -> Rows:
-    """How the ledger, `state_files`, `log_files` and `rejects` change with a folder's record."""
+    """How the ledger, and the tables that list files and folders, change with a record."""
     rows = Rows()
     old_dump, new_dump = (
         None if record.is_empty() else record.dump() for record in (before, after)
@@ -90,6 +91,10 @@ def record_rows(run_dir: str, before: Record, after: Record) -> Rows:
         if old_files.get(run_id, []) != new_files.get(run_id, []):
             rows.retired[STATE_FILES.name].update([(run_id,)] if run_id in old_files else [])
             rows.added[STATE_FILES.name] += new_files.get(run_id, [])
+    old_models, new_models = (saved_model_rows(run_dir, record) for record in (before, after))
+    if old_models != new_models:
+        rows.retired[SAVED_MODELS.name].update([(run_dir,)] if old_models else [])
+        rows.added[SAVED_MODELS.name] += new_models
     has_rows_by_path = any(record.rejects or record.logs.files for record in (before, after))
     for table, rows_of in BY_PATH.items() if has_rows_by_path else ():
         if (old := rows_of(before)) != (new := rows_of(after)):
@@ -140,6 +145,31 @@ def state_file_rows(run: Run) -> list[tuple[Any, ...]]:
         )
         for snapshot in (() if run.is_log_only else run.snapshots)
     ]
+
+
+def saved_model_rows(run_dir: str, record: Record) -> list[tuple[Any, ...]]:
+    return (
+        [
+            (
+                run_dir,
+                path,
+                "link" if model.links_to else "final" if path == run_dir else "checkpoint",
+                run and run.run_id,
+                step,
+                has_state,
+                model.weights,
+                model.bytes,
+                model.optimizer_bytes,
+                utc(model.modified_at),
+                model.holds_another,
+                model.base_model,
+                model.links_to,
+            )
+            for path, model, run, step, has_state in with_owners(run_dir, record)
+        ]
+        if record.models
+        else []
+    )
 
 
 def _stop_flag(fields: dict[str, Any]) -> bool | None:

@@ -14,6 +14,8 @@ from warehouse.sources.listing import Listing, Role
 
 #: The step of a sidecar in a run folder that has states only in its checkpoints.
 _BESIDE_NO_STATE = -1
+#: Raise this when more of a sidecar is kept, so that those that were stored are read again.
+SETTINGS_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def read_sidecars(listing: Listing, runs: Sequence[Run], grown: Container[str]) 
                 if source in settled:
                     continue
                 stored = run.sidecars.get(source)
-                found = Sidecar(file.path, file.stamp, step)
+                found = Sidecar(file.path, file.stamp, step, SETTINGS_VERSION)
                 if stored and not _is_newer(found, stored):
                     settled.add(source)
                     continue
@@ -77,7 +79,8 @@ def read_sidecars(listing: Listing, runs: Sequence[Run], grown: Container[str]) 
                 # A new training writes its settings long before its first state. So a file is
                 # known to be an earlier run's own only if that run has trained on meanwhile.
                 is_its_own = run.run_id in grown and (is_fresh or step == _BESIDE_NO_STATE)
-                if stored and not (is_its_own and settings):
+                is_unchanged = stored is not None and found[:2] == stored[:2]
+                if stored and not ((is_its_own or is_unchanged) and settings):
                     new.rewritten.append(Rewritten(run.run_id, source, file.path, settings))
                 else:
                     new.sidecars[run.run_id][source] = found
@@ -87,7 +90,7 @@ def read_sidecars(listing: Listing, runs: Sequence[Run], grown: Container[str]) 
 
 def _is_newer(found: Sidecar, stored: Sidecar) -> bool:
     if found.path == stored.path:
-        return found.stamp != stored.stamp
+        return found.stamp != stored.stamp or found.version > stored.version
     return found.step >= stored.step
 
 

@@ -16,6 +16,7 @@ from warehouse.ingest.reading import Reading
 from warehouse.ingest.record import Record, Run, Snapshot, with_snapshots
 from warehouse.ingest.result import IngestResult, Reject, dump_tally
 from warehouse.ingest.rows import outline_of, record_rows, run_row
+from warehouse.ingest.saved_models import has_unread_config, models_now, unrecorded_model
 from warehouse.ingest.sidecars import NewSettings, read_sidecars
 from warehouse.parse.limits import Refused
 from warehouse.parse.log import Log
@@ -23,7 +24,7 @@ from warehouse.parse.settings import Setting, settings_in
 from warehouse.parse.state import State
 from warehouse.sources.listing import Listing, Role
 from warehouse.store.transaction import Rows
-from warehouse.tables import INGESTED_TABLES, LOG_TABLES, PARAMS, RUNS, STATE_FILES
+from warehouse.tables import INGESTED_TABLES, LOG_TABLES, PARAMS, RUNS, SAVED_MODELS, STATE_FILES
 
 TRIAL_PARAMS = "trial_params"
 
@@ -68,10 +69,12 @@ def update(
 
     runs = [*runs, *(run for run in folder.before.runs if run.is_log_only)]
     logs = read_logs(folder.listing, folder.logs, folder.before.logs, after)
-    whole = Record(runs, after.stamps, after.rejects, after.named, logs)
+    seen_states = reading.difference.outdated.union(listing.states())
+    models = models_now(listing, folder.before.models, seen_states)
+    whole = Record(runs, after.stamps, after.rejects, after.named, logs, models)
 
     change = Change(whole, rows=record_rows(listing.run_dir, folder.before, whole))
-    change.result.warnings += settings.warnings
+    change.result.warnings += settings.warnings + unrecorded_model(listing, folder.before, whole)
     had_rows = {run.run_id: run for run in before.runs if not run.is_forgotten}
     for run in (run for run in after.runs if run.run_id in states):
         _take_rows(change, run, had_rows.get(run.run_id), states[run.run_id])
@@ -99,8 +102,8 @@ def _as_now_seen(reading: Reading, fresh: list[Snapshot]) -> Record:
         old = replace(old, history=corrected[old]) if old in corrected else old
         if old.path in outdated:
             return replace(old, is_present=False)
-        size = listing.checkpoint_bytes.get(old.folder, old.checkpoint_bytes)
-        is_resized = old.is_present and size != old.checkpoint_bytes
+        size = listing.checkpoint_bytes(old.folder)
+        is_resized = old.is_present and size not in (None, old.checkpoint_bytes)
         return replace(old, checkpoint_bytes=size) if is_resized else old
 
     stamps = {path: stamp for path, stamp in before.stamps.items() if path not in outdated}
@@ -206,10 +209,12 @@ def _news(
     # What could not be read may be readable next time, with no change to its listing.
     has_unread = (
         bool(settings.unread)
+        or has_unread_config(after.models)
         or any(reject.reason == "unreadable" for reject in change.result.rejects)
         or not folder.states.listing.states().keys() <= after.stamps.keys()
     )
-    changes_rows = any(rows.added[t.name] or rows.retired[t.name] for t in (PARAMS, STATE_FILES))
+    revised = (PARAMS, STATE_FILES, SAVED_MODELS)
+    changes_rows = any(rows.added[table.name] or rows.retired[table.name] for table in revised)
     return FolderNews(
         listing.run_dir,
         listing.depth,

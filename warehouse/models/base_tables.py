@@ -18,7 +18,15 @@ from warehouse.store.manifest import Manifest, holding
 from warehouse.store.parts import Part
 from warehouse.store.schema import CATALOG
 from warehouse.store.source import select_from
-from warehouse.tables import BASE_TABLES, INGESTED_TABLES, LABELS, LOG_FILES, REJECTS, Table
+from warehouse.tables import (
+    BASE_TABLES,
+    INGESTED_TABLES,
+    LABELS,
+    LOG_FILES,
+    REJECTS,
+    SAVED_MODELS,
+    Table,
+)
 
 #: A table of the runs whose rows differ from those of the last build, in any table.
 CHANGED = "scratch.changed_runs"
@@ -45,6 +53,8 @@ class BaseTables:
     built_parts: Mapping[str, list[str]]
     #: The catalog's numbers of the runs to load again, which tell the parts that hold them.
     _numbers: list[int] = field(default_factory=list)
+    #: The catalog's numbers of the folders that those runs lie in.
+    _folder_numbers: list[int] = field(default_factory=list)
 
     def find_changes(self) -> int:
         """List in `CHANGED` the runs that differ from the last build, and count them."""
@@ -56,7 +66,9 @@ class BaseTables:
             where stored.revision is distinct from built.revision
         """)
         revised = engine.sql(f"from {catalog} semi join {_DIFFERING} using (run_dir)").fetchall()
-        runs = list(Catalog(map(StoredFolder._make, revised)).runs())
+        folders = list(map(StoredFolder._make, revised))
+        runs = list(Catalog(folders).runs())
+        self._folder_numbers.extend(folder.number for folder in folders)
         self._numbers.extend(run.number for run in runs)
         engine.execute(f"""
             create table {_REVISED} as
@@ -102,6 +114,9 @@ class BaseTables:
                 parts = holding(self.manifest.parts(table.name), self._numbers)
                 where = f"where run_id in (from {_REVISED})"
                 steps.add(table.name, partial(self._load, table, parts, where))
+            parts = holding(self.manifest.parts(SAVED_MODELS.name), self._folder_numbers)
+            where = f"where run_dir in (select run_dir from {_DIFFERING})"
+            steps.add(SAVED_MODELS.name, partial(self._load, SAVED_MODELS, parts, where))
             for table in self._changed_whole():
                 steps.add(table.name, partial(self._load, table, None, ""))
             steps.sql(

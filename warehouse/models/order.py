@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from warehouse.errors import ModelError
 from warehouse.models.findings import REPORTED
 from warehouse.models.model import DIRECTION_SETTINGS, Model
-from warehouse.tables import RUN_TABLES
+from warehouse.tables import RUN_TABLES, SAVED_MODELS
 
 
 def in_build_order(models: Mapping[str, Model]) -> list[Model]:
@@ -17,7 +17,7 @@ def in_build_order(models: Mapping[str, Model]) -> list[Model]:
     except CycleError as error:
         raise _circular(models, error.args[1][::-1]) from None
     constant = {DIRECTION_SETTINGS.name}
-    by_run = {table.name for table in RUN_TABLES}
+    by_run = {table.name for table in (*RUN_TABLES, SAVED_MODELS)}
     ordered = []
     for model in (models[name] for name in names if name in models):
         if model.is_constant and constant.issuperset(model.depends_on):

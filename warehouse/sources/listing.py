@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from warehouse.parse.limits import Refused
 from warehouse.sources.files import File, Remote, Spooled
+from warehouse.sources.model_files import SavedModel
 from warehouse.sources.paths import lineage
 
 
@@ -23,6 +24,8 @@ class Role(StrEnum):
     #: The log of the state beside it, as transformers 3 wrote it.
     STATE_LOG = "state log"
     SIDECAR = "sidecar"
+    #: Names the base of a saved adapter, whether or not a state lies beside it.
+    ADAPTER_CONFIG = "adapter config"
     #: Any other log that its name gives away, whether or not it is of a kind that can be read.
     LOG = "log"
 
@@ -67,7 +70,10 @@ class Listing:
     coverage: Coverage = field(default_factory=Coverage)
     #: The files of each role, by path.
     files: dict[Role, dict[str, File]] = field(default_factory=lambda: defaultdict(dict))
-    checkpoint_bytes: dict[str, int] = field(default_factory=dict)
+    #: Its checkpoints, its own model and its links into checkpoints, by path.
+    models: dict[str, SavedModel] = field(default_factory=dict)
+    #: The folder above it is a checkpoint or another saved model.
+    lies_in_a_model: bool = False
     #: The stamp of the archive that it lies in, if that was read to its end or is unchanged.
     archive_stamp: str | None = None
     #: False where the scan passed over all but states, and so cannot tell that a log is gone.
@@ -90,9 +96,17 @@ class Listing:
         """The states and the logs, by path."""
         return self.states() | self.files[Role.LOG]
 
+    def shows_anything(self) -> bool:
+        """It has something for an ingest to store."""
+        return bool(self.to_read() or self.models or self.coverage.failures)
+
     def is_sure(self, path: str) -> bool:
         """The file counts as a state whatever it holds, and so is rejected if it is none."""
         return path in self.files[Role.STATE] or path in self.files[Role.NAMED_STATE]
+
+    def checkpoint_bytes(self, folder: str) -> int | None:
+        model = self.models.get(folder) if folder != self.run_dir else None
+        return model.bytes if model else None
 
     def is_remote(self) -> bool:
         return any(isinstance(file.location, Remote) for file in self.to_read().values())
@@ -104,7 +118,8 @@ class Listing:
         """Add what another source saw of the same folder."""
         self.depth = max(self.depth, other.depth)
         self.coverage.absorb(other.coverage)
-        self.checkpoint_bytes |= other.checkpoint_bytes
+        self.models |= other.models
+        self.lies_in_a_model |= other.lies_in_a_model
         for role, files in other.files.items():
             self.files[role] |= files
 

@@ -126,6 +126,10 @@ def ray_trial_of(folder: str) -> str | None:
     return ray_trial_of(above) if name == "checkpoint" else None
 
 
+def is_checkpoint(folder: str) -> bool:
+    return run_dir_of(folder) != folder
+
+
 def checkpoint_step(folder: str) -> int | None:
     """The number in a name such as checkpoint-500."""
     name = split(folder)[1]

@@ -222,7 +222,7 @@ class Scan:
             root, depth
         ):
             if failure:
-                listing.coverage.paths, listing.checkpoint_bytes = set(), {}
+                listing.coverage.paths, listing.models = set(), {}
             listing.archive_stamp = self.archives_read.get(root)
             yield listing
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple, Protocol
 
@@ -16,6 +16,8 @@ Kind = Literal["file", "folder", "stream"]
 class Contents(NamedTuple):
     files: list[str]
     folders: list[str]
+    #: The names that are symbolic links. Those that lead to files are among `files` too.
+    links: Sequence[str] = ()
 
 
 class Tree(Protocol):
@@ -23,8 +25,6 @@ class Tree(Protocol):
         """What the folder holds, clutter aside."""
 
     def file(self, path: str) -> File: ...
-
-    def size(self, path: str) -> int: ...
 
 
 class DiskTree:
@@ -34,7 +34,7 @@ class DiskTree:
         self._leave_out = leave_out
 
     def list(self, folder: str) -> Contents:
-        files, folders = [], []
+        files, folders, links = [], [], []
         with os.scandir(folder) as entries:
             for entry in entries:
                 if paths.is_clutter(entry.name):
@@ -42,12 +42,15 @@ class DiskTree:
                 if entry.is_dir(follow_symlinks=False):
                     if paths.slashed(entry.path) != self._leave_out:
                         folders.append(entry.name)
-                elif entry.is_file(follow_symlinks=False) or _links_to_a_file(entry):
+                elif entry.is_file(follow_symlinks=False):
                     files.append(entry.name)
+                elif entry.is_symlink():
+                    links.append(entry.name)
+                    files += [entry.name] if _leads_to_a_file(entry) else []
         if folder == self._leave_out:  # As after `ingest *`. Each commit changes these.
             files = [name for name in files if name not in OWN_NAMES]
             folders = [name for name in folders if name not in OWN_NAMES]
-        return Contents(files, folders)
+        return Contents(files, folders, links)
 
     def file(self, path: str) -> File:
         try:
@@ -59,16 +62,10 @@ class DiskTree:
         stamp = f"{status.st_size}:{status.st_mtime_ns}"
         return File(paths.storable(path), status.st_size, status.st_mtime, stamp, path)
 
-    def size(self, path: str) -> int:
-        try:
-            return os.stat(path).st_size
-        except OSError:
-            return 0
 
-
-def _links_to_a_file(entry: os.DirEntry[str]) -> bool:
+def _leads_to_a_file(entry: os.DirEntry[str]) -> bool:
     """A broken link counts, so that a state that went missing is reported. A pipe does not."""
-    return entry.is_symlink() and (os.path.isfile(entry) or not os.path.exists(entry))
+    return os.path.isfile(entry) or not os.path.exists(entry)
 
 
 class ListedTree:
@@ -97,7 +94,7 @@ class ListedTree:
     def list(self, folder: str) -> Contents:
         if folder in self._closed:
             raise self._closed[folder]
-        files, folders = self._contents[folder]
+        files, folders, _ = self._contents[folder]
         return Contents(
             [name for name in files if not paths.is_clutter(name)],
             [name for name in folders if not paths.is_clutter(name)],
@@ -105,8 +102,3 @@ class ListedTree:
 
     def file(self, path: str) -> File:
         return self._files[path]
-
-    def size(self, path: str) -> int:
-        if not self._files[path].has_size:
-            raise OSError("the source tells no size")
-        return self._files[path].size

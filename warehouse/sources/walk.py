@@ -1,5 +1,6 @@
 """Sorting a tree's files into run folders."""
 
+import os
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,6 +9,13 @@ from warehouse.logs.names import Kind, is_in_its_place, is_job_output, kind_by_n
 from warehouse.sources import paths
 from warehouse.sources.files import File, unreadable
 from warehouse.sources.listing import Coverage, Listing, Role
+from warehouse.sources.model_files import (
+    SavedModel,
+    describe_model,
+    holds_weights,
+    is_shard_folder,
+    is_trainer_weights,
+)
 from warehouse.sources.trees import Contents, Tree
 
 
@@ -25,6 +33,8 @@ class Walk:
     job_outputs: set[str] = field(default_factory=set, kw_only=True)
     #: Folders that were listed for the event files of a run folder above, and wait for their turn.
     _ahead: dict[str, Contents] = field(default_factory=dict)
+    #: The saved models that have folders inside them.
+    _models_with_folders: set[str] = field(default_factory=set)
 
     def below(self, root: str, depth: int = 0) -> Iterator[Listing]:
         """Every run folder at or below `root`, in order. Raises if `root` cannot be listed."""
@@ -43,6 +53,7 @@ class Walk:
             path, depth, known = waiting.pop()
             stored_as = paths.storable(path)
             listing = Listing(stored_as, depth, Coverage({stored_as}))
+            listing.lies_in_a_model = paths.split(path)[0] in self._models_with_folders
             contents = known or self._try_list(path, listing.coverage)
             if known is None or path == root == run_dir:
                 self._collect(listing, path, contents)
@@ -55,7 +66,7 @@ class Walk:
                     inside = self._try_list(child, Coverage())
                 if inside is None or inside.folders:
                     waiting.append((child, depth + 1, inside))
-            if listing.to_read() or listing.coverage.failures or listing.coverage.archives:
+            if listing.shows_anything() or listing.coverage.archives:
                 yield listing
 
     def single(self, path: str, file: File, depth: int = 0) -> Listing:
@@ -65,7 +76,9 @@ class Walk:
         listing.add(Role.STATE if paths.is_state(name) else Role.NAMED_STATE, file)
         if listing.run_dir == paths.storable(paths.run_dir_of(parent)):
             with suppress(OSError):
-                self._collect_beside(listing, parent, self.tree.list(parent))
+                contents = self.tree.list(parent)
+                self._collect_beside(listing, parent, contents)
+                self._collect_model(listing, parent, contents)
         return listing
 
     def _try_list(self, path: str, coverage: Coverage) -> Contents:
@@ -83,6 +96,8 @@ class Walk:
         self._collect(listing, path, contents)
         for child in (paths.join(path, name) for name in contents.folders):
             if paths.run_dir_of(child) == paths.run_dir_of(path):
+                if not any(map(paths.is_state, contents.files)):
+                    listing.models.pop(paths.storable(path), None)  # It only wraps the other.
                 self._collect_checkpoint(listing, child, self._try_list(child, listing.coverage))
 
     def _collect(self, listing: Listing, path: str, contents: Contents) -> None:
@@ -107,6 +122,9 @@ class Walk:
             found = True
         if found or paths.storable(path) == listing.run_dir:
             self._collect_beside(listing, path, contents)
+        self._collect_model(listing, path, contents)
+        if contents.links:
+            _collect_links(listing, path, contents)
         if self.with_logs:
             self._collect_logs(listing, path, contents)
 
@@ -133,20 +151,57 @@ class Walk:
             listing.add(Role.SIDECAR, self.tree.file(paths.join(path, name)))
         if paths.STATE_LOG_NAME in contents.files:
             listing.add(Role.STATE_LOG, self.tree.file(paths.join(path, paths.STATE_LOG_NAME)))
-        if (stored_as := paths.storable(path)) != listing.run_dir:
-            with suppress(OSError):
-                listing.checkpoint_bytes[stored_as] = self._bytes(listing, path, contents)
 
-    def _bytes(self, listing: Listing, path: str, contents: Contents) -> int:
-        total = 0
-        for name in contents.files:
-            child = paths.join(path, name)
-            seen = listing.files[Role.STATE].get(child) or listing.files[Role.SIDECAR].get(child)
-            total += seen.size if seen and seen.has_size else self.tree.size(child)
-        for name in contents.folders:
-            child = paths.join(path, name)
-            total += self._bytes(listing, child, self.tree.list(child))
-        return total
+    def _collect_model(self, listing: Listing, path: str, contents: Contents) -> None:
+        """A checkpoint is all that lies in its folder. A run folder's other folders stand apart."""
+        stored_as = paths.storable(path)
+        is_checkpoint = stored_as != listing.run_dir
+        if not is_checkpoint:
+            contents = Contents(contents.files, list(filter(is_shard_folder, contents.folders)))
+            if not (contents.folders or any(map(is_trainer_weights, contents.files))):
+                return
+        files, is_listed_whole = self._files_below(listing, path, contents)
+        model = describe_model(files, is_listed_whole=is_listed_whole)
+        if not files or (not is_checkpoint and model.weights in ("none", "other")):
+            return
+        listing.models[stored_as] = model
+        if model.config:
+            listing.add(Role.ADAPTER_CONFIG, files[model.config])
+        if contents.folders or not is_checkpoint:
+            self._models_with_folders.add(path)
+
+    def _files_below(
+        self, listing: Listing, top: str, contents: Contents
+    ) -> tuple[dict[str, File], bool]:
+        """The files by their path below `top`, and whether each folder there could be listed."""
+        files, is_listed_whole = {}, True
+        states, sidecars = listing.files[Role.STATE], listing.files[Role.SIDECAR]
+        waiting = [("", contents)]
+        while waiting:
+            prefix, contents = waiting.pop()
+            for name in contents.files:
+                path = paths.join(top, prefix + name)
+                file = states.get(path) or sidecars.get(path) or self.tree.file(path)
+                files[paths.storable(prefix + name)] = file
+            for name in contents.folders:
+                try:
+                    inside = self.tree.list(paths.join(top, prefix + name))
+                except OSError:
+                    is_listed_whole = False
+                else:
+                    waiting.append((f"{prefix}{name}/", inside))
+        return files, is_listed_whole
+
+
+def _collect_links(listing: Listing, folder: str, contents: Contents) -> None:
+    """Collect the links, to folders and to weights, that lead into a checkpoint elsewhere."""
+    files = set(contents.files)
+    for name in (name for name in contents.links if name not in files or holds_weights(name)):
+        link = paths.join(folder, name)
+        target = paths.slashed(os.path.realpath(link))
+        checkpoint = next(filter(paths.is_checkpoint, paths.lineage(target)), None)
+        if checkpoint and not paths.is_within(link, checkpoint):
+            listing.models[paths.storable(link)] = SavedModel(links_to=paths.storable(checkpoint))
 
 
 def run_dir_of_file(path: str, with_logs: bool = True) -> str:

@@ -109,7 +109,11 @@ def _row(line: int, headings: list[str], cells: list[str], delimiter: str) -> La
     run_id, run_name = (values.pop(column, "") for column in _RUN_COLUMNS)
     if set(headings) - {"", *_RUN_COLUMNS} == _LISTING_COLUMNS and values:
         values = {label_name(values.get("name", "")): values.get("value_text", "")}
-    labels = {name: label_value(name, _plain_number(v, delimiter)) for name, v in values.items()}
+    labels = {
+        # The commas in a list of steps are no decimal marks.
+        name: label_value(name, text if name == "keep" else _plain_number(text, delimiter))
+        for name, text in values.items()
+    }
     return LabelRow(line, run_id, run_name, labels)
 
 
@@ -148,7 +152,7 @@ def _warn_of_numbers_kept_as_text(path: Path, rows: list[LabelRow]) -> None:
     firsts: dict[str, tuple[int, str]] = {}
     for row in rows:
         for name, (text, _) in row.labels.items():
-            if _DIGITS_WITH_COMMAS.fullmatch(text):
+            if name != "keep" and _DIGITS_WITH_COMMAS.fullmatch(text):
                 firsts.setdefault(name, (row.line, text))
     for name, (line, text) in firsts.items():
         advice = "If it is a number, write it without commas."

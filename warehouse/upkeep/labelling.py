@@ -12,7 +12,7 @@ from warehouse.ingest.labels import Labels, labels_of, set_labels
 from warehouse.store.frames import read_table
 from warehouse.store.manifest import Manifest
 from warehouse.store.transaction import Transaction
-from warehouse.tables import EVALS, LABELS, TRAIN_METRICS
+from warehouse.tables import EVALS, LABELS, SAVED_MODELS, TRAIN_METRICS
 from warehouse.upkeep.choosing import Chooser, FoundRun
 from warehouse.upkeep.label_file import read_label_file
 from warehouse.upkeep.label_values import Value, label_name, label_value
@@ -90,6 +90,7 @@ def apply_edit(root: Path, manifest: Manifest, edit: Edit) -> tuple[Manifest, La
         hint = did_you_mean(name, set().union(*before.values()))
         log.warning("None of these runs has the label %s.%s", name, hint)
     _warn_of_unknown_metrics(transaction, edit.labels)
+    _warn_of_unknown_pins(transaction, edit.labels)
     set_labels(transaction, {stored[run.run_id]: labels for run, labels in changed.items()})
     manifest = transaction.publish()
     names = tuple(sorted(run.name for run in changed))
@@ -138,3 +139,13 @@ def _warn_of_unknown_metrics(transaction: Transaction, labels: Mapping[FoundRun,
             f", and {others:,} more runs lack theirs" if others else "",
             did_you_mean(wanted[run], logged[run.run_id]),
         )
+
+
+def _warn_of_unknown_pins(transaction: Transaction, labels: Mapping[FoundRun, Labels]) -> None:
+    """It is no error, since a run that is still training may save that step later."""
+    pins = {run: own["keep"][0].split(",") for run, own in labels.items() if "keep" in own}
+    models = transaction.read(SAVED_MODELS, {run.run_dir for run in pins}).filter(kind="checkpoint")
+    saved = {(run_id, str(step)) for run_id, step in models.select("run_id", "step").rows()}
+    for run, steps in pins.items():
+        if lacking := [s for s in steps if s.isdecimal() and (run.run_id, s) not in saved]:
+            log.warning("%s has no checkpoint at step %s to keep.", run.name, " or ".join(lacking))

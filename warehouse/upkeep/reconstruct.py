@@ -18,6 +18,7 @@ from warehouse.logs.names import Kind, kind_by_name, kind_of_named
 from warehouse.parse.packing import pack_log
 from warehouse.parse.state import State
 from warehouse.sources import paths
+from warehouse.sources.model_files import SavedModel
 from warehouse.sources.walk import run_dir_of_file
 from warehouse.store.catalog import Catalog, StoredRun, now
 from warehouse.store.commit import Commit
@@ -31,6 +32,7 @@ from warehouse.tables import (
     REJECTS,
     RUN_TABLES,
     RUNS,
+    SAVED_MODELS,
     STATE_FILES,
     Table,
 )
@@ -56,6 +58,7 @@ def fill_gaps(commit: Commit, known: Catalog) -> Filled:
     logged = read_all(commit, LOG_FILES).rows(named=True)
     changed = _with_every_run(commit, _with_logs(logged, records), cataloged, rows)
     changed = _with_rejects(commit, changed, {row["path"] for row in logged})
+    changed = _with_models(commit, changed)
     if changed != records:
         _replace_rows(commit, LEDGER, [(at, *record.dump()) for at, record in changed.items()])
 
@@ -160,6 +163,25 @@ def _with_rejects(commit: Commit, records: dict[str, Record], logs: set[str]) ->
     return records
 
 
+def _with_models(commit: Commit, records: dict[str, Record]) -> dict[str, Record]:
+    """The records with each model that only `saved_models` still knows."""
+    lost: dict[str, dict[str, SavedModel]] = defaultdict(dict)
+    for row in read_all(commit, SAVED_MODELS).iter_rows(named=True):
+        if row["path"] not in records.get(row["run_dir"], Record()).models:
+            fields = row | {"modified_at": _seconds(row["modified_at"])}
+            model = SavedModel._make(map(fields.get, SavedModel._fields))
+            lost[row["run_dir"]][row["path"]] = model
+    records = dict(records)
+    for run_dir, models in lost.items():
+        record = records.get(run_dir, Record())
+        records[run_dir] = replace(record, models={**record.models, **models})
+    return records
+
+
+def _seconds(time: datetime | None) -> float | None:
+    return time.replace(tzinfo=UTC).timestamp() if time else None
+
+
 def _replace_rows(commit: Commit, table: Table, rows: list[tuple[Any, ...]]) -> None:
     commit.tables[table.name].clear()
     add_rows(commit, table, frame_of(table, rows), None)
@@ -211,10 +233,9 @@ def _from_rows(run_id: str, run_dir: str, row: Row, files: list[Row], log: dict[
 
 
 def _snapshot(file: Row, history: History) -> Snapshot:
-    time: datetime | None = file["modified_at"]
     return Snapshot(
         file["path"],
-        time.replace(tzinfo=UTC).timestamp() if time else None,
+        _seconds(file["modified_at"]),
         history,
         file.get("checkpoint_bytes"),
         file.get("is_present", False),

@@ -11,7 +11,7 @@ from warehouse.ingest.coordinator import read_again
 from warehouse.ingest.joining import Context, join_logs
 from warehouse.ingest.ledger import load_records
 from warehouse.ingest.record import Run
-from warehouse.ingest.rows import BY_PATH, record_rows, state_file_rows
+from warehouse.ingest.rows import BY_PATH, record_rows, saved_model_rows, state_file_rows
 from warehouse.layout import DATABASE
 from warehouse.sources import paths
 from warehouse.store.catalog import Catalog, StoredRun
@@ -27,6 +27,7 @@ from warehouse.tables import (
     LOG_TABLES,
     PARAMS,
     RUNS,
+    SAVED_MODELS,
     STATE_FILES,
     Table,
 )
@@ -124,14 +125,15 @@ def _loss(commit: Commit, table: Table, parts: list[Part], numbered: list[Stored
 
 
 def _rewrite_from_records(transaction: Transaction) -> None:
-    """`state_files`, `log_files` and `rejects` hold nothing that the ledger does not."""
+    """The tables that list files and folders hold nothing that the ledger does not."""
     rows = Rows()
-    for _, record in all_records(transaction.commit):
+    for run_dir, record in all_records(transaction.commit):
+        rows.added[SAVED_MODELS.name] += saved_model_rows(run_dir, record)
         for name, rows_of in BY_PATH.items():
             rows.added[name] += rows_of(record)
         for run in (run for run in record.runs if not run.is_forgotten):
             rows.added[STATE_FILES.name] += state_file_rows(run)
-    for name in (STATE_FILES.name, *BY_PATH):
+    for name in (STATE_FILES.name, SAVED_MODELS.name, *BY_PATH):
         transaction.commit.tables[name].clear()
     transaction.apply(rows)
     transaction.end_step()

@@ -51,7 +51,7 @@ _HEADLINE_FIRST = """
 class Story:
     """One run, in rows of the models. Print it to read it."""
 
-    #: Its row of `run_summary`, with `wasted_share` from `waste` and `duplicate_name`.
+    #: Its row of `run_summary`, with `wasted_share`, `duplicate_name` and `parent_name`.
     summary: Row
     #: Its rows of `run_findings`, gravest first.
     findings: list[Row]
@@ -103,11 +103,12 @@ def load_stories(
     summaries = by_run(
         """
         select run_summary.*, waste.wasted_share, original.run_name as duplicate_name,
-            activity.last_heard_at
+            activity.last_heard_at, parent.run_name as parent_name
         from run_summary
         inner join staging.run_activity as activity using (run_id)
         left join waste using (run_id)
         left join runs as original on original.run_id = run_summary.duplicate_of
+        left join runs as parent on parent.run_id = run_summary.parent_run_id
         """,
         "run_id",
     )
@@ -139,12 +140,13 @@ def load_stories(
     )
     checkpoints = by_run(
         """
-        select distinct files.run_id, checkpoints.* exclude (run_id, run_name)
+        select owners.run_id, checkpoints.* exclude (run_id, run_name)
         from checkpoints
-        inner join state_files as files on files.checkpoint_dir = checkpoints.path
-        where files.is_present
+        inner join (
+            select run_id, path from checkpoints union select run_id, path from staging.run_models
+        ) as owners using (path)
         """,
-        "step, path",
+        "not is_checkpoint, step, path",
     )
     curves = defaultdict(list)
     series = [(run_id, key) for run_id, wanted in keys.items() for key in wanted]

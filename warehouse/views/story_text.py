@@ -55,6 +55,9 @@ def _facts(story: Story, width: int) -> Iterator[tuple[str, list[Text]]]:
         yield "Verdict", [verdict, *findings]
     if run["duplicate_name"]:
         yield "Copy of", [Text(plain(run["duplicate_name"]))]
+    if run["parent_name"]:
+        step = "" if run["parent_step"] is None else f" at step {run['parent_step']:,}"
+        yield "Parent", [Text(plain(run["parent_name"]) + step)]
     if run["note"]:
         yield "Note", [Text(plain(run["note"]))]
     labels = [plain(f"{name}={value}") for name, value in story.labels.items() if name != "note"]
@@ -84,7 +87,7 @@ def _finding(row: Row) -> Text:
 def _status(run: Row) -> str:
     text = str(run["status"]).replace("_", " ")
     if run["global_step"] is not None:
-        text += f" at step {run['global_step']:,}"
+        text += f" {'after' if run['log_is_cut_short'] else 'at'} step {run['global_step']:,}"
         text += f" of {run['max_steps']:,}" if run["max_steps"] else ""
     if run["epoch"] is not None:
         text += f", epoch {brief(run['epoch'], 3)}"
@@ -134,8 +137,8 @@ def _flowed(items: list[str], width: int) -> list[Text]:
 def _checkpoints(checkpoints: list[Row]) -> list[Text]:
     if not checkpoints:
         return [Text("no checkpoint folder was found", "dim")]
-    kept = [row for row in checkpoints if row["advice"] == "keep"]
-    spare = [row for row in checkpoints if row["advice"] != "keep"]
+    kept = [row for row in checkpoints if row["advice"] != "reclaimable"]
+    spare = [row for row in checkpoints if row["advice"] == "reclaimable"]
     lines = [
         Text.assemble(plain(row["path"].rsplit("/", 1)[-1]), (f"  {plain(row['reason'])}", "dim"))
         for row in kept[-_MAX_CHECKPOINTS:]
@@ -181,6 +184,8 @@ def _notes(story: Story) -> Iterator[str]:
         yield f"The label metric={plain(wanted)} names nothing that it can be judged by."
     if shown and run["status"] == "unfinished":
         yield "Final is the latest so far."
+    elif run["log_is_cut_short"]:
+        yield "Its final model shows that it ended, but its log stops at its last checkpoint."
     elif steps := run["steps_after_final"]:
         yield f"{counted(steps, 'step')} came after the last eval."
     if any(row["source"] == "train" for row in shown):

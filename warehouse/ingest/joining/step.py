@@ -24,6 +24,7 @@ from warehouse.ingest.record import Record
 from warehouse.ingest.rows import record_rows
 from warehouse.store.catalog import StoredRun
 from warehouse.store.transaction import Rows, Transaction
+from warehouse.tables import SAVED_MODELS
 
 #: About how much is joined at a time, in bytes of readouts. A stored entry weighs about this much.
 _BYTES_AT_ONCE, _BYTES_AN_ENTRY = 32 * 2**20, 128
@@ -161,7 +162,10 @@ class _Step:
         revised |= {runs[run_id].stored.run_dir for run_id in changed if run_id in runs}
         rows = Rows()
         for run_dir, record in after.items():
-            rows.extend(record_rows(run_dir, before[run_dir], record))
+            changes = record_rows(run_dir, before[run_dir], record)
+            rows.extend(changes)
+            if changes.added[SAVED_MODELS.name] or changes.retired[SAVED_MODELS.name]:
+                revised.add(run_dir)
             if record.is_empty():
                 self._catalog.drop(run_dir)
             else:

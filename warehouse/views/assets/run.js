@@ -8,7 +8,8 @@ function aboutRun(run, summary = {}) {
   const hasUnevaluatedSteps = !run.is_censored && summary.steps_after_final > 0;
   return dotted(
     ["project ", projectLink(run.project)],
-    `${words(run.status)} at step ${whole(run.global_step)}${planned}`,
+    `${words(run.status)} ${summary.log_is_cut_short ? "after" : "at"} step ${whole(run.global_step)}${planned}`,
+    summary.log_is_cut_short && "its log is cut short",
     summary.epoch != null && `epoch ${brief(summary.epoch, 3)}`,
     summary.est_hours > 0 && `${summary.wall_hours > 0 ? "after" : "about"} ${duration(summary.est_hours)}`,
     summary.started && `started ${summary.started}`,
@@ -17,9 +18,16 @@ function aboutRun(run, summary = {}) {
     hasUnevaluatedSteps && `${counted(summary.steps_after_final, "step")} after its last eval`,
     summary.objective !== "supervised" && summary.objective,
     run.base_model,
+    summary.parent_name && parentLine(summary),
     summary.duplicate_name && `a copy of ${summary.duplicate_name}`,
     run.is_excluded && "excluded from rankings and totals",
   );
+}
+
+/** The parent has no link if the report leaves it out. */
+function parentLine({ parent_run_id: id, parent_name: name, parent_step: step }) {
+  const parent = runsById.get(id);
+  return ["began from ", parent ? runLink(parent) : name, step != null && ` at step ${whole(step)}`];
 }
 
 function verdictSection(run, findings) {
@@ -41,7 +49,7 @@ function checkpointFact(run, { checkpoint_to_use: checkpoint, totals }) {
   const label = "Checkpoint to use";
   if (!totals.checkpoints) return fact(label, "None", "No checkpoint folder was found.");
   if (!checkpoint)
-    return fact(label, "None", `${counted(totals.checkpoints, "checkpoint")} on disk, but none is sound.`);
+    return fact(label, "None", `${counted(totals.checkpoints, "checkpoint")} on disk, but none is sound and whole.`);
   if (!checkpoint.is_best) return fact(label, checkpoint.name, "The latest; there is no metric to judge by.");
   const value = `${run.primary_metric} ${checkpoint.is_measured ? "" : "about "}${brief(checkpoint.value)}`;
   const missesBest = checkpoint.is_measured && checkpoint.value !== run.best_value;

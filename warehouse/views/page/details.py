@@ -26,15 +26,10 @@ _MAX_ROWS = 48
 _MAX_POINTS = 400
 _BATCH = 150
 
-# Where a run has no metric to judge its checkpoints by, the latest is the one to use.
 _CHECKPOINTS_TO_USE = """
-    select run_id, checkpoint_dir, step, value, is_measured, is_best
+    select run_id, path, step, value, is_measured, is_checkpoint, not is_unjudged as is_best
     from staging.saved_checkpoints
-    inner join run_health using (run_id)
-    where {of_runs} and (is_best or (is_unjudged and is_latest and verdict != 'failed'))
-    qualify row_number() over (
-        partition by run_id order by not is_best, not is_measured, step desc, checkpoint_dir
-    ) = 1
+    where {of_runs} and is_to_use
 """
 
 
@@ -115,7 +110,7 @@ def _told(story: Story) -> Row:
             story.summary,
             "max_steps epoch est_hours hours_unknown_because duplicate_name objective "
             "primary_is_guess steps_after_final after_training_metric after_training_value "
-            "wall_hours resumes",
+            "wall_hours resumes log_is_cut_short parent_run_id parent_name parent_step",
         )
         | {"started": started_at and f"{started_at:%Y-%m-%d %H:%M} UTC"},
         "signals": [only(row, "signal early_value late_value") for row in story.signals],
@@ -153,7 +148,7 @@ def _told(story: Story) -> Row:
 
 
 def _checkpoint_to_use(row: Row) -> Row:
-    name = folder_name(row["checkpoint_dir"])
+    name = folder_name(row["path"]) if row["is_checkpoint"] else "The final model"
     return only(row, "step value is_measured is_best") | {"name": name}
 
 

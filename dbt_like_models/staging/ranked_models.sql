@@ -1,0 +1,92 @@
+/*
+description: >-
+  The saved models that could be shipped, in order, by the metric that their runs are compared by.
+  One row per set of chosen runs and folder.
+materialized: view
+unique_key: [cohort, path]
+columns:
+  cohort: The project; or, where the session's variables choose runs, that choice.
+  readiness: >-
+    1 where it loads, 2 for an adapter that lacks its base, 3 where its files are unknown, and 4
+    where its weights are elsewhere. The lowest comes first, whatever the values.
+  place: Its rank, from 1.
+*/
+with outcomes as (
+    select *
+    from staging.cohort_outcomes
+    where scope = 'choice'
+),
+
+-- A copy of a run may hold the only weights that are left of it.
+saved as (
+    select
+        outcomes.cohort,
+        outcomes.mismatch,
+        outcomes.source,
+        outcomes.run_id as counted_run_id,
+        chosen.* exclude (project),
+        models.* exclude (run_id),
+        valued.* exclude (run_id, path, step, measured_cost, is_primary),
+        case
+            when models.availability = 'elsewhere' then 4
+            when models.availability = 'unknown' then 3
+            when models.weights = 'adapter' and parents.lacks_its_base then 2
+            else 1
+        end as readiness
+    from staging.chosen_runs as chosen
+    inner join outcomes
+        on outcomes.run_id = case when is_counted then chosen.run_id else duplicate_of end
+    inner join staging.checkpoint_values as valued
+        on chosen.run_id = valued.run_id and outcomes.log_key = valued.log_key
+    inner join staging.run_models as models
+        on valued.run_id = models.run_id and valued.path = models.path
+    left join staging.run_parents as parents on chosen.run_id = parents.run_id
+    where
+        valued.cost is not null
+        and models.availability is not null
+        and outcomes.has_best
+        and not chosen.is_excluded
+),
+
+-- Of the folders that hold one step of a run, the surest and the readiest to load stands for all.
+steps as (
+    select
+        *,
+        -- An estimate never displaces a model of the same run that was measured.
+        not is_measured and bool_or(is_measured) over (partition by counted_run_id, readiness)
+            as is_outranked
+    from saved
+    qualify row_number() over (
+        partition by counted_run_id, step
+        order by
+            readiness, step_is_guess, weights in ('fsdp', 'deepspeed'), not is_counted,
+            not is_checkpoint, path
+    ) = 1
+)
+
+-- Forks list the checkpoints that they share under each run.
+select
+    cohort,
+    path,
+    run_id,
+    run_name,
+    step,
+    step_is_guess,
+    weights,
+    availability,
+    readiness,
+    log_key,
+    source,
+    value,
+    cost,
+    is_measured,
+    status,
+    verdict,
+    main_finding,
+    primary_is_guess,
+    mismatch,
+    dense_rank() over (
+        partition by cohort order by readiness, is_outranked, cost, distance, step, path
+    ) as place
+from steps
+qualify row_number() over (partition by cohort, path order by run_name) = 1

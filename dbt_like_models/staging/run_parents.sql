@@ -1,0 +1,156 @@
+/*
+description: >-
+  The run that each run began from, by a path that it names or a log that it goes on from. One row
+  per run whose parent can be told.
+materialized: table
+unique_key: [run_id]
+columns:
+  parent_run_id:
+    description: The run whose saved model this one took as its base, or resumed from.
+    tests: [not_null, {relationships: runs.run_id}]
+  parent_step: The step of that model; NULL for a final model whose step is not known.
+  lacks_its_base: The run is an adapter, and the parent's model that it needs is not on disk.
+asserts: [parent_run_id != run_id]
+*/
+with names as (
+    select
+        *,
+        -- A path may lead on to a file or a DeepSpeed folder in the checkpoint.
+        regexp_extract(path, '(^|/)checkpoint-\d+(/[^/]*\.[a-z]+|/global_step\d+)?$') as ending,
+        try_cast(regexp_extract(ending, '\d+') as bigint) as step,
+        string_split(left(path, length(path) - length(ending)), '/') as parts
+    from staging.run_paths
+    where role in ('resume', 'continues', 'adapter', 'base')
+),
+
+folders as (
+    select
+        run_id,
+        runs.run_dir,
+        paths.role,
+        duplicates.duplicate_of is not null as is_copy,
+        bool_or(paths.role = 'output_dir') over (partition by run_id) as has_output_dir,
+        string_split(paths.path, '/') as parts
+    from staging.run_paths as paths
+    inner join runs using (run_id)
+    left join staging.duplicates using (run_id)
+    where paths.role in ('folder', 'output_dir')
+),
+
+-- A path may be relative or from another machine, so it is matched by its end, its tail.
+folder_tails as (
+    select
+        *,
+        unnest(list_transform(range(1, len(parts) + 1), lambda n: parts[n:])) as tail
+    from folders
+    where parts[-1] in (select names.parts[-1] from names)
+),
+
+holders as (
+    select
+        tail,
+        arg_min(run_dir, (is_copy, run_dir)) as run_dir,
+        count(distinct run_dir) = 1 or count(distinct run_dir) filter (not is_copy) = 1
+            as is_unique,
+        bool_or(role = 'output_dir' and tail = parts) as is_an_output_dir,
+        bool_or(has_output_dir) as has_output_dir
+    from folder_tails
+    group by tail
+),
+
+name_tails as (
+    select *, unnest(list_transform(range(1, len(parts) + 1), lambda n: parts[n:])) as tail
+    from names
+),
+
+longest_matches as (
+    select
+        name_tails.*,
+        holders.* exclude (tail),
+        len(tail) >= 2 or tail = parts as is_close,
+        -- Folders are often called after the model on the Hub that was tuned in them.
+        may_be_hub_id and not is_an_output_dir and (has_output_dir or len(tail) < 2)
+            as is_likely_hub_id
+    from name_tails
+    inner join holders using (tail)
+    qualify len(tail) = max(len(tail)) over (partition by run_id, role, path)
+),
+
+saves as (
+    select distinct run_id, global_step as step, true as was_saved
+    from state_files
+    where is_checkpoint
+),
+
+candidates as (
+    select
+        named.run_id,
+        named.role,
+        named.path,
+        parent.run_id as parent_run_id,
+        coalesce(named.step, finals.step) as parent_step,
+        parent.run_dir as parent_dir,
+        named.step as named_step,
+        coalesce(saves.was_saved, finals.run_id is not null) as has_the_model
+    from longest_matches as named
+    inner join runs as child using (run_id)
+    inner join runs as parent on named.run_dir = parent.run_dir
+    left join saves on parent.run_id = saves.run_id and named.step = saves.step
+    left join staging.run_models as finals
+        on parent.run_id = finals.run_id and not finals.is_checkpoint and named.step is null
+    where
+        named.is_unique
+        and child.run_dir != parent.run_dir
+        and case
+            when named.step is null then named.is_close and not named.is_likely_hub_id
+            else saves.was_saved or (named.is_close and parent.global_step >= named.step)
+        end
+),
+
+-- Where several runs have used the folder, it must be clear which of them saved the model.
+by_name as (
+    select * from candidates
+    window rivals as (partition by run_id, role, path)
+    qualify
+        count(*) over rivals = 1
+        or (has_the_model and count(*) filter (has_the_model) over rivals = 1)
+),
+
+by_log as (
+    select run_id, 'log' as role, parent_run_id, step as parent_step
+    from staging.resumed_checkpoints
+    where is_certain
+),
+
+links as (
+    select * from by_name
+    union all by name
+    select * from by_log
+),
+
+missing_bases as (
+    select distinct by_name.run_id
+    from by_name
+    anti join saved_models
+        on
+            by_name.parent_dir = saved_models.run_dir
+            and coalesce(by_name.named_step, -1)
+            = if(saved_models.kind = 'final', -1, saved_models.step)
+            and saved_models.weights not in ('none', 'partial')
+    where by_name.role = 'adapter'
+)
+
+select
+    run_id,
+    links.parent_run_id,
+    links.parent_step,
+    missing_bases.run_id is not null as lacks_its_base
+from links
+left join missing_bases using (run_id)
+qualify row_number() over (
+    partition by run_id
+    order by
+        list_position(['resume', 'log', 'continues', 'adapter', 'base'], links.role),
+        links.parent_step desc,
+        links.parent_run_id asc
+) = 1

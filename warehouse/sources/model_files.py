@@ -1,0 +1,163 @@
+"""What a folder holds of a model, going by the names and sizes of its files.
+
+The names are those that transformers, PEFT, Accelerate and DeepSpeed write. No weights are opened.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from warehouse.logs.names import kind_by_name
+from warehouse.parse.document import refuse_pointer
+from warehouse.parse.limits import Refused
+from warehouse.sources import paths
+from warehouse.sources.files import File
+
+ADAPTER_CONFIG = "adapter_config.json"
+ARGUMENTS = "training_args.bin"
+#: The Trainer keeps this in a checkpoint for as long as it is saving on a signal.
+_UNFINISHED_MARK = "checkpoint-is-incomplete.txt"
+#: In the order in which `from_pretrained` looks for them.
+_WHOLE_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_SHARD = re.compile(r"(?:pytorch_)?model[^/]*-(?P<number>\d+)-of-(?P<count>\d+)(?P<suffix>\.\w+)")
+# PEFT puts an adapter that has a name of its own into a folder of that name.
+_ADAPTER = re.compile(r"(?P<folder>[^/]+/)?adapter_model\.(?:safetensors|bin)")
+_FSDP = re.compile(r"pytorch_model_fsdp[^/]*(?:\.bin|/[^/]+\.distcp)")
+_DEEPSPEED = re.compile(r"global_step\d+/(?P<stage_3>zero_pp_rank_)?[^/]*model_states\.pt")
+_SHARD_FOLDER = re.compile(r"pytorch_model_fsdp.*|global_step\d+")
+_OPTIMIZER = re.compile(
+    r"(?:rank\d+-of-\d+-)?optimizer[^/]*\.(?:pt|bin|pdopt)[^/]*"
+    r"|optimizer_\d+/.*|global_step\d+/[^/]*optim_states\.pt"
+)
+_TENSOR_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".distcp", ".pdparams", ".gguf")
+_BOOKKEEPING = re.compile(r".*(?:_args|scheduler|scaler|rng_state|random_states)[^/]*")
+# sentence-transformers saves the layers after the first in folders such as 2_Dense.
+_MODULE_FOLDER = re.compile(r"\d+_[A-Z]\w*/")
+_LFS_POINTER_BYTES = range(126, 140)
+
+Weights = Literal["whole", "sharded", "adapter", "fsdp", "deepspeed", "partial", "other", "none"]
+#: A folder's files, however deep, by their path below it.
+Files = Mapping[str, File]
+
+
+class SavedModel(NamedTuple):
+    """A checkpoint, another folder with weights, or a link into a checkpoint.
+
+    The columns of `saved_models` say what each field means.
+    """
+
+    weights: Weights | None = None
+    bytes: int | None = None
+    optimizer_bytes: int | None = None
+    modified_at: float | None = None
+    holds_another: bool | None = None
+    links_to: str | None = None
+    #: The path below the folder, and the stamp, of the adapter's config that names `base_model`.
+    config: str | None = None
+    config_stamp: str | None = None
+    base_model: str | None = None
+
+
+def describe_model(files: Files, *, is_listed_whole: bool) -> SavedModel:
+    """`is_listed_whole` is False where a folder inside could not be listed."""
+    tensors = {name: file for name, file in files.items() if holds_weights(name)}
+    tensors = {name: file for name, file in tensors.items() if not _is_lfs_pointer(file)}
+    weights, names = _weights_in(tensors, files) if tensors else ("none", [])
+    if _UNFINISHED_MARK in files or any(_is_empty(files[name]) for name in names):
+        weights = "partial"
+    has_sizes = is_listed_whole and all(file.has_size for file in files.values())
+    optimizer = (file.size for name, file in files.items() if _is_optimizer_state(name))
+    times = (files[name].modified_at for name in names or files)
+    config = min((n for n in files if n.endswith(ADAPTER_CONFIG)), key=len, default=None)
+    return SavedModel(
+        weights,
+        sum(file.size for file in files.values()) if has_sizes else None,
+        sum(optimizer) if has_sizes else None,
+        max((time for time in times if time is not None), default=None),
+        _holds_another(files, weights) or (False if is_listed_whole else None),
+        config=config,
+    )
+
+
+def is_trainer_weights(name: str) -> bool:
+    """A file of this name makes a saved model of the folder that it lies in."""
+    if not name.endswith(_TENSOR_SUFFIXES):
+        return False
+    return name in _WHOLE_WEIGHTS or any(p.fullmatch(name) for p in (_SHARD, _ADAPTER, _FSDP))
+
+
+def is_shard_folder(name: str) -> bool:
+    """FSDP and DeepSpeed write a model's shards into a folder of this name."""
+    return _SHARD_FOLDER.fullmatch(name) is not None
+
+
+@lru_cache(maxsize=1024)
+def holds_weights(name: str) -> bool:
+    """The file could hold weights, whichever program wrote it."""
+    is_known_not_to = _is_optimizer_state(name) or _BOOKKEEPING.fullmatch(name)
+    return name.endswith(_TENSOR_SUFFIXES) and not is_known_not_to
+
+
+@lru_cache(maxsize=1024)
+def _is_optimizer_state(name: str) -> bool:
+    return _OPTIMIZER.fullmatch(name) is not None
+
+
+def _weights_in(tensors: Files, files: Files) -> tuple[Weights, list[str]]:
+    """The form of the weights that a loader would take, and the files that hold them."""
+    for whole in _WHOLE_WEIGHTS:
+        if whole in tensors:
+            return "whole", [whole]
+        found = filter(None, map(_SHARD.fullmatch, tensors))
+        if shards := [shard for shard in found if whole.endswith(shard["suffix"])]:
+            loads = _has_every_shard(shards) and f"{whole}.index.json" in files
+            return "sharded" if loads else "partial", [shard[0] for shard in shards]
+    if adapters := list(filter(None, map(_ADAPTER.fullmatch, tensors))):
+        outermost = min(adapters, key=lambda adapter: adapter["folder"] or "")
+        loads = f"{outermost['folder'] or ''}{ADAPTER_CONFIG}" in files
+        return "adapter" if loads else "partial", [outermost[0]]
+    if names := list(filter(_FSDP.fullmatch, tensors)):
+        return "fsdp", names
+    if shards := list(filter(None, map(_DEEPSPEED.fullmatch, tensors))):
+        # At ZeRO stage 3, the weights themselves lie in the files of the optimizer's state.
+        loads = not shards[0]["stage_3"] or any(map(_is_optimizer_state, files))
+        return "deepspeed" if loads else "partial", [shard[0] for shard in shards]
+    return "other", []
+
+
+def _has_every_shard(shards: list[re.Match[str]]) -> bool:
+    numbers = defaultdict(set)
+    for shard in shards:
+        numbers[int(shard["count"])].add(int(shard["number"]))
+    return all(
+        sum(1 <= number <= count for number in found) == count for count, found in numbers.items()
+    )
+
+
+def _holds_another(files: Files, weights: Weights) -> bool:
+    """A folder inside has the record of a run, or a model that is no part of this one."""
+    for path in (path for path in files if "/" in path):
+        name = path.rpartition("/")[2]
+        if paths.is_state(name) or name == ARGUMENTS or kind_by_name(name):
+            return True
+        is_part = _MODULE_FOLDER.match(path) or (weights == "adapter" and _ADAPTER.fullmatch(path))
+        if is_trainer_weights(name) and not is_part and weights != "other":
+            return True
+    return False
+
+
+def _is_empty(file: File) -> bool:
+    return file.has_size and not file.size
+
+
+def _is_lfs_pointer(file: File) -> bool:
+    """A file of a pointer's size counts as one, unless it can be seen to be something else."""
+    if file.size not in _LFS_POINTER_BYTES:
+        return False
+    with suppress(Refused):
+        refuse_pointer(file.head())
+        return False
+    return True
