@@ -57,7 +57,9 @@ class KillAt(TrainerCallback):
 def new_model(seed: int) -> BertForSequenceClassification:
     set_seed(seed)
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2}
-    return BertForSequenceClassification(BertConfig(VOCABULARY, num_hidden_layers=1, **sizes))
+    return BertForSequenceClassification(
+        BertConfig(vocab_size=VOCABULARY, num_hidden_layers=1, **sizes)
+    )
 
 
 def with_adapter(base: str):

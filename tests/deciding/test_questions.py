@@ -58,13 +58,13 @@ def test_the_best_checkpoint_of_each_project(grid):
         "value": 0.81,
         "runner_up": "grid/lr0.01-wd0-s2/checkpoint-200",
         "runner_up_value": 0.8,
-        "cautions": None,
+        "cautions": "the weights are elsewhere",
         "run_name": "grid/lr0.01-wd0-s3",
         "step": 200,
     }
     assert (found["speech"]["path"], found["speech"]["cautions"]) == (
         "speech/good/checkpoint-400",
-        "speech/good reached 10, with no checkpoint",
+        "the weights are elsewhere; speech/good reached 10, with no checkpoint",
     )
     assert (found["tasks"]["path"], found["tasks"]["cautions"]) == (
         None,
@@ -74,7 +74,8 @@ def test_the_best_checkpoint_of_each_project(grid):
 
 def test_the_best_checkpoint_of_a_pattern_and_by_another_metric(grid):
     [chosen] = shipped(grid, pattern="speech/o*").values()
-    assert (chosen["value"], chosen["cautions"]) == (15, "the run is unfinished")
+    assert chosen["value"] == 15
+    assert chosen["cautions"] == "the weights are elsewhere; the run is unfinished"
     [chosen] = shipped(grid, pattern="grid/*s1", metric="loss").values()
     assert chosen["path"] == "grid/lr0.001-wd0-s1/checkpoint-300"
     assert "judged by a train series" in chosen["cautions"]

@@ -1,6 +1,7 @@
 """Runs given as bare series, for testing the models on rows whose answers are known."""
 
 import json
+import os
 import random
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
@@ -24,6 +25,8 @@ class Run:
     results: dict = field(default_factory=dict)
     #: The content of other logs in its folder, by name. They are ingested by name too.
     logs: dict = field(default_factory=dict)
+    #: It has a final model, saved this many seconds after its last file.
+    model_after_seconds: float | None = None
 
 
 def entries(every, series):
@@ -79,6 +82,9 @@ def write_run(folder, given):
     for step in given.checkpoints:
         so_far = [entry for entry in given.log if entry["step"] <= step]
         write_state(folder / f"checkpoint-{step}", so_far, **state | {"global_step": step})
+    if given.model_after_seconds is not None:
+        model = write_file(folder / "model.safetensors", "weights")
+        os.utime(model, (model.stat().st_mtime + given.model_after_seconds,) * 2)
 
 
 def build(folder, runs, settings=""):

@@ -117,7 +117,7 @@ def test_a_checkpoint_that_forks_share_counts_once_and_stays_if_either_keeps_it(
     """)
     assert found.rows() == [
         (40, "reclaimable", 2),
-        (80, "reclaimable", 2),
+        (80, "keep", 2),  # The second training was resumed from it.
         (120, "keep", 1),
         (160, "reclaimable", 1),
         (200, "keep", 1),

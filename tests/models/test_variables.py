@@ -1,6 +1,7 @@
 """Each bundled variable changes the answer that it is documented to change."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 from models.given import NAN, build, evals, line, noisy, rows, run, summary, timed, train
@@ -18,6 +19,11 @@ FINDING = "main_finding", "run_summary"
 STATE = "convergence_state", "run_summary"
 CONVERGED = "converged_step", "run_summary"
 STALL = "stall_seconds", "staging.run_activity join runs using (run_id)"
+FINAL_IS_GUESS = (
+    "bool_or(step_is_guess) filter (not is_checkpoint)",
+    "staging.run_models join runs using (run_id)",
+)
+SAVED = run(train([2, 1]), checkpoints=(20,))
 
 
 def rewarded(**series):
@@ -52,6 +58,7 @@ MOVES = {
         ("collapsed", "far_from_best"),
     ),
     "convergence_margin": (0.1, run(evals(wer=[9, 1.05, 1, 1])), CONVERGED, (300, 200)),
+    "copy_seconds": (900, replace(SAVED, model_after_seconds=-600), FINAL_IS_GUESS, (None, True)),
     "early_stopping_threshold": (
         0.5,
         run(evals(loss=[3, 2.9, 2.8])),
@@ -59,6 +66,12 @@ MOVES = {
         (None, 200),
     ),
     "far_from_best_margin": (1, run(evals(wer=[20, 30, 30])), FINDING, ("far_from_best", None)),
+    "final_save_seconds": (
+        60,
+        replace(SAVED, model_after_seconds=600),
+        FINAL_IS_GUESS,
+        (False, True),
+    ),
     "flat_margin": (0.5, run(evals(wer=[10, 9, 9, 9])), STATE, ("plateaued", "flat")),
     "improving_pace": (2, run(evals(wer=line(3, 2.7, 60))), STATE, ("improving", "plateaued")),
     "kl_completion_factor": (

@@ -28,12 +28,12 @@ TEXT_SETTINGS = MODEL_PATH_SETTINGS | frozenset(
     """
     architectures attn_impl attn_implementation bias bnb_4bit_compute_dtype bnb_4bit_quant_type
     dataset dataset_config_name dataset_name dtype eval_strategy evaluation_strategy
-    finetuning_task finetuning_type fp16_opt_level half_precision_backend hidden_act hub_strategy
-    importance_sampling_level init_lora_weights logging_strategy lora_target loss_type
-    lr_scheduler_type metric_for_best_model model_type modules_to_save optim output_dir
-    peft_type peft_version problem_type quant_method rlhf_type save_strategy scale_rewards stage
-    target_modules task_name task_type template torch_dtype train_type transformers_version
-    truncation_mode tuner_type
+    finetuning_task finetuning_type fp16_opt_level half_precision_backend hidden_act
+    hub_strategy importance_sampling_level init_lora_weights logging_strategy lora_target
+    loss_type lr_scheduler_type metric_for_best_model model_type modules_to_save optim
+    output_dir peft_type peft_version problem_type quant_method rlhf_type save_strategy
+    scale_rewards stage target_modules task_name task_type template torch_dtype train_type
+    transformers_version truncation_mode tuner_type
     """.split()  # noqa: SIM905
 )
 # A classifier's vocabulary, of up to tens of thousands of labels, is no setting.
