@@ -95,7 +95,7 @@ def test_the_first_rows_come_before_the_query_ends(start, format):
     process = start("sql", ENDLESS, "--format", format)
     assert [process.stdout.readline() for _ in range(10)][-1].strip(' ,{}"i:\\\n').isdigit()
     process.stdout.close()
-    assert (process.wait(60), process.stderr.read()) == (1, "")
+    assert (process.wait(60), process.stderr.read()) == (0, "")
 
 
 def test_a_piped_table_keeps_every_row_when_later_ones_are_wider(warehouse, cli, monkeypatch):

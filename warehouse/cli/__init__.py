@@ -11,6 +11,7 @@ import typer
 
 from warehouse.cli import ask, decide, keep, load, model, serve, view
 from warehouse.cli.interrupt import ending_on_ctrl_c
+from warehouse.cli.pipes import surviving_closed_pipes
 from warehouse.cli.terminal import tell
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.version import __version__
@@ -78,15 +79,12 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Not every locale's encoding has a place for a run's name, or for a plot's dots.
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app(arguments, prog_name="warehouse")
-    except WarehouseError as error:
-        tell(f"error: {error}")
-        sys.exit(2 if isinstance(error, UsageError) else 1)
-    except BrokenPipeError:
-        # The reader, `head` say, has all that it wants. Python must not flush to it again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
+    with surviving_closed_pipes():
+        try:
+            app(arguments, prog_name="warehouse")
+        except WarehouseError as error:
+            tell(f"error: {error}")
+            sys.exit(2 if isinstance(error, UsageError) else 1)
 
 
 def run() -> None:

@@ -12,6 +12,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from warehouse.cli.pipes import strict_stdout
 from warehouse.cli.terminal import counted, plain, tell
 from warehouse.views.text import brief, span
 
@@ -32,7 +33,8 @@ class Lines:
         self._problems: list[str] = []
 
     def show_event(self, event: "Event") -> None:
-        print(json.dumps(event), flush=True)
+        # A closed pipe ends the watch, so that an event which nobody read is kept for the next.
+        print(json.dumps(event), file=strict_stdout(), flush=True)
 
     def show_pass(self, found: "Pass") -> None:
         if found.summary:

@@ -1,8 +1,8 @@
 """Sending rows where `--format` and `-o` say."""
 
 import re
-import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from warehouse.cli.formats import WRITERS, Rows
 from warehouse.cli.latex import write_latex
 from warehouse.cli.options import Format
+from warehouse.cli.pipes import strict_stdout
 from warehouse.engine import unique_names
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.views.files import replacing
@@ -97,12 +98,15 @@ def _write_parquet(
 def _emit_text(
     columns: Sequence[str], rows: Rows, format: str, output: Path | None, digits: int | None = None
 ) -> None:
-    if output is None:
-        print_rows(columns, rows, format, sys.stdout, digits=digits)
-        sys.stdout.flush()
-        return
-    with replacing(output) as draft, open(draft, "w", encoding="utf-8", newline="") as file:
-        print_rows(columns, rows, format, file, digits=digits)
+    # A reader that closes its pipe has all the rows that it wants, so no more are computed.
+    with suppress(BrokenPipeError):
+        if output is None:
+            out = strict_stdout()
+            print_rows(columns, rows, format, out, digits=digits)
+            out.flush()
+            return
+        with replacing(output) as draft, open(draft, "w", encoding="utf-8", newline="") as file:
+            print_rows(columns, rows, format, file, digits=digits)
 
 
 def print_rows(
