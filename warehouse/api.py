@@ -179,21 +179,23 @@ class Warehouse:
     ) -> Comparison:
         """Compare a run with another, or with the mean of those that the glob `base` matches.
 
-        It has not `passed` if `metric` is worse by more than `fail_if_worse` percent.
+        It has not `passed` if `metric` is worse by more than `fail_if_worse` percent, or if the new
+        run failed or crashed. A build that cannot be brought up to date is an error.
         """
         from warehouse.query.gates import compare
 
-        with self._reading() as engine:
+        with self._reading(needs_current_build=True) as engine:
             return compare(engine, new, base, metric, fail_if_worse)
 
     def check(self, pattern: str = "*", *, fail_on: str = "failed") -> pl.DataFrame:
-        """The runs that failed, and with `fail_on="warning"` those that got a warning too.
+        """The runs that failed or crashed, and with `fail_on="warning"` those with a warning too.
 
-        A pattern that matches no run is an error, so that an empty result means that all is well.
+        A pattern that matches no run is an error, and so is a build that cannot be brought up to
+        date. So an empty result means that all is well.
         """
         from warehouse.query.gates import check
 
-        with self._reading() as engine:
+        with self._reading(needs_current_build=True) as engine:
             return _frame(check(engine, pattern, fail_on))
 
     def describe(self, table: str | None = None) -> pl.DataFrame:
@@ -379,7 +381,12 @@ class Warehouse:
         from warehouse.ingest.coordinator import Options
         from warehouse.watch.watcher import Intake
 
-        found, build_problem = self._ingest(sources, Options(archives=archives), build=True)
+        options = Options(archives=archives)
+        found, build_problem = self._ingest(sources, options, build=True)
+        if found.manifest is None and found.result.warnings:
+            # An ingest makes no warehouse for a log without entries, but its job's death is news.
+            self.build()
+            found, build_problem = self._ingest(sources, options, build=True)
         problems = [*found.problems, *filter(None, [build_problem])]
         return Intake(found.run_dirs, problems, is_current=not build_problem)
 
@@ -423,10 +430,15 @@ class Warehouse:
             yield manifest or require_manifest(self.path)
 
     @contextmanager
-    def _reading(self, *, allow_files: bool = False) -> Iterator[DuckDBPyConnection]:
+    def _reading(
+        self, *, allow_files: bool = False, needs_current_build: bool = False
+    ) -> Iterator[DuckDBPyConnection]:
         from warehouse.query.reader import reading
 
-        with self._explaining(), reading(self.path, allow_files=allow_files) as engine:
+        opened = reading(
+            self.path, allow_files=allow_files, needs_current_build=needs_current_build
+        )
+        with self._explaining(), opened as engine:
             yield engine
 
     @contextmanager
@@ -469,7 +481,7 @@ class Warehouse:
         from warehouse.settings import load_settings
 
         query = find_query(load_settings(self.path), name)
-        with self._reading() as engine:
+        with self._reading(needs_current_build=query.needs_current_build) as engine:
             yield engine, shaped(run_query(engine, query, params), shape)
 
     def _build(

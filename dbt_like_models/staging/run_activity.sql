@@ -14,6 +14,8 @@ columns:
   last_heard_at: When its state or any of its logs was last written (UTC).
   stall_seconds: The silence after which it is stalled, if it is unfinished.
   seconds_per_step: Its mean pace by its log's clock, or else its usual one between checkpoints.
+  marks_its_end: >-
+    Its writer says when training has ended. Lightning, Keras and plain event files never do.
 */
 with writes as (
     select
@@ -58,6 +60,15 @@ logged_habits as (
     inner join runs using (run_id)
     group by run_id
     having max(step) + max(steps) > coalesce(max(runs.global_step), 0)
+),
+
+-- The Trainer writes its arguments into each event file, and every other kind of log is its own.
+logged_by_a_trainer as (
+    select run_id from params
+    where source = 'tensorboard/args'
+    union
+    select run_id from launches
+    where source != 'tensorboard'
 )
 
 select
@@ -71,8 +82,10 @@ select
         $stall_intervals * coalesce(logged_habits.usual_seconds, habits.usual_seconds),
         logged_habits.longest_expected_seconds
     ) as stall_seconds,
-    coalesce(logged_habits.seconds_per_step, habits.seconds_per_step) as seconds_per_step
+    coalesce(logged_habits.seconds_per_step, habits.seconds_per_step) as seconds_per_step,
+    runs.source != 'tensorboard' or logged_by_a_trainer.run_id is not null as marks_its_end
 from runs
 left join habits using (run_id)
 left join logged_habits using (run_id)
+left join logged_by_a_trainer using (run_id)
 left join staging.run_launches using (run_id)

@@ -28,7 +28,8 @@ def test_the_gates_see_each_new_run_in_the_folder(tmp_path, nightly, warehouse, 
     warning = "A later run goes by the name 'nightly/bert' too: nightly/bert@2."
     assert warning in cli("compare", "nightly/bert", "baseline", "-w", warehouse.path).err
     assert warning in cli("show", "nightly/bert", "-w", warehouse.path).err
-    assert cli("compare", "nightly/bert", "nightly/bert@2", "-w", warehouse.path).err == ""
+    both = cli("compare", "nightly/bert", "nightly/bert@2", "-w", warehouse.path)
+    assert both.err == "warning: The base nightly/bert@2 failed: diverged.\n"
 
     write_state(nightly, train_log(100, seed=3))
     warehouse.ingest(tmp_path / "exp")

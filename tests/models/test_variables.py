@@ -1,6 +1,7 @@
 """Each bundled variable changes the answer that it is documented to change."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 from models.given import NAN, build, evals, line, noisy, rows, run, summary, timed, train
@@ -52,6 +53,12 @@ MOVES = {
         ("collapsed", "far_from_best"),
     ),
     "convergence_margin": (0.1, run(evals(wer=[9, 1.05, 1, 1])), CONVERGED, (300, 200)),
+    "copy_margin_seconds": (
+        0,
+        replace(run(train(GOOD)), logs={"checkpoint-10/trainer_state.json": "{"}),
+        ("count(*)", "staging.unread_files join runs using (run_id)"),
+        (0, 1),
+    ),
     "early_stopping_threshold": (
         0.5,
         run(evals(loss=[3, 2.9, 2.8])),

@@ -72,7 +72,7 @@ def check(
     format: FormatOption = None,
     warehouse: WarehouseDir = None,
 ) -> None:
-    """Exit 1 if a run failed, and name those that did.
+    """Exit 1 if a run failed or its job crashed, and name those runs.
 
     \b
     warehouse check --pattern 'nightly/*' --fail-on warning

@@ -12,6 +12,10 @@ from warehouse.sources import paths
 Status = Literal["attached", "own_run", "ambiguous"]
 #: A file that is refused for one of these reasons is no fault of the archive's.
 _NO_FAULT = ("empty", "unsupported")
+#: How the `detail` of console output begins when a job died before it logged an entry. The model
+#: staging.failed_launches looks for these words, and stored rows hold them.
+ENDED_EARLY = "It ended before its first entry: "
+LAST_LAUNCH_ENDED_EARLY = "Its last launch ended before its first entry: "
 
 
 class Verdict(NamedTuple):

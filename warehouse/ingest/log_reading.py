@@ -8,7 +8,7 @@ from warehouse.ingest.log_files import FolderLogs, LogFile, gone
 from warehouse.ingest.named import ListedLog
 from warehouse.ingest.record import Record
 from warehouse.ingest.result import IngestResult, Reject
-from warehouse.logs.names import RESULTS_NAME, UNSUPPORTED, Kind
+from warehouse.logs.names import RESULTS_NAME, UNSUPPORTED, Kind, job_of
 from warehouse.parse.limits import Refused
 from warehouse.sources import paths
 from warehouse.sources.files import Vanished
@@ -50,17 +50,18 @@ def count_logs(result: IngestResult, logs: FolderLogs) -> None:
 
 
 def new_damage(before: FolderLogs, after: FolderLogs) -> list[str]:
-    """A warning for each log in which damage was met, unless it had the same before."""
-    old, new = (
-        {f"{log.path}: {log.detail}" for log in logs.present() if _is_damaged(log)}
-        for logs in (before, after)
-    )
-    return sorted(new - old)
+    """A warning for each log that is damaged or died before its first entry, if that is new."""
+    return sorted(_warnings(after) - _warnings(before))
 
 
-def _is_damaged(log: LogFile) -> bool:
-    """The detail of console output tells how a job ended. That of any other log tells of damage."""
-    return bool(log.detail) and log.kind != Kind.CONSOLE
+def _warnings(logs: FolderLogs) -> set[str]:
+    """A job's standard error holds no entry, but is no fault if the job's other file holds some."""
+    jobs_that_trained = {(log.folder, job_of(log.name)) for log in logs.present() if log.launches}
+    return {
+        f"{log.path}: {log.detail}"
+        for log in logs.present()
+        if log.detail and (log.launches or (log.folder, job_of(log.name)) not in jobs_that_trained)
+    }
 
 
 def _with_sidecars(

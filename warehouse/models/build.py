@@ -17,6 +17,7 @@ from warehouse.layout import DATABASE
 from warehouse.models.base_tables import BaseTables, unrevised_parts
 from warehouse.models.directions import set_directions, unused_directions
 from warehouse.models.draft import Draft
+from warehouse.models.faulty_files import set_faulty_files
 from warehouse.models.graph import selected
 from warehouse.models.highlights import highlights
 from warehouse.models.inputs import stamp_files
@@ -64,11 +65,18 @@ def build(root: Path, manifest: Manifest, request: Request, home: Path | None = 
         return _update(draft, manifest, replace(request, full_refresh=True))
 
 
-def _update(draft: Draft, manifest: Manifest, request: Request) -> Built:
-    settings, overrides = load_settings(draft.root), dict(request.variables or {})
-    files = find_files(settings)
+def is_up_to_date(root: Path, manifest: Manifest, last: Mapping[str, Any]) -> bool:
+    """Whether the build that recorded `last` has the commit, models and settings of today."""
+    settings = load_settings(root)
+    return _matches(last, _inputs(manifest, find_files(settings), settings, last["overrides"]))
+
+
+def _inputs(
+    manifest: Manifest, files: list[SqlFile], settings: Settings, overrides: Mapping[str, Scalar]
+) -> dict[str, Any]:
+    """What a build is made from, as the build records it."""
     layout = (BASE_TABLES, RUNNER_TABLES, list(Model.__annotations__))
-    info: dict[str, Any] = {
+    return {
         "engine": digest([__version__, duckdb.__version__, repr(layout)]),
         "layout": LAYOUT,
         "commit": manifest.commit,
@@ -76,14 +84,24 @@ def _update(draft: Draft, manifest: Manifest, request: Request) -> Built:
         "project": fingerprint(files, settings, overrides),
         "overrides": overrides,
     }
+
+
+def _matches(last: Mapping[str, Any], inputs: Mapping[str, Any]) -> bool:
+    has_same_inputs = all(last.get(key) == inputs[key] for key in ("engine", "commit", "project"))
+    return has_same_inputs and stamp_files(last["stamps"]) == last["stamps"]
+
+
+def _update(draft: Draft, manifest: Manifest, request: Request) -> Built:
+    settings = load_settings(draft.root)
+    files = find_files(settings)
+    info = _inputs(manifest, files, settings, dict(request.variables or {}))
     try:
         last = draft.last_build
         # Format 1 has no catalog to tell which runs have changed.
         is_untraceable = manifest.format_version == 1 and last.get("commit") != manifest.commit
         if request.full_refresh or last.get("engine") != info["engine"] or is_untraceable:
             last = {}
-        is_current = all(last.get(key) == info[key] for key in ("commit", "project"))
-        if is_current and not request.select and stamp_files(last["stamps"]) == last["stamps"]:
+        if not request.select and _matches(last, info):
             draft.close()
             catch_up(draft.home)
             return Built([], [Highlight(*highlight) for highlight in last["highlights"]])
@@ -124,6 +142,8 @@ def _build(
     plan = make_plan(models, {} if is_anew else last, picked, settings)
 
     set_directions(draft, settings.directions)
+    if is_stale or is_anew:
+        set_faulty_files(draft, manifest)
     made = make_models(draft, plan, is_stale=is_stale and not is_anew)
     built = Built(made, highlights(draft.engine))
     if settings.directions and is_edited:

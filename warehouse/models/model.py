@@ -72,6 +72,18 @@ BUILT_FOLDERS = Table(
         "revision": ("VARCHAR", "The version of its rows that this file holds."),
     },
 )
-RUNNER_TABLES = {table.name: table for table in (DIRECTION_SETTINGS, BUILD_INFO, BUILT_FOLDERS)}
+FAULTY_FILES = Table(
+    "faulty_files",
+    "One row per file that is in rejects, or has a detail in log_files, and its run folder.",
+    (),
+    {
+        "path": ("VARCHAR", "The file."),
+        "run_dir": ("VARCHAR", "The run folder that it lies in, which may hold no run."),
+        "modified_at": ("TIMESTAMP", "When it was last written (UTC); NULL if that is not known."),
+    },
+)
+RUNNER_TABLES = {
+    table.name: table for table in (DIRECTION_SETTINGS, BUILD_INFO, BUILT_FOLDERS, FAULTY_FILES)
+}
 #: The schema of each table that is no model.
 PROVIDED = dict.fromkeys(BASE_TABLES, "main") | dict.fromkeys(RUNNER_TABLES, STAGING)

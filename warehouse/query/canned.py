@@ -16,7 +16,7 @@ from warehouse.query.reader import explain, run_sql, set_variables
 from warehouse.query.shaping import numbers_from_text
 from warehouse.settings import Settings, bundled, read_text, sql_files
 
-_KEYS = ("description", "params", "numbers_from_text")
+_KEYS = ("description", "params", "numbers_from_text", "needs_current_build")
 # A user's query may have had one of these names before a bundled query did, so theirs wins.
 _YIELDING_NAMES = ("best-checkpoint", "groups", "projects", "trials")
 
@@ -30,6 +30,8 @@ class CannedQuery:
     sql: str
     #: A text column that holds only numbers becomes a column of numbers.
     has_numbers_as_text: bool
+    #: Its answer is acted on, so it never comes from a build that is out of date.
+    needs_current_build: bool
 
 
 def query_files(settings: Settings) -> dict[str, Path]:
@@ -64,9 +66,16 @@ def read_query(path: Path) -> CannedQuery:
     # Each bundled query finds its runs through staging.chosen_runs, which applies the label too.
     if "pattern" in parameters and path.is_relative_to(bundled("sql")):
         parameters[LABEL.name] = LABEL
-    description = sentence(header.get("description"))
+    if not isinstance(needs_current_build := header.get("needs_current_build", False), bool):
+        raise ModelError(f"{path}: needs_current_build must be true or false.")
     return CannedQuery(
-        path.stem, path, description, parameters, text, header.get("numbers_from_text") is True
+        path.stem,
+        path,
+        sentence(header.get("description")),
+        parameters,
+        text,
+        has_numbers_as_text=header.get("numbers_from_text") is True,
+        needs_current_build=needs_current_build,
     )
 
 

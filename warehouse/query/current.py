@@ -4,6 +4,8 @@ import logging
 import re
 import shutil
 import threading
+import time
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,21 +13,25 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from warehouse.database import LAYOUT, build_info, is_damaged, open_database
-from warehouse.errors import WarehouseError
+from warehouse.database import LAYOUT, build_info, is_as_built, is_damaged, open_database
+from warehouse.errors import ModelError, WarehouseError
 from warehouse.layout import DATABASE, PENDING
-from warehouse.store.lock import is_writable
+from warehouse.store.lock import Busy, is_writable
 from warehouse.store.manifest import Manifest, read_unlocked, require_manifest
 from warehouse.store.parts import Damaged
 
 # What DuckDB says when it cannot read a file, whichever file that is.
 _READ_ERROR = re.compile(r"[Cc]orrupt|Could not read|(IO|FATAL|INTERNAL|Serialization) Error")
+#: How long an answer that must be current waits for another writer, such as a pass of `watch`.
+_PATIENCE_SECONDS, _RETRY_SECONDS = 10.0, 0.2
 _building_privately = threading.Lock()
 log = logging.getLogger(__name__)
 
 
 def current_database(root: Path, *, in_place: bool = False) -> DuckDBPyConnection:
     """The database, built first if it is missing, behind the manifest, or of another version.
+
+    If that build fails, it is the last build, with a warning.
 
     A warehouse that reading must not change gets a database in a temporary folder. `in_place` is
     for a caller that hands out the warehouse's own file.
@@ -35,7 +41,7 @@ def current_database(root: Path, *, in_place: bool = False) -> DuckDBPyConnectio
     info = build_info(old, "commit", "layout", "overrides") if old else {}
     # A whole ingest can pass between reading the manifest and opening the file.
     has_commit = info.get("commit") in (manifest.commit, require_manifest(root).commit)
-    must_stay = manifest.format_version == 1 or not is_writable(root)
+    must_stay = _must_stay(root, manifest)
     if old and has_commit and (info.get("layout") == LAYOUT or (must_stay and in_place)):
         return old
 
@@ -53,9 +59,26 @@ def current_database(root: Path, *, in_place: bool = False) -> DuckDBPyConnectio
         lack = "an earlier version made" if has_commit else "lacks the latest ingest"
         log.warning("Answering from the last build, which %s. %s", lack, error)
         return old
-    if engine := open_database(home):
-        return engine
-    raise WarehouseError(f"Cannot open {home / DATABASE}. Run `warehouse build --full-refresh`.")
+    return _open_built(home)
+
+
+def strictly_current_database(root: Path) -> DuckDBPyConnection:
+    """The database for an answer that is acted on, which the last build may never stand in for.
+
+    It is built first if `build` would find anything to do, an edited model or setting included.
+    """
+    give_up_at = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        manifest = require_manifest(root)
+        try:
+            return _open_up_to_date(root, manifest)
+        except (WarehouseError, OSError) as error:
+            if not isinstance(error, Busy) or time.monotonic() >= give_up_at:
+                kind = type(error) if isinstance(error, ModelError | Damaged) else WarehouseError
+                raise kind(
+                    f"This answer needs a current build, and none could be made. {error}"
+                ) from None
+        time.sleep(_RETRY_SECONDS)
 
 
 def rebuild_if_damaged(root: Path, engine: DuckDBPyConnection, error: Exception) -> None:
@@ -69,6 +92,32 @@ def rebuild_if_damaged(root: Path, engine: DuckDBPyConnection, error: Exception)
     raise WarehouseError(
         f"{root / DATABASE} was damaged, and has been built again. Nothing is lost: ask again."
     ) from None
+
+
+def _open_up_to_date(root: Path, manifest: Manifest) -> DuckDBPyConnection:
+    from warehouse.models.build import is_up_to_date
+
+    with ExitStack() as closing:
+        old = open_database(root)
+        last = build_info(closing.enter_context(old)) if old else {}
+        if old and last and is_as_built(root) and is_up_to_date(root, manifest, last):
+            closing.pop_all()
+            return old
+    variables = last["overrides"] if last.get("commit") == manifest.commit else {}
+    if _must_stay(root, manifest):
+        return _open_built(_build_privately(root, variables))
+    return _open_built(_build_in_place(root, variables, wait=False))
+
+
+def _must_stay(root: Path, manifest: Manifest) -> bool:
+    """Reading may not change this warehouse."""
+    return manifest.format_version == 1 or not is_writable(root)
+
+
+def _open_built(home: Path) -> DuckDBPyConnection:
+    if engine := open_database(home):
+        return engine
+    raise WarehouseError(f"Cannot open {home / DATABASE}. Run `warehouse build --full-refresh`.")
 
 
 def _build_in_place(

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,19 +24,38 @@ _MATCHING = """
     where (run_name glob $pattern or wanted_name glob $pattern)
         and (run_name = latest_name or not $only_latest)
 """
+_CHECKED = f"select run_id, run_name from ({_MATCHING}) where not is_excluded"
+_FAILED_LAUNCHES = f"""
+    from staging.failed_launches
+    semi join (from staging.failed_launch_runs semi join ({_CHECKED}) using (run_id)) using (path)
+"""
+# A job that died before its first entry has no run, so its row goes by the name of its log.
 _BROKEN = f"""
-    select run_name, verdict, main_finding, first_step, evidence
-    from run_health
-    semi join (from ({_MATCHING}) where not is_excluded) using (run_id)
+    from (
+        select run_name, verdict, main_finding, first_step, evidence
+        from staging.gate_verdicts inner join ({_CHECKED}) using (run_id)
+        union all
+        select log_name, 'failed', 'failed_launch', null, evidence from ({_FAILED_LAUNCHES})
+    )
     where list_contains($verdicts, verdict)
-    order by verdict != 'failed', run_name
+    order by verdict != 'failed', run_name, evidence
+"""
+_ERRORS_AFTER_TRAINING = """
+    select run_id, run_name, evidence
+    from staging.reported_findings
+    inner join runs using (run_id)
+    semi join (from staging.finding_crashed where was_complete_and_saved) using (run_id)
+    where finding = 'crashed'
 """
 _COUNTS = f"""
     select
         count(*),
         count(*) filter (is_excluded),
         count(*) filter (verdict = 'unknown' and not is_excluded),
-        (select count(*) from rejects)
+        (select count(*) from rejects),
+        (select count(distinct path) from log_files where status = 'ambiguous' and is_present),
+        (select count(distinct path) from staging.failed_launch_runs)
+            - (select count(*) from ({_FAILED_LAUNCHES}))
     from ({_MATCHING})
 """
 # One base that was named stands whatever it is. Of many, copies and excluded runs do not count.
@@ -59,6 +78,19 @@ _METRICS = """
         metric != $metric, metric != 'eval_loss', metric != 'loss', metric,
         list_position(['shared step', 'best', 'final'], moment)
 """
+_VERDICTS = """
+    select run_id, run_name, verdict, main_finding, evidence
+    from staging.gate_verdicts inner join runs using (run_id)
+    where list_contains($runs, run_id) order by run_name
+"""
+_UNREAD = """
+    select evidence from staging.unread_files where list_contains($runs, run_id) order by evidence
+"""
+_NEAREST_FAILED_LAUNCH = """
+    select is_in_run_folder, evidence
+    from staging.failed_launch_runs inner join staging.failed_launches using (path)
+    where run_id = $run order by not is_in_run_folder, modified_at desc, path limit 1
+"""
 log = logging.getLogger(__name__)
 
 
@@ -75,7 +107,8 @@ class Comparison:
     settings: list[Row]
     #: Each shared metric at the last shared step, at best and at final; `metric` comes first.
     metrics: list[Row]
-    #: False past the bound, and where the metric is missing, not finite or not comparable.
+    #: False past the bound, where the metric is missing, not finite or not comparable, and where
+    #: the new run failed, crashed or has a newer file that could not be read.
     passed: bool
     #: A sentence that says why.
     reason: str
@@ -92,16 +125,31 @@ def check(engine: DuckDBPyConnection, pattern: str, fail_on: str) -> DuckDBPyRel
             "A pattern covers the whole name, as in '*lora*'."
         )
     _warn_of_the_unchecked(matching, *unchecked)
+    if fail_on == "failed":
+        checked = engine.sql(_CHECKED, params=chosen).fetchall()
+        _warn_of_errors_after_training(engine, {run_id for run_id, _ in checked})
     return engine.sql(_BROKEN, params={**chosen, "verdicts": _SEVERITIES[fail_on]})
 
 
-def _warn_of_the_unchecked(matching: int, excluded: int, unjudged: int, rejects: int) -> None:
+def _warn_of_the_unchecked(
+    matching: int, excluded: int, unjudged: int, rejects: int, ambiguous: int, elsewhere: int
+) -> None:
     if excluded:
         log.warning("Not checked, being excluded: %d of %d matching runs.", excluded, matching)
     if unjudged:
         log.warning("Too little is logged to judge %d of %d matching runs.", unjudged, matching)
     if rejects:
         log.warning("Not checked, being rejected: %d of the files. See `query rejects`.", rejects)
+    if ambiguous:
+        log.warning("Not checked, being ambiguous: %d of the logs. See `log_files`.", ambiguous)
+    if elsewhere:
+        log.warning("Not checked, being among other runs: %d of the failed launches.", elsewhere)
+
+
+def _warn_of_errors_after_training(engine: DuckDBPyConnection, run_ids: Collection[str]) -> None:
+    for run in rows_as_dicts(engine, f"{_ERRORS_AFTER_TRAINING} order by run_name"):
+        if run["run_id"] in run_ids:
+            log.warning("%s: %s", run["run_name"], run["evidence"])
 
 
 def compare(
@@ -120,8 +168,29 @@ def compare(
     metrics = rows_as_dicts(engine, _METRICS, metric=key or "")
     [run] = rows_as_dicts(engine, "from run_summary where run_id = $run", run=new_id)
     passed, reason = _decide(run, key, [row for row in metrics if row["metric"] == key], bound)
+    if objection := _objection(engine, new_id, list(bases), wants_latest=new.endswith(LAST)):
+        passed, reason = False, objection
     settings = rows_as_dicts(engine, "from staging.compared_settings order by setting")
     return Comparison(run["run_name"], list(bases.values()), key, settings, metrics, passed, reason)
+
+
+def _objection(
+    engine: DuckDBPyConnection, new_id: str, bases: list[str], *, wants_latest: bool
+) -> str | None:
+    """Why the comparison fails whatever its metric says. Lesser doubts are given as warnings."""
+    _warn_of_errors_after_training(engine, [new_id])
+    verdicts = rows_as_dicts(engine, _VERDICTS, runs=[new_id, *bases])
+    for run in (run for run in verdicts if run["verdict"] == "failed"):
+        if run["run_id"] == new_id:
+            return f"The new run failed: {run['main_finding']}. {run['evidence']}"
+        log.warning("The base %s failed: %s.", run["run_name"], run["main_finding"])
+    for file in rows_as_dicts(engine, _UNREAD, runs=bases):
+        return f"The base is not current. {file['evidence']}"
+    for launch in rows_as_dicts(engine, _NEAREST_FAILED_LAUNCH, run=new_id):
+        if launch["is_in_run_folder"] or wants_latest:
+            return f"A later job failed to start. {launch['evidence']}"
+        log.warning("A job near the new run failed to start. %s", launch["evidence"])
+    return None
 
 
 def _deciding_key(engine: DuckDBPyConnection, metric: str | None, bases: list[str]) -> str | None:
@@ -150,8 +219,6 @@ def _decide(
     final = by_moment["final"]["new"]
     if final is None or not math.isfinite(final):
         return False, f"The new run's last {key} is not finite."
-    if run["verdict"] == "failed":
-        return False, f"The new run failed: {run['main_finding']}."
     if row["mismatch"]:
         return False, f"{key} cannot be compared: the runs have {row['mismatch']}."
     where = f"step {row['step']:,}" if row["moment"] == "shared step" else row["moment"]

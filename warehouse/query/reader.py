@@ -13,7 +13,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from warehouse.engine import identifier, literal
 from warehouse.errors import UsageError, WarehouseError, did_you_mean
-from warehouse.query.current import current_database, rebuild_if_damaged
+from warehouse.query.current import current_database, rebuild_if_damaged, strictly_current_database
 
 _STREAMED = "the answer"
 _ROWS_PER_FETCH = 2048
@@ -21,9 +21,12 @@ _LISTS_TABLES = re.compile(r"\b(show\b|information_schema|duckdb_|sqlite_|pg_)",
 
 
 @contextmanager
-def reading(root: Path, *, allow_files: bool = False) -> Iterator[DuckDBPyConnection]:
+def reading(
+    root: Path, *, allow_files: bool = False, needs_current_build: bool = False
+) -> Iterator[DuckDBPyConnection]:
     """DuckDB's errors within the block come out as ours."""
-    with current_database(root) as engine:
+    open_current = strictly_current_database if needs_current_build else current_database
+    with open_current(root) as engine:
         # A large sort spills to this folder, by default .tmp in the current one.
         engine.sql("set temp_directory = ''")
         if not allow_files:

@@ -1,0 +1,42 @@
+/*
+description: >-
+  Jobs that died before they logged an entry, and so belong to no run. One row per console log that
+  is still there and ends that way.
+materialized: view
+unique_key: [path]
+columns:
+  path: The log.
+  log_name: The name of that file.
+  end_reason: How the job died, as in launches.
+  evidence: A sentence that says so.
+*/
+with endings as (
+    select distinct
+        path,
+        regexp_extract(detail, 'ended before its first entry: (.*)', 1) as end_reason
+    from log_files
+    where
+        is_present
+        and (
+            -- The standard error of a job that did train has this detail too, but joins its run.
+            (status = 'empty' and starts_with(detail, 'It ended before its first entry: '))
+            or starts_with(detail, 'Its last launch ended before its first entry: ')
+        )
+)
+
+select
+    path,
+    regexp_extract(path, '[^/]*$') as log_name,
+    faulty_files.run_dir,
+    faulty_files.modified_at,
+    end_reason,
+    concat(
+        coalesce(ending_words.words, 'It raised an exception'),
+        ' before its first entry.',
+        nullif(regexp_extract(end_reason, '^exception:( .*)', 1), ''),
+        ' See ',
+        path
+    ) as evidence
+from endings
+left join staging.faulty_files using (path)
+left join staging.ending_words using (end_reason)
