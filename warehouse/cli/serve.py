@@ -56,7 +56,7 @@ def watch(
             publish=publish,
             schema=schema,
         )
-        if last.problems:
+        if last.problems or last.command_problems:
             raise typer.Exit(1)
 
 

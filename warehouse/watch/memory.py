@@ -19,6 +19,7 @@ from warehouse.watch.news import Event, Reported
 _SCHEMA = """
     create table if not exists sources (digest text primary key);
     create table if not exists runs (run_id text primary key, reported text not null);
+    create table if not exists failed_launches (digest text primary key, died_at real);
     create table if not exists outbox (
         id integer primary key,
         event text not null,
@@ -27,6 +28,8 @@ _SCHEMA = """
         hangs integer not null default 0
     );
 """
+#: The file's `user_version` once a pass has noted the failed launches that it found.
+_KNOWS_FAILED_LAUNCHES = 1
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -42,20 +45,39 @@ class Memory:
         rows = self._database.execute("select run_id, reported from runs")
         return {run_id: Reported(*json.loads(fields)) for run_id, fields in rows}
 
+    def reported_launches(self, logs: Iterable[str]) -> dict[str, float | None]:
+        """When the job died, for each of these logs whose failed launch has been reported."""
+        died_at = dict(self._database.execute("select digest, died_at from failed_launches"))
+        return {path: died_at[_digest(path)] for path in logs if _digest(path) in died_at}
+
+    def knows_failed_launches(self) -> bool:
+        [(version,)] = self._database.execute("pragma user_version")
+        return bool(version >= _KNOWS_FAILED_LAUNCHES)
+
     def record(
         self,
         sources: Iterable[str],
         runs: Mapping[str, Reported],
+        failed_launches: Mapping[str, float | None],
         events: Iterable[Event],
         *,
         has_command: bool,
     ) -> None:
-        """A run's new standing and the events that tell it are stored together, or not at all."""
+        """A run's new standing and the events that tell it are stored together, or not at all.
+
+        `failed_launches` takes the place of all that were stored.
+        """
         with self._database as database:
             digests = [[_digest(source)] for source in sources]
             database.executemany("insert or ignore into sources values (?)", digests)
             standings = [(run_id, json.dumps(told)) for run_id, told in runs.items()]
             database.executemany("insert or replace into runs values (?, ?)", standings)
+            launches = {(_digest(path), died_at) for path, died_at in failed_launches.items()}
+            if launches != set(database.execute("select digest, died_at from failed_launches")):
+                database.execute("delete from failed_launches")
+                database.executemany("insert into failed_launches values (?, ?)", launches)
+            if not self.knows_failed_launches():
+                database.execute(f"pragma user_version = {_KNOWS_FAILED_LAUNCHES}")
             database.executemany(
                 "insert into outbox (event, awaits_report, awaits_command) values (?, 1, ?)",
                 [(json.dumps(event), has_command) for event in events],

@@ -1,7 +1,7 @@
 """What is news about a run: how it stands now, against what was last reported of it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from warehouse.query.reader import rows_as_dicts
 from warehouse.views.text import span
+from warehouse.watch.findings import Absence, Told, follow_findings
 
 Event = dict[str, Any]
 Row = dict[str, Any]
@@ -29,14 +30,22 @@ _RUNS = """
         summary.is_excluded,
         epoch(activity.last_heard_at) as heard_at,
         case when heard_at > $now then 0 else $now - heard_at end as silent_seconds,
-        summary.status = 'unfinished' and coalesce(silent_seconds > activity.stall_seconds, false)
-            as is_stalled,
+        activity.marks_its_end,
+        present.run_id is not null as is_present,
+        summary.status = 'unfinished' and is_present
+            and coalesce(silent_seconds > activity.stall_seconds, false) as is_stalled,
+        coalesce(crashes.steps, []) as crash_steps,
         case when summary.max_steps > step then
             (summary.max_steps - step::double) * activity.seconds_per_step
         end as seconds_left
     from run_summary as summary
     inner join runs using (run_id)
     inner join staging.run_activity as activity using (run_id)
+    left join staging.present_runs as present using (run_id)
+    left join (
+        select run_id, list(last_step order by launch) as steps
+        from launches where end_reason is not null group by run_id
+    ) as crashes using (run_id)
     order by summary.run_name
 """
 _FINDINGS = """
@@ -54,6 +63,10 @@ class Reported(NamedTuple):
     heard_at: float | None
     #: The gravest severity that each finding was reported with.
     findings: dict[str, str]
+    #: The reported findings that the run no longer has, each as the fields of an `Absence`.
+    absences: Mapping[str, Sequence[int]] = {}
+    #: The step at which each of its launches had died; None in a memory that did not note them.
+    crash_steps: list[int | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -65,7 +78,8 @@ class Standing:
 
     @property
     def is_active(self) -> bool:
-        return self.run["status"] == "unfinished" and not self.run["is_stalled"]
+        run = self.run
+        return run["status"] == "unfinished" and run["is_present"] and not run["is_stalled"]
 
 
 def find_standings(engine: DuckDBPyConnection, now: float) -> list[Standing]:
@@ -80,10 +94,10 @@ def news_of(
 ) -> tuple[Reported, list[Event]]:
     """What the user will have been told of the run, and the events that tell it."""
     run = standing.run
-    told = dict(before.findings) if before else {}
-    fresh = [row for row in standing.findings if told.get(row["finding"]) not in _at_least(row)]
-    if not run["is_excluded"]:  # They are news once the run is included again.
-        told |= {row["finding"]: row["severity"] for row in fresh}
+    told = _told_before(run, before)
+    fresh: list[Row] = []
+    if not run["is_excluded"]:  # Its findings are news once the run is included again.
+        told, fresh = follow_findings(told, standing.findings, run["step"] or 0)
     # A run stays stalled until it writes again, even if a setting has since raised the bar.
     stays_stalled = before is not None and before.is_stalled and not _has_written(run, before)
     after = Reported(
@@ -91,11 +105,30 @@ def news_of(
         is_stalled=stays_stalled or run["is_stalled"],
         step=run["step"],
         heard_at=run["heard_at"],
-        findings=told,
+        findings=told.severities,
+        absences={name: list(absence) for name, absence in told.absences.items()},
+        crash_steps=run["crash_steps"],
     )
-    time = f"{datetime.fromtimestamp(now, UTC):%Y-%m-%dT%H:%M:%SZ}"
     changes = [] if run["is_excluded"] else _changes(run, before, after, fresh)
-    return after, [_event(run, kind, time, **details) for kind, details in changes]
+    return after, [event_of(run, kind, now, **details) for kind, details in changes]
+
+
+def _told_before(run: Row, before: Reported | None) -> Told:
+    if before is None:
+        return Told({}, {})
+    untold = "crashed" if _has_crashed_again(run, before) else None
+    return Told(
+        {name: severity for name, severity in before.findings.items() if name != untold},
+        {name: Absence(*fields) for name, fields in before.absences.items() if name != untold},
+    )
+
+
+def _has_crashed_again(run: Row, before: Reported) -> bool:
+    """A job can be resumed and die again between two passes, which never see it without a crash."""
+    steps = run["crash_steps"]
+    known_steps = steps[:1] if before.crash_steps is None else before.crash_steps
+    has_moved = (run["step"], run["heard_at"]) != (before.step, before.heard_at)
+    return bool(has_moved and steps != known_steps)
 
 
 def _changes(
@@ -121,8 +154,11 @@ def _changes(
             {"evidence": f"{ending} {_progress(run)}; its verdict is {run['verdict']}."},
         )
     if after.is_stalled and not was_stalled and not after.is_finished:
-        silence = span(run["silent_seconds"])
-        yield "stalled", {"evidence": f"Nothing was written for {silence}, {_progress(run)}."}
+        silence = f"Nothing was written for {span(run['silent_seconds'])}, {_progress(run)}."
+        if run["marks_its_end"]:
+            yield "stalled", {"evidence": silence}
+        else:
+            yield "quiet", {"evidence": f"{silence} Its log marks no end, so it may have finished."}
 
 
 def _has_written(run: Row, before: Reported) -> bool:
@@ -131,17 +167,13 @@ def _has_written(run: Row, before: Reported) -> bool:
     return bool(run["step"] != before.step or is_rewritten)
 
 
-def _at_least(finding: Row) -> tuple[str, ...]:
-    return ("failed",) if finding["severity"] == "failed" else ("failed", "warning")
-
-
 def _progress(run: Row) -> str:
     if run["step"] is None:
         return "before its first step"
     return f"at step {run['step']:,}" + (f" of {run['max_steps']:,}" if run["max_steps"] else "")
 
 
-def _event(run: Row, kind: str, time: str, **details: object) -> Event:
+def event_of(run: Row, kind: str, now: float, **details: object) -> Event:
     return {
         "event": kind,
         "run_id": run["run_id"],
@@ -152,5 +184,5 @@ def _event(run: Row, kind: str, time: str, **details: object) -> Event:
         "evidence": None,
         "verdict": run["verdict"],
         "run_dir": run["run_dir"],
-        "time": time,
+        "time": f"{datetime.fromtimestamp(now, UTC):%Y-%m-%dT%H:%M:%SZ}",
     } | details

@@ -16,6 +16,7 @@ from warehouse.errors import UsageError, WarehouseError
 from warehouse.store.manifest import find_manifest
 from warehouse.views.text import counted
 from warehouse.watch.command import hand_over
+from warehouse.watch.failed_launches import find_failed_launches, news_of_launches
 from warehouse.watch.memory import Memory, remembering
 from warehouse.watch.news import Event, Reported, Row, Standing, find_standings, news_of
 
@@ -108,9 +109,10 @@ class Watcher:
         self, memory: Memory, found: Pass, fresh: list[str], first: Intake, again: Intake
     ) -> None:
         now, reported = time.time(), memory.reported()
-        standings = self._standings(now, first.is_current and again.is_current)
-        if standings is None:
+        # While the models are behind, a run would seem to have gone silent.
+        if not (first.is_current and again.is_current):
             return
+        standings, launches = self._look(now)
         updated: dict[str, Reported] = {}
         events: list[Event] = []
         newly_watched = []
@@ -131,17 +133,18 @@ class Watcher:
             if standing.is_active and not standing.run["is_excluded"]:
                 found.active.append(standing.run)
         watched = [part for source in fresh for part in self._parts_of(source)]
-        memory.record(watched, updated, events, has_command=bool(self.command))
-        found.summary = _summary(newly_watched) if fresh else None
+        deaths, told = news_of_launches(launches, memory, first.run_dirs, again.run_dirs, now)
+        memory.record(watched, updated, deaths, events + told, has_command=bool(self.command))
+        only_in_new_sources = first.run_dirs - again.run_dirs
+        failed = [row for row in launches if row["run_dir"] in only_in_new_sources]
+        found.summary = _summary(newly_watched, failed) if fresh else None
 
-    def _standings(self, now: float, is_current: bool) -> list[Standing] | None:
-        """None while the models are behind, since a run would then seem to have gone silent."""
-        if not is_current:
-            return None
+    def _look(self, now: float) -> tuple[list[Standing], list[Row]]:
+        """How each run stands, and the jobs that died before their first entry."""
         if find_manifest(self.root) is None:
-            return []
+            return [], []
         with self.reading() as engine:
-            return find_standings(engine, now)
+            return find_standings(engine, now), find_failed_launches(engine)
 
     def _report(self, memory: Memory) -> None:
         for event_id, event in memory.awaiting_report():
@@ -156,7 +159,7 @@ def _identity(source: str) -> str:
     return source if "://" in source else os.path.realpath(os.path.expanduser(source))
 
 
-def _summary(standings: Sequence[Standing]) -> str:
+def _summary(standings: Sequence[Standing], failed_launches: Sequence[Row]) -> str:
     verdicts = Counter(standing.run["verdict"] for standing in standings)
     active = [standing.run for standing in standings if standing.is_active]
     sentence = (
@@ -165,6 +168,8 @@ def _summary(standings: Sequence[Standing]) -> str:
     )
     if burning := [run["run_name"] for run in active if run["verdict"] == "failed"]:
         sentence += f" Failed and still writing: {', '.join(burning[:5])}."
+    if logs := [row["log_name"] for row in failed_launches if not row["is_superseded"]]:
+        sentence += f" Died before the first entry: {', '.join(logs[:5])}."
     return f"{sentence} From now on, only news is reported."
 
 
