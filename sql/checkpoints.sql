@@ -1,5 +1,6 @@
 /*
 description: Which saved models on disk to keep and which could go. Advice only.
+needs_current_build: true
 params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
   advice:

@@ -58,7 +58,12 @@ MOVES = {
         ("collapsed", "far_from_best"),
     ),
     "convergence_margin": (0.1, run(evals(wer=[9, 1.05, 1, 1])), CONVERGED, (300, 200)),
-    "copy_seconds": (900, replace(SAVED, model_after_seconds=-600), FINAL_IS_GUESS, (None, True)),
+    "copy_margin_seconds": (
+        0,
+        replace(run(train(GOOD)), logs={"checkpoint-10/trainer_state.json": "{"}),
+        ("count(*)", "staging.unread_files join runs using (run_id)"),
+        (0, 1),
+    ),
     "early_stopping_threshold": (
         0.5,
         run(evals(loss=[3, 2.9, 2.8])),

@@ -315,6 +315,15 @@ def test_a_checkpoint_with_a_folder_that_cannot_be_listed_is_kept(warehouse, tmp
     assert kept(warehouse, run) == {40: "its files were not all listed; ingest it again"} | LAST
 
 
+@pytest.mark.parametrize("query", ["checkpoints", "best-checkpoint"])
+def test_no_folder_is_named_from_a_build_that_lacks_a_pin(own, cli, query):
+    write_file(own.path / "mine/broken.sql", "select nope from runs")
+    write_file(own.path / "warehouse.toml", 'model_paths = ["mine"]')
+    with pytest.raises(WarehouseError, match="The labels are stored"):
+        own.label("pinned/live", set={"keep": 20})
+    assert cli("query", query, "-w", own.path)[:2] == (1, "")
+
+
 def test_settings_that_were_stored_without_a_path_gain_it(warehouse, tmp_path, monkeypatch):
     top = tmp_path / "archive"
     train(top / "sft", FALLING)
