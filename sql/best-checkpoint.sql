@@ -1,5 +1,6 @@
 /*
-description: The checkpoint to ship from each project, the runner-up, and reasons to look twice.
+description: The model to ship from each project, the runner-up, and reasons to look twice.
+needs_current_build: true
 params:
   pattern:
     type: pattern
