@@ -99,6 +99,15 @@ def test_why_a_file_was_refused_holds_no_secret(warehouse, no_models):
     assert leaks_by_file(warehouse.path) == {}
 
 
+def test_the_base_of_an_adapter_holds_no_secret(warehouse, tmp_path):
+    folder = write_state(tmp_path / "out/checkpoint-20", train_log(20)).parent
+    write_file(folder / "adapter_model.safetensors", "weights")
+    write_file(folder / "adapter_config.json", json.dumps(planted.arguments("Adapter")))
+    warehouse.ingest(tmp_path / "out", build=False)
+    assert stored(warehouse, "saved_models")["base_model"].str.contains(r"\*{3}").item()
+    assert leaks_by_file(warehouse.path) == {}
+
+
 def test_folders_that_look_like_secrets_are_still_keys(warehouse, tmp_path):
     folders = [tmp_path / "out" / f"password={word}" for word in ("one", "two")]
     for seed, folder in enumerate(folders):

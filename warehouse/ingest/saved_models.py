@@ -9,6 +9,7 @@ from typing import NamedTuple
 from warehouse.ingest.record import Record, Run
 from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused
 from warehouse.parse.settings import read_settings
+from warehouse.secrets import masked
 from warehouse.sources import paths
 from warehouse.sources.listing import Listing, Role
 from warehouse.sources.model_files import ARGUMENTS, SavedModel
@@ -72,7 +73,8 @@ def _with_base(listing: Listing, path: str, model: SavedModel, old: SavedModel) 
         return model  # Without a stamp, the config is tried again by the next ingest.
     with suppress(Refused):
         named = (setting for setting in read_settings(data) if setting.name == _BASE_SETTING)
-        model = model._replace(base_model=next((setting.value_text for setting in named), None))
+        # The ledger keeps it, and a record is stored as it is.
+        model = model._replace(base_model=next((masked(each.value_text) for each in named), None))
     return model._replace(config_stamp=config.stamp)
 
 

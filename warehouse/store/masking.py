@@ -16,7 +16,7 @@ from warehouse.store.schema import CATALOG, LEDGER
 from warehouse.tables import Table
 
 #: Columns that say which run, folder or file a row belongs to. Masked, two could collide.
-_KEYS = re.compile(r"run_name|top_folder|source|path|.*_id|.*_dir")
+_KEYS = re.compile(r"run_name|top_folder|source|path|links_to|.*_id|.*_dir")
 #: Columns that tell a run's series or settings apart.
 _NAMES = ("name", "log_key", "split", "dataset", "metric")
 #: For each column of values, the column that names them.
@@ -29,7 +29,7 @@ _NON_FINITE = ("NaN", "Infinity", "-Infinity")
 
 def masked_rows(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
     """The very same frame if it holds no secret."""
-    # These hold paths and stamps, and else only refusals and readouts, which mask themselves.
+    # These hold paths and stamps, which are keys. Any other text is masked before it gets there.
     if table.name in (LEDGER.name, CATALOG.name) or frame.is_empty():
         return frame
     texts = (name for name, dtype in frame.schema.items() if dtype in (pl.String, pl.Enum))
