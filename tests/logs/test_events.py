@@ -124,7 +124,11 @@ def test_settings_keep_no_secret():
     assert b"hf_secret" not in readout_of(Kind.TENSORBOARD, data).dump()
     [launch] = launches_of(Kind.TENSORBOARD, data)
     assert launch.settings == {
-        "tensorboard/args": [("learning_rate", "0.5", 0.5), ("optim", "sgd", None)]
+        "tensorboard/args": [
+            ("learning_rate", "0.5", 0.5),
+            ("optim", "sgd", None),
+            ("output_dir", "out", None),
+        ]
     }
 
 

@@ -25,6 +25,8 @@ SECRETS = {
     "me:LEAK@tcp(db:3306)/runs": "***@tcp(db:3306)/runs",
     "https://h/a.json?sv=1&sig=LEAK%2F,runs/b": "https://h/a.json?***,runs/b",
     "https://h/a?split=train&x=LEAK": "https://h/a?split=train&***",
+    "https://h/a?sig=LEAK,LEAK)LEAK&se=2 (gone)": "https://h/a?*** (gone)",
+    'https://me:LEAK "LEAK@git.invalid/org/model': "https://***@git.invalid/org/model",
     "https://h/a?LEAKLEAK": "https://h/a?***",
     "with url: /a.json?sv=1&sig=LEAK (Caused by X)": "with url: /a.json?*** (Caused by X)",
     "sv=1&sig=LEAK&se=2": "sv=1&sig=***&se=2",
@@ -81,6 +83,8 @@ SECRETS = {
     "-----BEGIN PRIVATE KEY-----\nLEAK": "***",
 }
 ORDINARY = [
+    "http://localhost:8080 refused me@mail.invalid",
+    "pass=failed pool_token=mean",
     "eos_token=</s> pad_token: [PAD] pad_token_id=0 max_new_tokens=512 num_tokens: 10000",
     "tokenizer=gpt2 --eos_token END --use_auth_token --lr 1 token=None use_auth_token=True",
     "next token: the, forward pass: slow, metric_key=eval_f1, key: loss, pass@1: high",

@@ -36,6 +36,8 @@ _JUDGED_CHARACTERS = 200
 _NO_VALUE = r"(?i)\*{3}[^a-z0-9]*$|(?:true|false|none|null|nan)(?![a-z0-9])|\s*$"
 _NUMBER = r"[-+]?\d++(?:\.\d*+)?(?:e[-+]?\d++)?"
 _SPECIAL_TOKEN = r"<[^<>\s]*+>|\[[A-Z_]++\]|\W*+"
+#: A word that picks one of a few options, as in `pool_token=mean` or the label `pass=failed`.
+_CHOICE = r"(?i:yes|no|on|off|ok|pass(?:ed)?|fail(?:ed)?|auto|all|mean|max|cls|eos|first|last)"
 _PLAIN_WORD = r"(?:[A-Z]?[a-z]{1,20}+\d{0,4}+|\d{1,8}+)(?![A-Za-z\d])"
 _PLAIN_WORDS = rf"(?:{_PLAIN_WORD}[-_./ ]?)+"
 #: W&B's older keys look like commit hashes, and are told from those only by what is said of them.
@@ -62,7 +64,7 @@ def holds_secret(name: str, value: str) -> bool:
         for part in parts
         if re.search(_DOUBTFUL_NAME, part) and not re.search(_ORDINARY_NAME, part)
     ]
-    if not doubtful or re.fullmatch(_SPECIAL_TOKEN, value):
+    if not doubtful or re.fullmatch(f"{_SPECIAL_TOKEN}|{_CHOICE}", value):
         return False
     names_a_column = doubtful[-1].endswith("key") and re.fullmatch(_PLAIN_WORDS, value)
     return not names_a_column

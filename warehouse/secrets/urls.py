@@ -26,6 +26,8 @@ _PLAIN_PARAMETER = (
     r"(?i)(?:branch|config|dl|download|export|format|lang|name|page|raw|ref|rev|revision|split"
     r"|sslmode|subset|tag|v|version)=[\w./-]*+"
 )
+#: A comma or a bracket ends a query if a sentence or a list of paths goes on after it.
+_QUERY = r"(?:[^\s'\"<>,#)]|[,)](?=[\w%&+=-])(?![\w.+-]{0,100}+[:/\\]))++"
 _REST_OF_URL = r"[^\s'\"<>,)]"
 #: What marks a URL whose path is itself the secret: its host, or how its path begins.
 _WEBHOOK_HOST = r"(?:(?:[\w-]++\.){0,3}(?:web)?hooks?[.-][\w.-]++|hc-ping\.com|ntfy\.sh)"
@@ -109,6 +111,8 @@ def _without_signature(query: re.Match[str]) -> str:
 
 RULES = (
     rule("://", _URL_IN_TEXT, _without_login),
+    # A password with a character that ends a URL in text. Digits after the colon are a port.
+    rule("://", rf"(?i)(://)[\w.%-]++:(?!\d++\b)[^\n/@]{{1,200}}+(?=@{_HOST})"),
     # A login with no scheme before it.
     rule(
         "@",
@@ -116,7 +120,7 @@ RULES = (
         rf"(?=@(?:{_HOST}|tcp\(|[a-z][\w-]*+/|[\w-]++:\d{{2,5}}\b))",
     ),
     rule(r"hook|/t[a-z0-9]+/b|hc-ping|ntfy|with/key", _WEBHOOK, rf"\1/{MASK}"),
-    rule(r"\?", r"(\?)(?=[\w.%-]++=)([^\s'\"<>,#)]++)", _without_signature),
+    rule(r"\?", rf"(\?)(?=[\w.%-]++=)({_QUERY})", _without_signature),
     # A query that is one long word.
     rule(r"\?", r"(https?://[^\s?:]*+(?::\d[^\s?:]*+)?\?)([\w%+/-]{8,}+)(?![=.])"),
 )
