@@ -261,6 +261,7 @@ LAUNCHES = Table(
             "How console output says that it died: out_of_memory, time_limit, preempted, nccl, "
             "interrupted, or `exception: ` and the exception's last line.",
         ),
+        "place_in_log": ("BIGINT", "Numbers the trainings of one log from 0, whatever their runs."),
     },
 )
 LOG_FILES = Table(

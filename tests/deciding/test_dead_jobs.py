@@ -84,6 +84,25 @@ def died_before_its_first_entry(top, seed):
     put(top / "slurm/slurm-1002.out", OUT_OF_MEMORY, 1)
 
 
+@story("failed_launch", "slurm-1002.out")
+def died_beside_the_output_of_a_run_with_no_folder(top, seed):
+    save(top / "run", 100, seed=seed, hours_ago=24)
+    put(top / "slurm/slurm-900.out", output(100, seed=seed + 100), 48)
+    put(top / "slurm/slurm-1002.out", OUT_OF_MEMORY, 1)
+
+
+@story("crashed", "It ran out of memory after step 30")
+def died_before_its_first_save(top, seed):
+    last_night(top, seed)
+    put(top / "slurm/slurm-1002.out", output(30, seed=seed + 100) + OUT_OF_MEMORY, 1)
+
+
+@story("crashed", "It ran out of memory after step 30")
+def died_before_its_first_save_in_the_log_of_the_last_job(top, seed):
+    save(top / "run", 100, seed=seed, hours_ago=24)
+    put(top / "all.log", output(100, seed=seed) + output(30, seed=seed + 100) + OUT_OF_MEMORY)
+
+
 @story()
 def followed_by_a_job_with_a_higher_number(top, seed):
     put(top / "slurm/slurm-999.out", OUT_OF_MEMORY, 24)
@@ -192,7 +211,7 @@ def stories(tmp_path_factory):
 @pytest.mark.parametrize("name", STORIES)
 def test_both_gates_fail_and_say_why_or_both_pass(stories, cli, name):
     (warehouse, _), (_, cause, words) = stories, STORIES[name]
-    checked = cli("check", "--pattern", f"{name}/*", "--format", "csv", "-w", warehouse.path)
+    checked = cli("check", "--pattern", f"{name}/run*", "--format", "csv", "-w", warehouse.path)
     compared = cli("compare", f"{name}/run@last", "base", "-w", warehouse.path)
     causes = [row.split(",")[1:3] for row in checked.out.splitlines()[1:]]
     if cause:
@@ -200,6 +219,23 @@ def test_both_gates_fail_and_say_why_or_both_pass(stories, cli, name):
         assert (words in checked.out, words in compared.out) == (True, True)
     else:
         assert (checked.code, compared.code, causes) == (0, 0, []), checked.out
+
+
+def test_a_crash_before_any_save_fails_the_runs_near_it_until_one_trains(warehouse, tmp_path):
+    def failing(pattern="nightly/*"):
+        warehouse.ingest(tmp_path / "exp", tmp_path / "slurm/*.out")
+        return warehouse.check(pattern).select("main_finding", "first_step").rows()
+
+    save(tmp_path / "exp/nightly/bert", 100, seed=0, hours_ago=24)
+    log = put(tmp_path / "slurm/night.out", output(30, seed=1) + OUT_OF_MEMORY, 2)
+    assert failing() == failing("*") == [("crashed", 30)]
+    warehouse.label("night", set={"exclude": True})
+    assert failing() == []
+    warehouse.label("night", set={"exclude": False})
+    save(tmp_path / "exp/nightly/gpt", 100, seed=2, hours_ago=48)
+    assert failing() == [("crashed", 30)]
+    put(log, log.read_text() + output(100, seed=3), 1)
+    assert failing() == []
 
 
 def test_a_crash_casts_no_doubt_on_the_steps_before_it(stories):
@@ -229,7 +265,7 @@ def test_a_base_must_be_current_and_one_that_crashed_is_told(stories, caplog):
 def test_ingest_warns_of_a_failed_launch_but_not_of_a_trained_job_s_standard_error(stories):
     told = [line for line in stories[1].warnings if "before its first entry" in line]
     assert sorted(line.partition(": ")[0].rpartition("/")[2] for line in told) == [
-        *("first-try.log", "resume.log", "slurm-1002.out", "slurm-1002.out"),
+        *("first-try.log", "resume.log", *["slurm-1002.out"] * 3),
         *("slurm-1002_1.out", "slurm-999.out", "train.log"),
     ]
 

@@ -54,3 +54,11 @@ def test_its_parity_brings_back_a_part_of_every_table(warehouse):
         written = stored(Warehouse(FIXTURE), folder.name)
         found = stored(warehouse, folder.name).select(written.columns)
         assert sorted(map(repr, found.rows())) == sorted(map(repr, written.rows()))
+
+
+def test_no_checkpoint_is_reclaimable_or_sized_until_it_is_listed_again(warehouse, cli):
+    assert warehouse.sql("select distinct advice, bytes from checkpoints").rows() == [
+        ("keep", None)
+    ]
+    told = cli("query", "checkpoints", "-w", warehouse.path).err
+    assert told.endswith(" to keep (size unknown).\n")

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from saved.trees import train
 from selenium.webdriver import Keys
 from views.browser import Page, launch
 from views.odd_runs import HOSTILE_KEY, TAG_NAME
@@ -75,6 +76,17 @@ def test_ticked_runs_are_compared(page, study_report, ids):
     )
     page.click('[aria-label="Remove lr0.01-seed1"]')
     assert page.fragment.endswith(f"select={ids['grid/lr0.001-seed1']}")
+
+
+@in_one_browser
+def test_a_run_links_to_its_parent(page, warehouse, tmp_path):
+    train(tmp_path / "archive/sft", [0.9, 0.8, 0.7])
+    train(tmp_path / "archive/dpo", [0.6, 0.5], "adapter", base="/node/sft/checkpoint-40")
+    warehouse.ingest(tmp_path / "archive")
+    page.open(warehouse.report(tmp_path / "report.html").path, "run=dpo")
+    assert "began from sft at step 40" in page.texts("dialog")[0]
+    page.click("dialog a", "sft")
+    assert page.texts("#run-name") == ["sft ok"]
 
 
 def test_the_runs_of_the_filter_are_compared_at_their_own_steps(page, study_report):

@@ -114,20 +114,26 @@ def query(
 
 def _tell_disk_totals(checkpoints: "DuckDBPyRelation") -> None:
     """The total is no row, since a script that adds up the rows would count it twice."""
-    sums = "advice, count(*), sum(bytes), sum(ended_optimizer_bytes)"
+    sums = "advice, count(*), count(bytes), sum(bytes), sum(ended_optimizer_bytes)"
     totals = {advice: rest for advice, *rest in checkpoints.aggregate(sums, "advice").fetchall()}
     words = {"keep": "to keep", "reclaimable": "reclaimable", "incomplete": "incomplete"}
     parts = [
-        f"{totals[advice][0]:,} {word} ({size(totals[advice][1] or 0)})"
+        _folder_total(word, *totals[advice][:3])
         for advice, word in words.items()
         if advice in totals
     ]
     if parts:
-        tell(f"Total: {', and '.join(parts)}.")
+        tell(f"Total: {', '.join(parts)}.")
     if "keep" in totals and (optimizer_bytes := totals["keep"][-1]):
         tell(
             f"Of what is kept, {size(optimizer_bytes)} is optimizer state of runs that have ended."
         )
+
+
+def _folder_total(word: str, folders: int, measured: int, total_bytes: int | None) -> str:
+    if total_bytes is None:
+        return f"{folders:,} {word} (size unknown)"
+    return f"{folders:,} {word} ({'at least ' if measured < folders else ''}{size(total_bytes)})"
 
 
 def _list_queries(asked: Warehouse, chosen: str, output: Path | None) -> None:

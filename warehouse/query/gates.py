@@ -25,17 +25,18 @@ _MATCHING = """
         and (run_name = latest_name or not $only_latest)
 """
 _CHECKED = f"select run_id, run_name from ({_MATCHING}) where not is_excluded"
-_FAILED_LAUNCHES = f"""
-    from staging.failed_launches
-    semi join (from staging.failed_launch_runs semi join ({_CHECKED}) using (run_id)) using (path)
+_STRAY_JOBS = f"""
+    from staging.stray_jobs
+    semi join (from staging.stray_job_runs semi join ({_CHECKED}) using (run_id)) using (path)
 """
-# A job that died before its first entry has no run, so its row goes by the name of its log.
+# A stray job that is a run, and is checked itself, already has a row.
 _BROKEN = f"""
     from (
         select run_name, verdict, main_finding, first_step, evidence
         from staging.gate_verdicts inner join ({_CHECKED}) using (run_id)
         union all
-        select log_name, 'failed', 'failed_launch', null, evidence from ({_FAILED_LAUNCHES})
+        select job_name, 'failed', main_finding, first_step, evidence
+        from ({_STRAY_JOBS}) anti join ({_CHECKED}) using (run_id)
     )
     where list_contains($verdicts, verdict)
     order by verdict != 'failed', run_name, evidence
@@ -54,8 +55,8 @@ _COUNTS = f"""
         count(*) filter (verdict = 'unknown' and not is_excluded),
         (select count(*) from rejects),
         (select count(distinct path) from log_files where status = 'ambiguous' and is_present),
-        (select count(distinct path) from staging.failed_launch_runs)
-            - (select count(*) from ({_FAILED_LAUNCHES}))
+        (select count(distinct path) from staging.stray_job_runs)
+            - (select count(*) from ({_STRAY_JOBS}))
     from ({_MATCHING})
 """
 # One base that was named stands whatever it is. Of many, copies and excluded runs do not count.
@@ -86,10 +87,10 @@ _VERDICTS = """
 _UNREAD = """
     select evidence from staging.unread_files where list_contains($runs, run_id) order by evidence
 """
-_NEAREST_FAILED_LAUNCH = """
+_NEAREST_STRAY_JOB = """
     select is_in_run_folder, evidence
-    from staging.failed_launch_runs inner join staging.failed_launches using (path)
-    where run_id = $run order by not is_in_run_folder, modified_at desc, path limit 1
+    from staging.stray_job_runs as concerned inner join staging.stray_jobs using (path)
+    where concerned.run_id = $run order by not is_in_run_folder, modified_at desc, path limit 1
 """
 log = logging.getLogger(__name__)
 
@@ -143,7 +144,7 @@ def _warn_of_the_unchecked(
     if ambiguous:
         log.warning("Not checked, being ambiguous: %d of the logs. See `log_files`.", ambiguous)
     if elsewhere:
-        log.warning("Not checked, being among other runs: %d of the failed launches.", elsewhere)
+        log.warning("Not checked, being among other runs: %d of the dead jobs.", elsewhere)
 
 
 def _warn_of_errors_after_training(engine: DuckDBPyConnection, run_ids: Collection[str]) -> None:
@@ -186,10 +187,10 @@ def _objection(
         log.warning("The base %s failed: %s.", run["run_name"], run["main_finding"])
     for file in rows_as_dicts(engine, _UNREAD, runs=bases):
         return f"The base is not current. {file['evidence']}"
-    for launch in rows_as_dicts(engine, _NEAREST_FAILED_LAUNCH, run=new_id):
-        if launch["is_in_run_folder"] or wants_latest:
-            return f"A later job failed to start. {launch['evidence']}"
-        log.warning("A job near the new run failed to start. %s", launch["evidence"])
+    for job in rows_as_dicts(engine, _NEAREST_STRAY_JOB, run=new_id):
+        if job["is_in_run_folder"] or wants_latest:
+            return f"A later job died before it saved. {job['evidence']}"
+        log.warning("A job near the new run died before it saved. %s", job["evidence"])
     return None
 
 

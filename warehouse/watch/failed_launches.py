@@ -17,7 +17,7 @@ _FAILED_LAUNCHES = """
         run_dir,
         epoch(modified_at) as died_at,
         evidence,
-        exists (from runs) and path not in (select path from staging.failed_launch_runs)
+        exists (from runs) and path not in (select path from staging.stray_job_runs)
             as is_superseded
     from staging.failed_launches
     order by path

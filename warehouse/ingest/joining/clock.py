@@ -69,6 +69,7 @@ def _launch_row(run_id: str, number: int, piece: Piece, first: Piece) -> tuple[A
         utc(piece.launch.started_at),
         None if math.isnan(seconds) else seconds,
         piece.launch.ending,
+        piece.spots[0].launch,
     )
 
 

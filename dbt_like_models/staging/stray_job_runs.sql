@@ -1,6 +1,6 @@
 /*
 description: >-
-  The runs that a failed launch could have been meant to continue or replace, until a later job has
+  The runs that a stray job could have been meant to continue or replace, until a later job has
   trained one of them. One row per such log and run.
 materialized: view
 unique_key: [path, run_id]
@@ -9,9 +9,9 @@ columns:
 */
 with folders_above as (
     select
-        run_dir as log_dir,
-        left(run_dir || '/', unnest(range(length(run_dir) + 2))) as prefix
-    from (select distinct run_dir from staging.failed_launches) as log_dirs
+        log_dir,
+        left(log_dir || '/', unnest(range(length(log_dir) + 2))) as prefix
+    from (select distinct log_dir from staging.stray_jobs) as log_dirs
 ),
 
 -- For /exp/slurm/7.out, these are the runs under /exp/slurm/ or, if it has none, under /exp/.
@@ -20,7 +20,12 @@ nearest_runs as (
     from folders_above
     inner join runs on starts_with(runs.run_dir || '/', folders_above.prefix)
     where folders_above.prefix = '' or ends_with(folders_above.prefix, '/')
-    qualify rank() over (partition by folders_above.log_dir order by length(prefix) desc) = 1
+    window around_log as (partition by folders_above.log_dir)
+    -- A run that is only console output lies with the logs, so it does not end the search.
+    qualify length(prefix) >= coalesce(
+        max(length(prefix)) filter (runs.source != 'console') over around_log,
+        max(length(prefix)) over around_log
+    )
 ),
 
 neighbours as (
@@ -32,16 +37,17 @@ neighbours as (
 
 concerned as (
     select
-        failed.path,
-        failed.modified_at as died_at,
+        stray.path,
+        stray.modified_at as died_at,
         job_numbers.job_number,
         neighbours.run_id,
         runs.source != 'console'
-        and starts_with(failed.path, runs.run_dir || '/') as is_in_run_folder
-    from staging.failed_launches as failed
-    inner join neighbours on failed.run_dir = neighbours.log_dir
-    inner join runs using (run_id)
-    left join staging.job_numbers using (path)
+        and starts_with(stray.path, runs.run_dir || '/') as is_in_run_folder
+    from staging.stray_jobs as stray
+    inner join neighbours using (log_dir)
+    inner join runs on neighbours.run_id = runs.run_id
+    left join staging.job_numbers on stray.path = job_numbers.path
+    where neighbours.run_id is distinct from stray.run_id
 ),
 
 -- A run with no log counts as one job, which began before its first state was written.

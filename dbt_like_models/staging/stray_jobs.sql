@@ -1,0 +1,58 @@
+/*
+description: >-
+  Jobs that died before they wrote anything in a run's folder, so that only their console output is
+  known, and not which run they were meant for. One row per such log.
+materialized: view
+unique_key: [path]
+columns:
+  path: The log.
+  log_dir: The folder that holds it.
+  run_id: The run that was made from the log; NULL if the job died before its first entry.
+  job_name: The name of that run, or else of the log.
+  main_finding: crashed, or failed_launch.
+  first_step: The last step that it logged.
+  evidence: A sentence that says how it died.
+*/
+with last_launches as (
+    select distinct run_id, path, modified_at
+    from launches
+    where source = 'console'
+    -- A log may hold several trainings, and only the last of them can have ended the job.
+    qualify rank() over (partition by path order by place_in_log desc) = 1
+),
+
+crashed_before_saving as (
+    select
+        last_launches.path,
+        runs.run_dir as log_dir,
+        last_launches.modified_at,
+        run_id,
+        runs.run_name as job_name,
+        reported.finding as main_finding,
+        reported.first_step,
+        reported.evidence || ' See ' || last_launches.path as evidence
+    from last_launches
+    inner join runs using (run_id)
+    inner join staging.reported_findings as reported using (run_id)
+    semi join staging.present_runs using (run_id)
+    left join staging.run_labels using (run_id)
+    where
+        runs.source = 'console'
+        and reported.finding = 'crashed'
+        and not coalesce(run_labels.is_excluded, false)
+    qualify row_number() over (partition by last_launches.path order by runs.run_name desc) = 1
+)
+
+select
+    path,
+    run_dir as log_dir,
+    modified_at,
+    null as run_id,
+    log_name as job_name,
+    'failed_launch' as main_finding,
+    null as first_step,
+    evidence
+from staging.failed_launches
+union all by name
+select * from crashed_before_saving
+anti join staging.failed_launches using (path)
