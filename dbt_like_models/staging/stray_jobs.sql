@@ -53,6 +53,7 @@ select
     null as first_step,
     evidence
 from staging.failed_launches
-union all by name
-select * from crashed_before_saving
+union all
+select path, log_dir, modified_at, run_id, job_name, main_finding, first_step, evidence
+from crashed_before_saving
 anti join staging.failed_launches using (path)
