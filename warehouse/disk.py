@@ -15,6 +15,9 @@ if sys.platform != "win32":
 _READ_ONLY, _WRITABLE = 0o444, 0o666
 #: How long Windows is given for a reader or a virus scanner to let go of a file.
 PATIENCE_SECONDS = 2.0
+#: What a filesystem answers if it has no locks: Lustre without `flock`, NFS without its lock
+#: service, and some FUSE and SMB mounts. The last two are one number on Linux, but not on macOS.
+NO_LOCKS = frozenset((errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP))
 
 
 def sync(path: Path) -> None:
@@ -74,7 +77,7 @@ def _patiently(change: Callable[[], object]) -> None:
 
 def lacks_locks(file: Path) -> bool:
     """True on a filesystem such as Lustre mounted without flock."""
-    return _refusal_to_lock(file) in (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP)
+    return _refusal_to_lock(file) in NO_LOCKS
 
 
 def is_locked_for_writing(file: Path) -> bool:

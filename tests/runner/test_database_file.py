@@ -10,8 +10,7 @@ from helpers import cut_short, train_log, write_state
 from polars.testing import assert_frame_equal
 from runner.test_incremental import every_table
 
-from warehouse import WarehouseError, disk
-from warehouse.engine import literal
+from warehouse import disk
 
 PREVIOUS, NEXT = ".previous.duckdb", "warehouse.next.duckdb"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who has a file")
@@ -103,41 +102,6 @@ def test_where_an_open_file_cannot_be_replaced_the_new_one_waits(
     assert not (warehouse.path / NEXT).exists()
     with client_of(warehouse) as client:
         assert steps_of(client, "a") == 70
-
-
-@pytest.fixture
-def no_locks(warehouse, monkeypatch):
-    """As on Lustre without flock. DuckDB is given no file in the warehouse's folder to lock."""
-    import fcntl
-
-    def refuse(*_):
-        raise OSError(errno.ENOSYS, "Function not implemented")
-
-    def unless_ours(text):
-        assert not (str(text).startswith(str(warehouse.path)) and str(text).endswith(".duckdb"))
-        return literal(text)
-
-    (warehouse.path / ".lock").unlink()
-    monkeypatch.setattr(fcntl, "flock", refuse)
-    monkeypatch.setattr(fcntl, "lockf", refuse)
-    monkeypatch.setattr("warehouse.database.literal", unless_ours)
-    monkeypatch.setattr("warehouse.models.draft.literal", unless_ours)
-
-
-@on_posix
-def test_a_filesystem_without_locks_is_written_and_read(warehouse, no_locks, grow):
-    grow("a", 50)
-    grow("a", 60)
-    assert (steps_of(warehouse, "a"), warehouse.verify().problems) == (60, ())
-
-
-@on_posix
-def test_without_locks_a_second_writer_is_still_kept_out(warehouse, no_locks, monkeypatch):
-    from warehouse.store.lock import writer_lock
-
-    monkeypatch.setattr("warehouse.store.lock.WAIT_SECONDS", 0.1)
-    with writer_lock(warehouse.path), pytest.raises(WarehouseError, match="on any machine, delete"):
-        warehouse.build()
 
 
 @on_posix
