@@ -1,4 +1,4 @@
-"""What systems and filesystems do differently: syncing, replacing and locking files."""
+"""What systems and filesystems do differently: syncing, replacing, reaching and locking files."""
 
 import errno
 import os
@@ -73,6 +73,11 @@ def _patiently(change: Callable[[], object]) -> None:
             return
         time.sleep(0.02)
     change()
+
+
+def check_enterable(folder: str) -> None:
+    """Raises for a folder whose files cannot be reached, though their names may be listed."""
+    os.stat(os.path.join(folder, os.curdir))
 
 
 def lacks_locks(file: Path) -> bool:

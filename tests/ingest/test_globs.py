@@ -5,6 +5,7 @@ from random import Random
 import pytest
 from helpers import train_log, write_file, write_state
 
+from warehouse.sources.globbing import Pattern
 from warehouse.sources.places import Disk
 
 PATTERNS = [
@@ -47,4 +48,4 @@ def test_a_pattern_matches_what_pythons_glob_does(tmp_path, seed):
     for pattern in PATTERNS:
         found = glob.glob(pattern, root_dir=top, recursive=True, include_hidden=True)
         expected = sorted({Disk(os.path.join(top, path), "").path for path in found})
-        assert Disk(top, "").glob(f"{top}/{pattern}") == expected, pattern
+        assert Disk(top, "").glob(Pattern(top, f"/{pattern}")) == (expected, {}), pattern

@@ -223,6 +223,27 @@ def test_a_listing_that_fails_changes_nothing(warehouse, s3, rows, monkeypatch):
     assert rows("state_files", "is_present") == [True]
 
 
+@pytest.mark.parametrize("pattern", ["*", "*/*/trainer_state.json"])
+def test_a_glob_keeps_the_runs_of_a_prefix_that_is_refused(
+    warehouse, s3, rows, monkeypatch, pattern
+):
+    for seed, name in enumerate(("shut", "wide")):
+        s3(f"partly/{name}/a/trainer_state.json", state_text(train_log(20, seed=seed)).encode())
+    warehouse.ingest(url := f"s3://bucket/partly/{pattern}", build=False)
+    driver = fsspec.get_filesystem_class("s3")
+    call = driver._iterdir
+
+    def refuse(self, *arguments, prefix="", **options):
+        if prefix.startswith("partly/shut"):
+            raise PermissionError("Access Denied")
+        return call(self, *arguments, prefix=prefix, **options)
+
+    monkeypatch.setattr(driver, "_iterdir", refuse)
+    assert warehouse.ingest(url, build=False).unchanged_runs == 1
+    assert rows("rejects", "path") == ["s3://bucket/partly/shut"]
+    assert rows("state_files", "is_present") == [True, True]
+
+
 def test_an_upload_and_a_download_are_moves(warehouse, source, s3, rows):
     state = write_state(source / "a", train_log(20)).read_bytes()
     warehouse.ingest(source, build=False)

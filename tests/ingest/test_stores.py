@@ -98,6 +98,20 @@ def test_files_globs_and_archives_in_worker_processes(
 
 
 @pytest.mark.parametrize("store", DRIVERS)
+def test_a_glob_finds_what_it_does_on_the_disk(source, serve, store, tmp_path, rows):
+    url = serve(store)("box")
+    for seed, name in enumerate(("a", "a/b/checkpoint-20", "c/b", "c/d/b")):
+        write_state(source / "box" / name, train_log(20, seed=seed))
+    for number, pattern in enumerate(("*/b", "**/b", "[a]/**", "*/*/trainer_state.json")):
+        plain, remote = (Warehouse(tmp_path / f"{name}-{number}") for name in ("plain", "remote"))
+        plain.ingest(f"{source}/box/{pattern}", build=False)
+        remote.ingest(f"{url}/{pattern}", build=False)
+        assert rows("runs", "run_name", of=remote) == rows("runs", "run_name", of=plain), pattern
+    with pytest.raises(IngestError, match="the pattern matches nothing"):
+        remote.ingest(f"{url}/none/*", build=False)
+
+
+@pytest.mark.parametrize("store", DRIVERS)
 def test_a_checkpoint_that_is_rotated_away_once_it_is_listed(
     warehouse, source, serve, store, rows, monkeypatch
 ):

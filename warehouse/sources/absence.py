@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from warehouse.sources import paths
 from warehouse.sources.addresses import origin_of
+from warehouse.sources.connection import is_an_answer
 from warehouse.sources.places import Place
 
 _MEMORY = "memory://"
@@ -69,8 +70,8 @@ class Lookout:
             return OUT_OF_REACH
         try:
             return self._look(path)
-        except Exception:  # Each remote driver raises errors of its own.
-            if not paths.is_local(path):
+        except Exception as error:  # Each remote driver raises errors of its own.
+            if not (paths.is_local(path) or is_an_answer(error)):
                 self._failed_hosts.add(host)
             return OUT_OF_REACH
 

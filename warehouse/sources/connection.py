@@ -114,10 +114,18 @@ class Connection:
 
 
 def is_not_found(error: Exception) -> bool:
-    """The clients for the web, Azure and the Hub each have an error of their own for a 404."""
+    return isinstance(error, FileNotFoundError) or _status_of(error) == _NOT_FOUND
+
+
+def is_an_answer(error: Exception) -> bool:
+    """The server was reached, and refused one path. It may well serve others."""
+    return isinstance(error, PermissionError) or _status_of(error) is not None
+
+
+def _status_of(error: Exception) -> int | None:
+    """The clients for the web, Azure and the Hub each give the HTTP status in their own way."""
     response = getattr(error, "response", None)
-    status = getattr(response, "status_code", None) or getattr(error, "status", None)
-    return isinstance(error, FileNotFoundError) or status == _NOT_FOUND
+    return getattr(response, "status_code", None) or getattr(error, "status", None)
 
 
 class _Raw(io.RawIOBase):

@@ -5,12 +5,14 @@ import os
 import stat
 from typing import IO, Protocol
 
-from warehouse.sources import globbing, paths
+from warehouse.disk import check_enterable
+from warehouse.sources import paths
 from warehouse.sources.addresses import is_url, shown
 from warehouse.sources.files import File
+from warehouse.sources.globbing import Closed, DiskSearch, Pattern
 from warehouse.sources.remote import Url
 from warehouse.sources.spool import Spool
-from warehouse.sources.trees import DiskTree, Kind, Tree
+from warehouse.sources.trees import Contents, DiskTree, Kind, Tree
 
 
 class Place(Protocol):
@@ -19,7 +21,8 @@ class Place(Protocol):
 
     def kind(self, path: str) -> Kind | None: ...
 
-    def glob(self, pattern: str) -> list[str]: ...
+    def glob(self, pattern: Pattern) -> tuple[list[str], Closed]:
+        """The matches, and the folders that could hold more. Raises if the root is such a one."""
 
     def names(self, folder: str) -> list[str]:
         """Every name that a folder lists."""
@@ -51,9 +54,17 @@ def as_stored(source: str) -> str:
     return paths.storable(stored + source[len(outer) :].rstrip("/"))
 
 
+class _EnteredTree(DiskTree):
+    """A folder that cannot be entered counts as one that cannot be listed."""
+
+    def list(self, folder: str) -> Contents:
+        check_enterable(folder)
+        return super().list(folder)
+
+
 class Disk:
     def __init__(self, source: str, warehouse_dir: str) -> None:
-        self._tree = DiskTree(leave_out=paths.slashed(warehouse_dir))
+        self._tree = _EnteredTree(leave_out=paths.slashed(warehouse_dir))
         self.path = self._resolve(os.path.expanduser(source))
 
     @staticmethod
@@ -74,11 +85,12 @@ class Disk:
             raise
         return "folder" if stat.S_ISDIR(mode) else "file" if stat.S_ISREG(mode) else "stream"
 
-    def glob(self, pattern: str) -> list[str]:
-        # The folders that the user is in are no part of the pattern, whatever they are called.
-        root = next(above for above in paths.lineage(pattern) if os.path.isdir(above))
-        found = globbing.matches(root, os.path.relpath(pattern, root))
-        return sorted(set(map(self._resolve, found)))
+    def glob(self, pattern: Pattern) -> tuple[list[str], Closed]:
+        search = DiskSearch(pattern)
+        found = search.find()
+        if error := search.closed.get(pattern.root):
+            raise error
+        return sorted(set(map(self._resolve, found))), search.closed
 
     def names(self, folder: str) -> list[str]:
         return os.listdir(folder)

@@ -1,18 +1,20 @@
 """A source behind an fsspec URL."""
 
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import IO, Any
 
 from warehouse.sources import paths
 from warehouse.sources.addresses import shown
 from warehouse.sources.allowance import check_download
-from warehouse.sources.connection import REMOTE_THREADS, Connection
-from warehouse.sources.files import File, Remote
+from warehouse.sources.connection import REMOTE_THREADS, Connection, is_not_found
+from warehouse.sources.files import File, Remote, first_line
+from warehouse.sources.globbing import Closed, Pattern
 from warehouse.sources.spool import Spool
 from warehouse.sources.trees import Kind, ListedTree, Tree
 
@@ -37,6 +39,8 @@ class Url:
         tail = os.path.commonprefix([self.path[::-1], key[::-1]])  # noqa: RUF071
         self._path_prefix = self.path[: len(self.path) - len(tail)]
         self._key_prefix = key[: len(key) - len(tail)]
+        #: Folders that a glob has met. A web server that refuses one does not say what it is.
+        self._known_folders: set[str] = set()
 
     def _key(self, path: str) -> str:
         if path == self.path:
@@ -48,7 +52,12 @@ class Url:
             return shown(key)
         return self._path_prefix + key[len(self._key_prefix) :]
 
+    def _path_of(self, info: Info) -> str:
+        return self._path(info["name"]).rstrip("/")
+
     def kind(self, path: str) -> Kind | None:
+        if path in self._known_folders:
+            return "folder"
         try:
             info = self._connection.info(self._key(path))
         except FileNotFoundError:
@@ -57,9 +66,23 @@ class Url:
         is_index = info.get("mimetype") == "text/html" and info.get("url", "").endswith("/")
         return "folder" if info["type"] == "directory" or is_index else "file"
 
-    def glob(self, pattern: str) -> list[str]:
-        found = self._filesystem.glob(self._key(pattern))
-        return sorted({self._path(key).rstrip("/") for key in found})
+    def glob(self, pattern: Pattern) -> tuple[list[str], Closed]:
+        top, closed = self._key(pattern.root), Closed()
+        matches, route = re.compile(pattern.matches), re.compile(pattern.route)
+        try:
+            if self._connection.is_object_store and "**" in pattern.parts:
+                found = list(self._filesystem.find(top, withdirs=True, detail=True).values())
+            else:
+                with self._mapper() as each:
+                    found = self._walk(top, each, closed, enters=route.fullmatch)
+        except FileNotFoundError:
+            return [], {}
+        self._known_folders |= {self._path_of(info) for info in found if _is_folder(info)}
+        below = {self._path_of(info) for info in found} - {pattern.root}
+        named = set(filter(matches.fullmatch, below))
+        if pattern.parts[-1] == "**":  # It may stand for no folder at all.
+            named |= set(filter(route.fullmatch, below & self._known_folders))
+        return sorted(named), closed
 
     def names(self, folder: str) -> list[str]:
         return [_name_of(info) for info in self._list(self._key(folder))]
@@ -83,16 +106,15 @@ class Url:
         return copy
 
     def tree(self, folder: str, *, deep: bool) -> Tree:
-        key = self._key(folder)
-        closed: dict[str, OSError] = {}
-        with ThreadPoolExecutor(REMOTE_THREADS) as threads:
-            each: Map = threads.map if self._connection.takes_threads else map
+        key, closed = self._key(folder), Closed()
+        with self._mapper() as each:
             if not deep:
                 found = self._list(key)
-            elif self._lists_everything_at_once():
+            elif self._connection.is_object_store:
+                # Their drivers have one call for all that lies below, which hides no error.
                 found = list(self._filesystem.find(key, detail=True).values())
             else:
-                found = self._walk(key, each, closed)
+                found = self._walk(key, each, closed, enters=_is_no_clutter)
             # An object store marks a folder with an empty file whose name ends in "/".
             found = [info for info in found if not shown(info["name"]).endswith("/")]
             completed = list(each(self._completed, filter(_is_incomplete, found)))
@@ -100,44 +122,83 @@ class Url:
         files = (info for info in whole if info and info["type"] == "file")
         return ListedTree((self._describe(self._path(i["name"]), i) for i in files), closed)
 
+    @contextmanager
+    def _mapper(self) -> Iterator[Map]:
+        with ThreadPoolExecutor(REMOTE_THREADS) as threads:
+            yield threads.map if self._connection.takes_threads else map
+
     def _list(self, key: str) -> list[Info]:
-        return list(self._filesystem.ls(key, detail=True))
+        return list(self._filesystem.ls(key or "/", detail=True))
 
-    def _lists_everything_at_once(self) -> bool:
-        """Object stores have a call of their own for all that lies below a folder."""
-        from fsspec import AbstractFileSystem
-        from fsspec.asyn import AsyncFileSystem
+    def _walk(
+        self, top: str, each: Map, closed: Closed, enters: Callable[[str], object]
+    ) -> list[Info]:
+        """What lies in a folder, and in those below it whose paths `enters` accepts.
 
-        driver = type(self._filesystem)
-        walks = (AbstractFileSystem.find, AsyncFileSystem._find)
-        return getattr(driver, "_find", driver.find) not in walks
-
-    def _walk(self, top: str, each: Map, closed: dict[str, OSError]) -> list[Info]:
-        """Everything below a folder. The folders that may not be listed are added to `closed`.
-
-        fsspec's own walk passes over what it cannot list, which would look like deletions.
+        The folders that cannot be listed are added to `closed`. fsspec's own walk, find and glob
+        pass over them, which would look like deletions.
         """
 
-        def list_inner(key: str) -> list[Info]:
+        def list_inner(info: Info) -> list[Info]:
             try:
-                return self._list(key)
+                return self._enter(info["name"])
             except FileNotFoundError:  # A checkpoint that was rotated out while we walked.
                 pass
-            except PermissionError as error:
-                closed[self._path(key).rstrip("/")] = error
+            except Exception as error:  # Each remote driver raises errors of its own.
+                closed[self._path_of(info)] = OSError(first_line(error))
             return []
 
         found: dict[str, Info] = {}
-        listed = self._list(top)
+        listed = self._enter(top)
         while new := {info["name"]: info for info in listed if info["name"] not in found}:
             found |= new
-            folders = [
-                key
-                for key, info in sorted(new.items())
-                if info["type"] == "directory" and not paths.is_clutter(_name_of(info))
-            ]
+            folders = [i for i in new.values() if _is_folder(i) and enters(self._path_of(i))]
             listed = [info for inside in each(list_inner, folders) for info in inside]
         return list(found.values())
+
+    def _enter(self, key: str) -> list[Info]:
+        """What a folder holds. Raises FileNotFoundError only for a folder that is gone."""
+        try:
+            listed = self._list(key)
+            if self._connection.is_web:
+                self._check_served(key, listed)
+        except Exception as error:
+            if not is_not_found(error):
+                raise
+            # Python's web server, for one, answers 404 for a folder that it may not read.
+            if self._is_listed_above(key):
+                raise OSError("the server lists it, but does not serve it") from None
+            raise FileNotFoundError("no such file or folder") from None
+        return listed
+
+    def _check_served(self, key: str, listed: list[Info]) -> None:
+        """Raises for a web folder that lists its files, but refuses them all."""
+        folder = self._path(key).rstrip("/")
+        # An index may link to itself, to be sorted another way.
+        inside = [info for info in listed if self._path_of(info) != folder]
+        refusal = None
+        for info in sorted(inside, key=_is_folder):
+            try:
+                self._connection.info(info["name"])
+            except Exception as error:
+                refusal = error
+            else:
+                return
+        if refusal:
+            raise refusal
+
+    def _is_listed_above(self, key: str) -> bool:
+        above, name = paths.split(self._path(key).rstrip("/"))
+        # An object store's 404 can be believed, and nothing lies above a host.
+        if self._connection.is_object_store or above.endswith("://"):
+            return False
+        self._filesystem.invalidate_cache()
+        try:
+            return name in self.names(above)
+        except Exception as error:
+            if is_not_found(error):
+                return False
+            raise
 
     def _completed(self, info: Info) -> Info | None:
         """None for a file that has gone since it was listed."""
@@ -163,6 +224,14 @@ class Url:
 def _is_incomplete(info: Info) -> bool:
     """A web server's index gives names alone, and SFTP's tells nothing of where a link leads."""
     return bool(info["type"] == "link" or (info["type"] == "file" and info.get("size") is None))
+
+
+def _is_folder(info: Info) -> bool:
+    return bool(info["type"] == "directory")
+
+
+def _is_no_clutter(path: str) -> bool:
+    return not paths.is_clutter(paths.split(path)[1])
 
 
 def _name_of(info: Info) -> str:

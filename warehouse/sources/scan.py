@@ -4,8 +4,8 @@ import glob
 import re
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import IO
 
 from warehouse.parse.limits import Refused
@@ -13,12 +13,13 @@ from warehouse.sources import archive_stamps, paths
 from warehouse.sources.absence import Lookout
 from warehouse.sources.addresses import is_url, origin_of, shown
 from warehouse.sources.files import File, first_line, has_vanished, unreadable
+from warehouse.sources.globbing import Pattern, with_patterns
 from warehouse.sources.listing import Coverage, Listing, Role
 from warehouse.sources.places import Place, as_stored, place_of
 from warehouse.sources.spool import Spool
 from warehouse.sources.torch_files import TorchFiles
 from warehouse.sources.trees import Kind, ListedTree, Tree
-from warehouse.sources.walk import Walk
+from warehouse.sources.walk import Walk, run_dir_of_file
 
 # With more sources than this, trying each prefix costs more than it saves.
 _FEW_SOURCES = 100
@@ -47,7 +48,7 @@ class Scan:
     lookout: Lookout = field(init=False)
     #: The folders that were scanned whole, with the stamp of those that are archives.
     _roots: dict[str, str | None] = field(default_factory=dict)
-    _patterns: dict[str, set[str]] = field(default_factory=dict)
+    _patterns: dict[str, set[Pattern]] = field(default_factory=dict)
     _unlisted: set[str] = field(default_factory=set)
     _beside: dict[str, Tree] = field(default_factory=dict)
     _streams: int = 0
@@ -75,7 +76,7 @@ class Scan:
             if run_dir not in coverage.paths and self._root_over(run_dir):
                 coverage.paths.add(run_dir)
             if self._patterns:
-                coverage.patterns = self._patterns_over(run_dir)
+                listing.coverage = with_patterns(coverage, run_dir, self._patterns_over(run_dir))
             yield listing
         for listing in self._unseen(sorted(unseen)):
             listing.shows_logs = self.with_logs
@@ -126,22 +127,44 @@ class Scan:
             raise FileNotFoundError("no such file or folder")
 
     def _glob(self, source: str, place: Place) -> Iterator[Listing]:
-        from fsspec.utils import glob_translate
-
+        # The folders that the user is in are no part of the pattern, whatever they are called.
         above = paths.lineage(paths.split(place.path)[0])
         root = next(path for path in above if not glob.has_magic(path) or place.kind(path))
-        rest = glob_translate(re.sub(r"\*\*+(?!/|$)|(?<=[^/*])\*\*+", "*", place.path[len(root) :]))
-        pattern = paths.storable(re.escape(root) + rest)
-        matches = place.glob(place.path)
-        if not matches:
-            self.missing[source] = pattern
+        pattern = Pattern(root, place.path[len(root) :])
+        matches, closed = place.glob(pattern)
+        if not (matches or closed):
+            self.missing[source] = paths.storable(pattern.matches)
             raise FileNotFoundError("the pattern matches nothing")
-        for path in matches:
-            # The Trainer may have rotated a match away since the pattern was matched.
-            with suppress(FileNotFoundError):
-                if kind := place.kind(path):
-                    yield from self._path(place, path, kind, max(paths.depth_below(root, path), 1))
+        for path in sorted({*matches, *closed}):
+            depth = max(paths.depth_below(root, path), 1)
+            if path in closed:
+                yield from self._unreadable(path, "folder", depth, closed[path])
+            else:
+                yield from self._match(place, path, depth)
         self._patterns.setdefault(paths.storable(root), set()).add(pattern)
+
+    def _match(self, place: Place, path: str, depth: int) -> Iterator[Listing]:
+        kind = None
+        try:
+            if kind := place.kind(path):
+                yield from self._path(place, path, kind, depth)
+        except FileNotFoundError:  # The Trainer has rotated it away since the pattern was matched.
+            pass
+        except Exception as error:  # One match must not cost the others.
+            yield from self._unreadable(path, kind, depth, error)
+
+    def _unreadable(
+        self, path: str, kind: Kind | None, depth: int, error: Exception
+    ) -> Iterator[Listing]:
+        """Listings that report a path, and keep what is stored from it as it is."""
+        path = paths.storable(path)
+        self._unlisted.add(path)
+        run_dir = paths.run_dir_of(path) if kind == "folder" else run_dir_of_file(path)
+        own_depth = max(depth - paths.depth_below(run_dir, path), 0)
+        yield Listing(run_dir, own_depth, Coverage(failures={path: unreadable(error)}))
+        # A run folder further up may keep its event files there.
+        if (above := paths.run_dir_of_events(path)) != path:
+            yield Listing(above, 0, Coverage(passed_over={path}))
 
     def _path(self, place: Place, path: str, kind: Kind, depth: int) -> Iterator[Listing]:
         if kind == "folder":
@@ -252,9 +275,11 @@ class Scan:
             holder.coverage.failures[archive] = failure
         return listings
 
-    def _patterns_over(self, path: str) -> set[str]:
+    def _patterns_over(self, path: str) -> set[Pattern]:
+        """The patterns that were matched above this path, with no closed folder in between."""
         lineage = paths.lineage(path)
-        return {pattern for above in lineage for pattern in self._patterns.get(above, ())}
+        in_view = [next(lineage), *takewhile(lambda above: above not in self._unlisted, lineage)]
+        return {pattern for above in in_view for pattern in self._patterns.get(above, ())}
 
     def _root_over(self, run_dir: str) -> str | None:
         """The folder or archive that was scanned whole, and that holds this folder."""
@@ -276,7 +301,7 @@ class Scan:
             if root := self._root_over(run_dir):
                 yield Listing(run_dir, 0, Coverage({run_dir}), archive_stamp=self._roots[root])
             elif patterns := self._patterns_over(run_dir):
-                yield Listing(run_dir, 0, Coverage(patterns=patterns))
+                yield Listing(run_dir, 0, with_patterns(Coverage(), run_dir, patterns))
             elif self._is_in_a_vanished_archive(run_dir):
                 yield Listing.empty(run_dir)
 
@@ -286,7 +311,8 @@ class Scan:
         if archive == run_dir:
             return False
         was_in_view = self._root_over(archive) or any(
-            re.fullmatch(pattern, archive) for pattern in self._patterns_over(archive)
+            re.fullmatch(paths.storable(pattern.matches), archive)
+            for pattern in self._patterns_over(archive)
         )
         return bool(was_in_view and self.lookout.look(archive, None).gone)
 
