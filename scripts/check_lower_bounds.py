@@ -20,7 +20,11 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parent.parent
 _BUILDS_AND_QUERIES = ["commands/test_asking.py"]
-_EVENTS = ["logs/test_events.py"]
+_EVENTS = [
+    "logs/test_events.py::test_any_log_of_the_trainers_comes_back_in_single_precision",
+    "logs/test_events.py::test_only_scalars_are_values",
+    "logs/test_events.py::test_no_flipped_bit_becomes_a_value",
+]
 _FRAMES = ["deciding/test_output.py::test_sql_joins_the_caller_s_frames"]
 _PUBLISHING = [
     "serving/test_publish.py::test_types_descriptions_indexes_and_text_that_postgres_cannot_hold"

@@ -8,7 +8,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler
 
 import pytest
-from helpers import ROOT, stored, train_log, write_state
+from helpers import ROOT, stored, train_log, write_file, write_state
 from stores import sftp, web
 
 from warehouse.ingest.result import IngestError
@@ -70,12 +70,14 @@ def check_closing(warehouse, source, rows):
     write_state(source / "wide/a/checkpoint-20", train_log(20, seed=1))
 
     def rows_of_shut():
-        tables = (stored(warehouse, name) for name in ("runs", "state_files"))
+        tables = (stored(warehouse, name) for name in ("runs", "state_files", "saved_models"))
         return [row for table in tables for row in table.rows() if "/shut/" in str(row)]
 
     def check(top, way, closing, shown_top=None):
+        if way != "/**":  # That pattern would name the weights as a state.
+            write_file(source / "shut/a/checkpoint-20/model.safetensors", "weights")
         warehouse.ingest(f"{top}{way}", build=False)
-        assert len(before := rows_of_shut()) == 2
+        assert len(before := rows_of_shut()) == 3
         write_state(source / "wide/a/checkpoint-30", train_log(30, seed=1))
         # If the closed run were taken for gone, it would seem to have moved to this copy.
         write_state(source / "with-copy/a/checkpoint-20", train_log(20))
@@ -88,6 +90,7 @@ def check_closing(warehouse, source, rows):
         assert (result.grown_runs, result.new_runs, result.moved_runs) == (1, 1, 0)
         assert rows_of_shut() == before
         assert warehouse.ingest(f"{top}{way}", build=False).unchanged_runs == 3
+        warehouse.ingest(f"{top}/*", build=False)
         assert (rows("rejects", "path"), rows_of_shut()) == ([], before)
 
     return check
@@ -142,7 +145,7 @@ def test_a_closed_checkpoint_is_not_gone_but_a_deleted_one_is(warehouse, source,
     assert rows("state_files", "global_step", "is_present") == [(10, False), (20, True), (30, True)]
     assert rows("rejects", "path") == [str(closed)]
     shutil.rmtree(closed)
-    warehouse.ingest(f"{source}{way}", build=False)
+    warehouse.ingest(source, build=False)
     assert (rows("rejects", "path"), rows("state_files", "is_present")) == (
         [],
         [False, False, True],
@@ -159,12 +162,12 @@ def test_event_files_in_a_closed_folder_are_not_gone(warehouse, source, rows, wa
         [True],
         [str(source / "a/runs")],
     )
-    warehouse.ingest(f"{source}{way}", build=False)
+    warehouse.ingest(source, build=False)
     assert rows("rejects", "path") == []
 
 
 @pytest.mark.parametrize("way", ["/*/*/*.json", "/**/*.json"])
-def test_the_reject_of_a_folder_behind_a_link_ends_too(warehouse, source, tmp_path, rows, way):
+def test_a_folder_behind_a_link_is_reported_by_that_link(warehouse, source, tmp_path, rows, way):
     write_state(source / "here/a", train_log(20))
     write_state(tmp_path / "scratch/a", train_log(20, seed=1))
     (source / "linked").symlink_to(tmp_path / "scratch")
@@ -172,7 +175,14 @@ def test_the_reject_of_a_folder_behind_a_link_ends_too(warehouse, source, tmp_pa
         warehouse.ingest(f"{source}{way}", build=False)
     assert rows("rejects", "path") == [str(source / "linked/a")]
     assert warehouse.ingest(f"{source}{way}", build=False).new_runs == 1
-    assert rows("rejects", "path") == []
+
+
+def test_a_glob_keeps_the_model_in_a_folder_that_it_only_passes_through(warehouse, source, rows):
+    write_state(source / "a/checkpoint-20", train_log(20))
+    write_file(source / "a/model.safetensors", "weights")
+    warehouse.ingest(source, build=False)
+    warehouse.ingest(f"{source}/*/checkpoint-*/trainer_state.json", build=False)
+    assert rows("saved_models", "path") == [str(source / "a"), str(source / "a/checkpoint-20")]
 
 
 def test_a_plain_name_is_found_in_a_folder_that_may_only_be_entered(warehouse, source):

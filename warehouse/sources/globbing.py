@@ -61,29 +61,18 @@ class Pattern:
 
 @dataclass(slots=True)
 class _GlobCoverage(Coverage):
-    """What a glob saw: its matches outside closed folders, and the folders on its way."""
-
-    run_dir: str = ""
-    routes: set[str] = field(default_factory=set)
+    """A path in a closed folder was not seen, though a pattern may name it."""
 
     def includes(self, path: str) -> bool:
-        if any(
-            above in self.failures or above in self.passed_over for above in paths.lineage(path)
-        ):
-            return False
-        # The reject of a folder that was closed ends once the glob gets in, or the folder is gone.
-        is_own_folder = paths.run_dir_of(path) == self.run_dir
-        if is_own_folder and any(re.fullmatch(route, path) for route in self.routes):
-            return True
-        return Coverage.includes(self, path)
+        closed = {*self.failures, *self.passed_over}
+        return closed.isdisjoint(paths.lineage(path)) and Coverage.includes(self, path)
 
 
-def with_patterns(coverage: Coverage, run_dir: str, patterns: set[Pattern]) -> Coverage:
+def with_patterns(coverage: Coverage, patterns: set[Pattern]) -> Coverage:
     """A run folder's coverage, once these patterns have been matched above it."""
     known = {each.name: getattr(coverage, each.name) for each in fields(Coverage)}
     known["patterns"] = {paths.storable(pattern.matches) for pattern in patterns}
-    routes = {paths.storable(pattern.route) for pattern in patterns}
-    return _GlobCoverage(**known, run_dir=run_dir, routes=routes)
+    return _GlobCoverage(**known)
 
 
 @dataclass

@@ -76,7 +76,7 @@ class Scan:
             if run_dir not in coverage.paths and self._root_over(run_dir):
                 coverage.paths.add(run_dir)
             if self._patterns:
-                listing.coverage = with_patterns(coverage, run_dir, self._patterns_over(run_dir))
+                listing.coverage = with_patterns(coverage, self._patterns_over(run_dir))
             yield listing
         for listing in self._unseen(sorted(unseen)):
             listing.shows_logs = self.with_logs
@@ -301,7 +301,7 @@ class Scan:
             if root := self._root_over(run_dir):
                 yield Listing(run_dir, 0, Coverage({run_dir}), archive_stamp=self._roots[root])
             elif patterns := self._patterns_over(run_dir):
-                yield Listing(run_dir, 0, with_patterns(Coverage(), run_dir, patterns))
+                yield Listing(run_dir, 0, with_patterns(Coverage(), patterns))
             elif self._is_in_a_vanished_archive(run_dir):
                 yield Listing.empty(run_dir)
 
