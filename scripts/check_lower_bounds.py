@@ -1,10 +1,10 @@
 """Checks that the package works with the oldest release of each dependency that it allows.
 
-Usage: .venv/bin/python scripts/check_lower_bounds.py [NAME==VERSION ...]
+Usage: .venv/bin/python scripts/check_lower_bounds.py
 
 It installs exactly the lower bounds in pyproject.toml, those of the extras included, into a
-temporary environment, and runs tests there that use each dependency. An argument replaces one
-bound, to try it out. It needs PostgreSQL's server, since a test that skips proves nothing.
+temporary environment, and runs tests there that use each dependency. It needs PostgreSQL's server,
+since a test that skips proves nothing.
 """
 
 import os
@@ -26,6 +26,7 @@ _EVENTS = [
     "logs/test_events.py::test_no_flipped_bit_becomes_a_value",
 ]
 _FRAMES = ["deciding/test_output.py::test_sql_joins_the_caller_s_frames"]
+_OWN_MODELS = ["runner/test_own_models.py"]
 _PUBLISHING = [
     "serving/test_publish.py::test_types_descriptions_indexes_and_text_that_postgres_cannot_hold"
 ]
@@ -50,10 +51,10 @@ TESTS = {
     "polars": ["flatten/test_entries.py", *_BUILDS_AND_QUERIES],
     "protobuf": _EVENTS,
     "pyarrow": [*_FRAMES, *_PUBLISHING],
-    "pyyaml": ["runner/test_data_tests.py"],
+    "pyyaml": _OWN_MODELS,
     "rich": ["views/test_show.py", "views/test_output.py"],
     "s3fs": _REMOTE,
-    "sqlglot": ["runner/test_data_tests.py"],
+    "sqlglot": _OWN_MODELS,
     "typer": _BUILDS_AND_QUERIES,
     "vl-convert-python": ["views/test_plot.py::test_svg_and_png"],
 }
@@ -101,19 +102,14 @@ def run_tests(python: Path, report: Path) -> None:
         sys.exit("Some tests were skipped, so not every bound was checked.")
 
 
-def main(replacements: list[str]) -> None:
+def main() -> None:
     bounds = lower_bounds()
     if untested := bounds.keys() - TESTS.keys():
         sys.exit(f"Add tests that use {', '.join(sorted(untested))} to TESTS in this script.")
-    for replacement in replacements:
-        name, _, version = replacement.partition("==")
-        if canonicalize_name(name) not in bounds or not version:
-            sys.exit(__doc__)
-        bounds[canonicalize_name(name)] = version
     with tempfile.TemporaryDirectory() as name:
         run_tests(install(Path(name), bounds), Path(name, "report.xml"))
     print(f"The package works with the lower bounds of its {len(bounds)} dependencies.")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()
