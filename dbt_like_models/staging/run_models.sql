@@ -6,11 +6,6 @@ materialized: table
 per_run: true
 unique_key: [run_id, path]
 vars:
-  copy_seconds:
-    default: 60.0
-    description: >-
-      How much older than the last checkpoint a final model may be, as after a copy, and still count
-      as that run's.
   final_save_seconds:
     default: 3600.0
     description: >-
@@ -59,7 +54,7 @@ finals as (
         facts.log_is_cut_short,
         facts.status != 'unfinished' as has_ended,
         state_step is not null and (is_copied_checkpoint or not has_ended) as is_at_its_state,
-        coalesce(seconds_after_training < -$copy_seconds, false) as is_left_over,
+        coalesce(seconds_after_training < -$copy_margin_seconds, false) as is_left_over,
         coalesce(facts.best_checkpoint_step != facts.global_step, false) as best_is_earlier,
         -- The Trainer copies each checkpoint there, so it may hold any, unless it was saved again.
         pushes_to_hub and state_step is null as may_be_a_pushed_copy,

@@ -9,7 +9,7 @@ from warehouse.ingest.changes import UNSETTLED, signature_of
 from warehouse.ingest.evidence import telling_of
 from warehouse.ingest.grouping import group
 from warehouse.ingest.guessed import true_history
-from warehouse.ingest.log_reading import count_logs, new_damage, read_logs
+from warehouse.ingest.log_reading import count_logs, new_warnings, read_logs
 from warehouse.ingest.named import ListedLog
 from warehouse.ingest.news import FolderNews, RunNews
 from warehouse.ingest.reading import Reading
@@ -84,7 +84,7 @@ def update(
         change.rows.retired[table.name].add((run_id,))
     _count(change.result, reading, after, had_rows)
     if logs.files and folder.listing.shows_logs:
-        change.result.warnings += new_damage(folder.before.logs, logs)
+        change.result.warnings += new_warnings(folder.before.logs, logs)
         count_logs(change.result, logs)
     return change, _news(folder, change, heirs, settings)
 
