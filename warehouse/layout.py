@@ -7,6 +7,8 @@ NEXT_DATABASE = "warehouse.next.duckdb"
 #: The database of the build before last, which the next one brings up to date.
 PREVIOUS_DATABASE = ".previous.duckdb"
 LOCK = ".lock"
+#: The lock where the filesystem has none, and the sign that a writer holds the system's lock.
+SOFT_LOCK, LOCK_HELD = f"{LOCK}.soft", f"{LOCK}.held"
 #: The parts of the base tables, a folder for each.
 PARQUET = "parquet"
 #: The parts of the ledger, and a folder for each of the store's other tables.
@@ -27,4 +29,7 @@ INTENT = f"{PENDING}/intent.json"
 
 PART_FOLDERS = (PARQUET, LEDGER_PARTS, INTERNAL, SPARE)
 _DATABASE_FILES = (DATABASE, f"{DATABASE}.wal", NEXT_DATABASE, PREVIOUS_DATABASE)
-OWN_NAMES = frozenset((MANIFEST, LOCK, DAMAGED, WATCH, PENDING, *_DATABASE_FILES, *PART_FOLDERS))
+_LOCK_FILES = (LOCK, SOFT_LOCK, LOCK_HELD)
+OWN_NAMES = frozenset(
+    (MANIFEST, *_LOCK_FILES, DAMAGED, WATCH, PENDING, *_DATABASE_FILES, *PART_FOLDERS)
+)

@@ -3,6 +3,7 @@ description: >-
   The paths that a run's folder has gone by, and those of other models that a run, an adapter or a
   link names, in one spelling. One row per path, role and whoever names it.
 materialized: table
+unique_key: [named_by, role, path, may_be_hub_id]
 columns:
   run_id: The run; NULL for a link, and for an adapter of no run.
   named_by: The run's name, or else the path of the link or adapter.

@@ -90,7 +90,6 @@ def check_closing(warehouse, source, rows):
         assert (result.grown_runs, result.new_runs, result.moved_runs) == (1, 1, 0)
         assert rows_of_shut() == before
         assert warehouse.ingest(f"{top}{way}", build=False).unchanged_runs == 3
-        warehouse.ingest(f"{top}/*", build=False)
         assert (rows("rejects", "path"), rows_of_shut()) == ([], before)
 
     return check
@@ -145,7 +144,7 @@ def test_a_closed_checkpoint_is_not_gone_but_a_deleted_one_is(warehouse, source,
     assert rows("state_files", "global_step", "is_present") == [(10, False), (20, True), (30, True)]
     assert rows("rejects", "path") == [str(closed)]
     shutil.rmtree(closed)
-    warehouse.ingest(source, build=False)
+    warehouse.ingest(f"{source}{way}", build=False)
     assert (rows("rejects", "path"), rows("state_files", "is_present")) == (
         [],
         [False, False, True],
@@ -162,12 +161,12 @@ def test_event_files_in_a_closed_folder_are_not_gone(warehouse, source, rows, wa
         [True],
         [str(source / "a/runs")],
     )
-    warehouse.ingest(source, build=False)
+    warehouse.ingest(f"{source}{way}", build=False)
     assert rows("rejects", "path") == []
 
 
 @pytest.mark.parametrize("way", ["/*/*/*.json", "/**/*.json"])
-def test_a_folder_behind_a_link_is_reported_by_that_link(warehouse, source, tmp_path, rows, way):
+def test_the_reject_of_a_folder_behind_a_link_ends_too(warehouse, source, tmp_path, rows, way):
     write_state(source / "here/a", train_log(20))
     write_state(tmp_path / "scratch/a", train_log(20, seed=1))
     (source / "linked").symlink_to(tmp_path / "scratch")
@@ -175,6 +174,7 @@ def test_a_folder_behind_a_link_is_reported_by_that_link(warehouse, source, tmp_
         warehouse.ingest(f"{source}{way}", build=False)
     assert rows("rejects", "path") == [str(source / "linked/a")]
     assert warehouse.ingest(f"{source}{way}", build=False).new_runs == 1
+    assert rows("rejects", "path") == []
 
 
 def test_a_glob_keeps_the_model_in_a_folder_that_it_only_passes_through(warehouse, source, rows):

@@ -64,7 +64,10 @@ def difference(record: Record, listing: Listing, read_again: Collection[str] = (
 
     def is_as_recorded(path: str) -> bool:
         if path not in states:
-            return not listing.coverage.includes(path)
+            # The only folders in a record are those that were rejected as closed.
+            is_folder = paths.run_dir_of(path) == listing.run_dir
+            has_opened = is_folder and listing.coverage.went_through(path)
+            return not (has_opened or listing.coverage.includes(path))
         was_unreadable = record.rejects.get(path, ("",))[0] == "unreadable"
         must_be_read = path in read_again or was_unreadable or path in newly_named
         return stamps[path] == record.stamps.get(path) and not must_be_read

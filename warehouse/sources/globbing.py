@@ -12,7 +12,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from warehouse.disk import check_enterable
@@ -59,20 +59,13 @@ class Pattern:
         return re.escape(self.root) + str(glob_translate(_STARS_INSIDE_A_NAME.sub("*", rest)))
 
 
-@dataclass(slots=True)
-class _GlobCoverage(Coverage):
-    """A path in a closed folder was not seen, though a pattern may name it."""
-
-    def includes(self, path: str) -> bool:
-        closed = {*self.failures, *self.passed_over}
-        return closed.isdisjoint(paths.lineage(path)) and Coverage.includes(self, path)
-
-
 def with_patterns(coverage: Coverage, patterns: set[Pattern]) -> Coverage:
     """A run folder's coverage, once these patterns have been matched above it."""
-    known = {each.name: getattr(coverage, each.name) for each in fields(Coverage)}
-    known["patterns"] = {paths.storable(pattern.matches) for pattern in patterns}
-    return _GlobCoverage(**known)
+    return replace(
+        coverage,
+        patterns={paths.storable(pattern.matches) for pattern in patterns},
+        routes={paths.storable(pattern.route) for pattern in patterns},
+    )
 
 
 @dataclass

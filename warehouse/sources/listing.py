@@ -37,6 +37,8 @@ class Coverage:
     #: The paths, and patterns of paths, that were scanned whole.
     paths: set[str] = field(default_factory=set)
     patterns: set[str] = field(default_factory=set)
+    #: Patterns of the folders that a glob went through, without scanning them whole.
+    routes: set[str] = field(default_factory=set)
     #: Folders and archives that could not be listed.
     failures: dict[str, Refused] = field(default_factory=dict)
     #: Archives that were passed over. A scan sees that they are there, but not what they hold.
@@ -47,16 +49,24 @@ class Coverage:
     def includes(self, path: str) -> bool:
         if path in self.archives and path not in self.paths:
             return False
-        for above in lineage(path):
-            if above in self.failures or above in self.passed_over:
-                return False
-            if above in self.paths or any(re.fullmatch(p, above) for p in self.patterns):
-                return True
-        return False
+        return not self._is_closed(path) and any(
+            above in self.paths or any(re.fullmatch(pattern, above) for pattern in self.patterns)
+            for above in lineage(path)
+        )
+
+    def went_through(self, folder: str) -> bool:
+        """A glob got into this folder, or saw that it is gone."""
+        return any(re.fullmatch(r, folder) for r in self.routes) and not self._is_closed(folder)
+
+    def _is_closed(self, path: str) -> bool:
+        if not (self.failures or self.passed_over):
+            return False
+        return any(above in self.failures or above in self.passed_over for above in lineage(path))
 
     def absorb(self, other: "Coverage") -> None:
         self.paths |= other.paths
         self.patterns |= other.patterns
+        self.routes |= other.routes
         self.failures |= other.failures
         self.archives |= other.archives
         self.passed_over |= other.passed_over

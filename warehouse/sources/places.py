@@ -5,14 +5,13 @@ import os
 import stat
 from typing import IO, Protocol
 
-from warehouse.disk import check_enterable
 from warehouse.sources import paths
 from warehouse.sources.addresses import is_url, shown
 from warehouse.sources.files import File
 from warehouse.sources.globbing import Closed, DiskSearch, Pattern
 from warehouse.sources.remote import Url
 from warehouse.sources.spool import Spool
-from warehouse.sources.trees import Contents, DiskTree, Kind, Tree
+from warehouse.sources.trees import DiskTree, Kind, Tree
 
 
 class Place(Protocol):
@@ -54,17 +53,9 @@ def as_stored(source: str) -> str:
     return paths.storable(stored + source[len(outer) :].rstrip("/"))
 
 
-class _EnteredTree(DiskTree):
-    """A folder that cannot be entered counts as one that cannot be listed."""
-
-    def list(self, folder: str) -> Contents:
-        check_enterable(folder)
-        return super().list(folder)
-
-
 class Disk:
     def __init__(self, source: str, warehouse_dir: str) -> None:
-        self._tree = _EnteredTree(leave_out=paths.slashed(warehouse_dir))
+        self._tree = DiskTree(leave_out=paths.slashed(warehouse_dir))
         self.path = self._resolve(os.path.expanduser(source))
 
     @staticmethod

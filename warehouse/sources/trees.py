@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple, Protocol
 
+from warehouse.disk import check_enterable
 from warehouse.layout import OWN_NAMES
 from warehouse.sources import paths
 from warehouse.sources.files import File, unreadable
@@ -34,6 +35,7 @@ class DiskTree:
         self._leave_out = leave_out
 
     def list(self, folder: str) -> Contents:
+        check_enterable(folder)
         files, folders, links = [], [], []
         with os.scandir(folder) as entries:
             for entry in entries:

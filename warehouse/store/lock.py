@@ -17,11 +17,10 @@ from pathlib import Path
 
 from warehouse.disk import NO_LOCKS, remove
 from warehouse.errors import WarehouseError
-from warehouse.layout import LOCK
+from warehouse.layout import LOCK, LOCK_HELD, SOFT_LOCK
 
 WAIT_SECONDS = 600.0
 _POLL_SECONDS = 0.05
-_SOFT_LOCK, _HELD = f"{LOCK}.soft", f"{LOCK}.held"
 log = logging.getLogger(__name__)
 
 
@@ -61,7 +60,7 @@ def _try_locking(root: Path, held: ExitStack) -> Path | None:
     """Become the writer until `held` closes, or give the file that shows another writer."""
     from filelock import SoftFileLock, Timeout
 
-    soft_lock, sign = root / _SOFT_LOCK, root / _HELD
+    soft_lock, sign = root / SOFT_LOCK, root / LOCK_HELD
     try:
         if not _take_system_lock(root, held):
             held.enter_context(SoftFileLock(soft_lock, blocking=False))
