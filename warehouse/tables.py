@@ -215,8 +215,17 @@ SAVED_MODELS = Table(
         ),
         "optimizer_bytes": ("BIGINT", "How much of that is the optimizer's state."),
         "modified_at": ("TIMESTAMP", "When its weights, or else its files, were written (UTC)."),
-        "holds_another": ("BOOLEAN", "A folder inside it holds another run or model."),
+        "holds_another": (
+            "BOOLEAN",
+            "Another run or model lies inside it, or an export such as a GGUF file; NULL if a "
+            "folder inside could not be listed.",
+        ),
         "base_model": ("VARCHAR", "The base that its adapter_config.json names."),
+        "base_dir": (
+            "VARCHAR",
+            "Where that base lay on this disk, links followed, when the run folder last changed; "
+            "NULL if it was not found.",
+        ),
         "links_to": ("VARCHAR", "The checkpoint that a link leads into."),
     },
 )

@@ -49,6 +49,15 @@ seconds as (
     inner join winners using (cohort, readiness)
     where ranked.place > 1 and ranked.advice = 'keep'
     qualify ranked.place = min(ranked.place) over (partition by cohort)
+),
+
+-- A model in a folder such as final/ belongs to no run, as nothing says which step it holds.
+inner_models as (
+    select runs.run_id, min(saved_models.path) as path
+    from saved_models
+    inner join runs on regexp_replace(saved_models.path, '/[^/]*$', '') = runs.run_dir
+    where saved_models.kind = 'final' and saved_models.run_id is null
+    group by runs.run_id
 )
 
 select
@@ -65,7 +74,8 @@ select
         '; ',
         case
             when winners.path is null then 'no sound checkpoint on disk has the metric'
-            when winners.availability = 'elsewhere' then 'the weights are elsewhere'
+            when winners.availability = 'elsewhere'
+                then concat('the weights are elsewhere', ', perhaps in ' || inner_models.path)
             when winners.weights is null then 'its files were not listed'
             when winners.availability = 'unknown' then 'its weights are in files of unknown names'
             when winners.readiness > 1 then 'the base of this adapter is not on disk'
@@ -107,3 +117,4 @@ select
 from peaks
 left join winners using (cohort)
 left join seconds using (cohort)
+left join inner_models on winners.run_id = inner_models.run_id

@@ -5,6 +5,12 @@ description: >-
 materialized: view
 per_run: true
 unique_key: [run_id]
+vars:
+  same_save_seconds:
+    default: 1.0
+    description: >-
+      A final model that follows the run's last file by less than this may only have been copied
+      after it, and does not show that the run ended.
 columns:
   state_step: The step of the run's state beside it, if there is one.
   is_copied_checkpoint: The optimizer's state lies beside it, which save_model never writes.
@@ -49,7 +55,11 @@ select
         as seconds_after_last_write,
     coalesce(
         writes.last_checkpoint_at is not null
-        and seconds_after_last_write > 0
+        -- A run that was set to stop early is expected to end so, and any later model will do.
+        and (
+            seconds_after_last_write >= $same_save_seconds
+            or (seconds_after_last_write > 0 and contains(runs.extra, 'early_stopping_patience'))
+        )
         -- Had training ended, a state at its last step beside the model would say so itself.
         and state_step is distinct from runs.global_step
         and not is_copied_checkpoint

@@ -11,14 +11,17 @@ columns:
   has_lowest_eval_loss: It is the best by eval loss, in a run whose primary metric was a guess.
   leading_keys: The log_keys of other eval sets by which it is the best.
 */
-with eval_sets as (
+with eval_keys as (
     select
         run_id,
         log_key,
         series.metric,
         left(log_key, -length(series.metric)) as eval_set,
         names.headline_rank,
-        log_key = run_metrics.primary_key as is_primary
+        log_key = run_metrics.primary_key as is_primary,
+        -- In mnli_accuracy, a first word of unknown meaning may be the name of a set.
+        if(names.is_qualified, regexp_extract(series.metric, '^([^_/]+)[_/]', 1), '') as first_word,
+        if(first_word = '', series.metric, series.metric[length(first_word) + 2:]) as measure
     from staging.eval_series as series
     inner join staging.metric_names as names using (run_id, log_key)
     inner join staging.run_metrics using (run_id)
@@ -26,9 +29,9 @@ with eval_sets as (
 ),
 
 -- Each other eval set has a say by the primary metric's name, by its headline score and its loss.
-other_set_keys as (
+sets_evaluated_apart as (
     select run_id, log_key
-    from eval_sets
+    from eval_keys
     window run as (partition by run_id)
     qualify
         eval_set != max(eval_set) filter (is_primary) over run
@@ -40,8 +43,30 @@ other_set_keys as (
         )
 ),
 
--- A final model never costs a checkpoint its place, and nor do weights of one form cost those of
--- another. So a folder whose weights were deleted cannot displace one that has them.
+-- One evaluation may score several sets: by the primary measure, as in mnli_accuracy and
+-- hans_accuracy, or as sentence-transformers does, in keys such as nq_cosine_ndcg@10.
+sets_evaluated_together as (
+    select run_id, log_key
+    from eval_keys
+    window run as (partition by run_id)
+    qualify
+        first_word not in ('', max(first_word) filter (is_primary) over run)
+        and (
+            measure = max(measure) filter (is_primary) over run
+            or regexp_matches(measure, '^(cosine|dot|pearson|spearman)_') and row_number() over (
+                partition by run_id, eval_set, first_word order by headline_rank, log_key
+            ) = 1
+        )
+),
+
+other_set_keys as (
+    select run_id, log_key from sets_evaluated_apart
+    union
+    select run_id, log_key from sets_evaluated_together
+),
+
+-- Checkpoints are ranked among those with the same form of weights, and final models take no part.
+-- So the best whole model is kept, even where an FSDP checkpoint or an empty folder scored better.
 ranked as (
     select
         run_id,

@@ -40,12 +40,12 @@ needs as (
 
     select
         unnest(list_transform(range(1, len(parts) + 1), lambda n: array_to_string(parts[:n], '/'))),
-        'holds another run'
+        'holds another run or model'
     from runs_in_checkpoints
 
     union
 
-    select path, 'holds another run' from saved_models
+    select path, 'holds another run or model' from saved_models
     where holds_another
 )
 

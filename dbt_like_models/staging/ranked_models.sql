@@ -30,7 +30,7 @@ saved as (
         case
             when models.availability = 'elsewhere' then 4
             when models.availability = 'unknown' then 3
-            when models.weights = 'adapter' and parents.lacks_its_base then 2
+            when models.weights = 'adapter' and baseless.run_id is not null then 2
             else 1
         end as readiness
     from staging.chosen_runs as chosen
@@ -40,7 +40,7 @@ saved as (
         on chosen.run_id = valued.run_id and outcomes.log_key = valued.log_key
     inner join staging.run_models as models
         on valued.run_id = models.run_id and valued.path = models.path
-    left join staging.run_parents as parents on chosen.run_id = parents.run_id
+    left join staging.baseless_adapters as baseless on chosen.run_id = baseless.run_id
     where
         valued.cost is not null
         and models.availability is not null

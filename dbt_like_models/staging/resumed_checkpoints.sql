@@ -12,6 +12,8 @@ columns:
     The two runs are no mere twins from one seed, the other is no backup of this one, and the other
     came first.
 */
+-- Twins from one seed log equal losses, but never an equal runtime. next_timed_prefix stands for a
+-- log up to its next runtime, so two logs that share it are copies up to there.
 with prefixes as materialized (
     select
         *,
@@ -68,10 +70,12 @@ select
     saved.step,
     coalesce(
         case
+            -- In another folder, a shared runtime proves a copied log, unless it is a backup's.
             when child.run_dir != parent.run_dir
                 then
                     saved.holds_a_timing
                     and (parent.duplicate_of is null or parent.output_dir != child.output_dir)
+            -- In one folder, the fork is the run that came later.
             when child.first_ingested_at != parent.first_ingested_at
                 then child.first_ingested_at > parent.first_ingested_at
             else child.last_modified_at > parent.last_modified_at + interval 1 second

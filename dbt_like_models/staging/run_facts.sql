@@ -107,7 +107,8 @@ endings as (
         -- A script can save its model on the way out of a crash, or after a signal.
         logged_status = 'unfinished' and coalesce(final_models.shows_the_end, false)
         and not was_pre_empted and run_launches.end_reason is null as log_is_cut_short,
-        -- Evals are at most global_step apart, and no later checkpoint was better than this one.
+        -- No later eval beat the last checkpoint, and evals are at most global_step apart. So with
+        -- a checkpoint at 60 and a patience of 2, the run stopped by step 180, if it had that far.
         runs.global_step * (1 + try_cast(
             regexp_extract(runs.extra, '"early_stopping_patience":\s*(\d+)', 1) as double
         )) < runs.max_steps as patience_ran_out_early

@@ -9,7 +9,8 @@ columns:
     description: The run whose saved model this one took as its base, or resumed from.
     tests: [not_null, {relationships: runs.run_id}]
   parent_step: The step of that model; NULL for a final model whose step is not known.
-  lacks_its_base: The run is an adapter, and the parent's model that it needs is not on disk.
+  role: How the parent is known; a role of run_paths, or log.
+  is_final_model: The run names the parent's folder, and not a checkpoint in it.
 asserts: [parent_run_id != run_id]
 */
 with names as (
@@ -67,7 +68,10 @@ longest_matches as (
     select
         name_tails.*,
         holders.* exclude (tail),
+        -- For /data/llm/sft, the tail llm/sft is close, and sft alone is not.
         len(tail) >= 2 or tail = parts as is_close,
+        -- The folder sft was written as /home/asr/sft, so it is not the one in that path.
+        has_output_dir and not is_an_output_dir as was_called_otherwise,
         -- Folders are often called after the model on the Hub that was tuned in them.
         may_be_hub_id and not is_an_output_dir and (has_output_dir or len(tail) < 2)
             as is_likely_hub_id
@@ -77,9 +81,10 @@ longest_matches as (
 ),
 
 saves as (
-    select distinct run_id, global_step as step, true as was_saved
+    select run_id, global_step as step, true as was_saved, min(modified_at) as saved_at
     from state_files
     where is_checkpoint
+    group by run_id, global_step
 ),
 
 candidates as (
@@ -89,8 +94,7 @@ candidates as (
         named.path,
         parent.run_id as parent_run_id,
         coalesce(named.step, finals.step) as parent_step,
-        parent.run_dir as parent_dir,
-        named.step as named_step,
+        named.step is null as is_final_model,
         coalesce(saves.was_saved, finals.run_id is not null) as has_the_model
     from longest_matches as named
     inner join runs as child using (run_id)
@@ -103,7 +107,14 @@ candidates as (
         and child.run_dir != parent.run_dir
         and case
             when named.step is null then named.is_close and not named.is_likely_hub_id
-            else saves.was_saved or (named.is_close and parent.global_step >= named.step)
+            when named.is_close then saves.was_saved or parent.global_step >= named.step
+            -- Many folders have a name such as outputs, so nothing may speak against this one.
+            else
+                saves.was_saved
+                and not named.was_called_otherwise
+                and coalesce(
+                    epoch(saves.saved_at - child.last_modified_at) < $copy_margin_seconds, true
+                )
         end
 ),
 
@@ -117,7 +128,7 @@ by_name as (
 ),
 
 by_log as (
-    select run_id, 'log' as role, parent_run_id, step as parent_step
+    select run_id, 'log' as role, parent_run_id, step as parent_step, false as is_final_model
     from staging.resumed_checkpoints
     where is_certain
 ),
@@ -126,31 +137,15 @@ links as (
     select * from by_name
     union all by name
     select * from by_log
-),
-
-missing_bases as (
-    select distinct by_name.run_id
-    from by_name
-    anti join saved_models
-        on
-            by_name.parent_dir = saved_models.run_dir
-            and coalesce(by_name.named_step, -1)
-            = if(saved_models.kind = 'final', -1, saved_models.step)
-            and saved_models.weights not in ('none', 'partial')
-    where by_name.role = 'adapter'
 )
 
-select
-    run_id,
-    links.parent_run_id,
-    links.parent_step,
-    missing_bases.run_id is not null as lacks_its_base
+select run_id, parent_run_id, parent_step, role, is_final_model
 from links
-left join missing_bases using (run_id)
 qualify row_number() over (
     partition by run_id
     order by
-        list_position(['resume', 'log', 'continues', 'adapter', 'base'], links.role),
-        links.parent_step desc,
-        links.parent_run_id asc
+        list_position(['resume', 'log', 'continues', 'adapter', 'base'], role),
+        parent_step desc,
+        parent_run_id asc,
+        is_final_model asc
 ) = 1

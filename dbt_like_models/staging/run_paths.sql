@@ -63,6 +63,9 @@ mentions as (
     select run_id, 'adapter' as role, base_model as written, run_dir as place from saved_models
     where base_model is not null
     union by name
+    select run_id, 'adapter' as role, base_dir as written, run_dir as place from saved_models
+    where base_dir is not null
+    union by name
     select 'link' as role, links_to as written, path as place from saved_models
     where links_to is not null
 ),

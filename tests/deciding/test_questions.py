@@ -90,7 +90,7 @@ def test_checkpoints_gives_the_value_and_a_total_that_is_no_row(grid, cli):
     ]
     told = cli("query", "checkpoints", "-p", f"pattern={params['pattern']}", "-w", grid.path).err
     assert told.startswith("Total: 2 to keep (")
-    assert "and 1 reclaimable (" in told
+    assert ", 1 reclaimable (" in told
 
 
 def test_a_sweep_leads_with_the_real_effect_and_folds_what_varies_as_one(grid):

@@ -13,6 +13,7 @@ from warehouse import Warehouse, WarehouseError
 
 #: The last checkpoint is the best, so nothing of the run's own keeps the others.
 FALLING = [1.0, 0.9, 0.8, 0.7, 0.6]
+LATER = START + 86400
 #: How an adapter may name checkpoint-40 of the run `case/sft`, given the absolute path of `case`.
 SPELLINGS = {
     "absolute": "{top}/sft/checkpoint-40",
@@ -58,7 +59,33 @@ def write_archive(top):
         "resume_from_checkpoint": "/home/me/earlier/checkpoint-60",
         "teacher_model": "teacher/checkpoint-40",
     }
-    train(top / "told/student", FALLING[:1], arguments=arguments)
+    train(top / "told/student", FALLING[:1], arguments=arguments, at=LATER)
+
+    train(top / "common/asr/outputs", FALLING, arguments={"output_dir": "/home/asr/outputs"})
+    train(top / "common/ner/results", FALLING, at=LATER + 3600)
+    for name in ("outputs", "results"):
+        base = f"/home/llm/{name}/checkpoint-40"
+        train(top / f"common/llm/on-{name}", FALLING[:1], "adapter", base=base, at=LATER)
+
+    # The job's folder `models` was a link to `scratch`, and another project has one of that name.
+    train(top / "next-door/other/models/tuned", FALLING)
+    train(top / "next-door/scratch/tuned", FALLING)
+    train(top / "next-door/scratch/lora", FALLING[:1], "adapter", base="models/tuned/checkpoint-40")
+
+    train(top / "exported/served", FALLING)
+    put(top / "exported/served/checkpoint-20/model-f16.gguf", "weights")
+    put(top / "exported/served/checkpoint-60/onnx/model.onnx", "weights")
+
+    log = log_of("scores", FALLING)
+    for entry in (entry for entry in log if "eval_loss" in entry):
+        step = entry["step"]
+        entry["eval_mnli_accuracy"] = step / 200
+        entry["eval_hans_accuracy"] = 0.9 if step == 40 else 0.5
+        entry["eval_nq-dev_cosine_ndcg@10"] = 0.9 if step == 60 else 0.5
+        entry["eval_recall"] = 0.9 if step == 80 else 0.5
+    for step in range(20, 101, 20):
+        tracked = {"metric_for_best_model": "mnli_accuracy"}
+        save_checkpoint(top / "sets/one-evaluation", log, step, arguments=tracked)
 
     itself = {"resume_from_checkpoint": "/data/solo/checkpoint-80", "output_dir": "/data/solo"}
     train(top / "own/solo", FALLING, arguments=itself)
@@ -211,7 +238,7 @@ def test_a_fork_in_one_folder_keeps_the_checkpoint_where_it_parted(built, archiv
 
 
 def test_a_checkpoint_that_holds_a_run_or_a_model_is_kept_however_deep(built, archive):
-    holds = "holds another run"
+    holds = "holds another run or model"
     assert kept(built, archive / "nested/outer") == {20: holds, 40: holds} | LAST
     assert kept(built, archive / "nested/outer/checkpoint-20/ft") == {40: holds} | LAST
 
@@ -226,6 +253,29 @@ def test_the_best_by_each_eval_set_is_kept(built, archive):
         40: "best by eval_wiki_loss",
         80: "best saved, latest",
     }
+
+
+def test_sets_that_one_evaluation_scores_each_keep_their_best(built, archive):
+    assert kept(built, archive / "sets/one-evaluation") == {
+        40: "best by eval_hans_accuracy",
+        60: "best by eval_nq-dev_cosine_ndcg@10",
+        **LAST,
+    }
+
+
+def test_a_checkpoint_that_holds_an_export_is_kept(built, archive):
+    assert kept(built, archive / "exported/served").keys() == {20, 60, 100}
+
+
+def test_the_run_next_door_is_kept_though_the_path_fits_another_whole(built, archive):
+    for folder in ("other/models/tuned", "scratch/tuned"):
+        assert kept(built, archive / "next-door" / folder).keys() == {40, 100}
+
+
+def test_a_common_name_alone_makes_no_parent_that_was_elsewhere_or_came_later(built, archive):
+    for name, folder in {"outputs": "asr/outputs", "results": "ner/results"}.items():
+        assert parent(built, f"common/llm/on-{name}") == (None, None)
+        assert 40 in kept(built, archive / "common" / folder)
 
 
 def test_the_last_weights_and_the_last_to_resume_from_are_kept(built, archive):
@@ -243,6 +293,23 @@ def test_a_checkpoint_that_a_link_leads_to_is_kept(built, archive):
     if not link.is_symlink():
         pytest.skip("links cannot be made here")
     assert kept(built, archive / "linked/target") == {40: f"linked from {link}"} | LAST
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows lets few users make links")
+@pytest.mark.parametrize(
+    "sources", [["exp/*"], ["exp/**"], ["exp/lora", "exp/prod/", "exp/sft"], ["exp/*/*/*.json"]]
+)
+def test_links_count_however_the_sources_are_named(warehouse, tmp_path, sources):
+    sft = tmp_path / "exp/sft"
+    train(sft, FALLING)
+    (tmp_path / "exp/prod").symlink_to("sft/checkpoint-20")
+    (tmp_path / "outside").symlink_to(sft / "checkpoint-40")
+    train(tmp_path / "exp/lora", FALLING[:1], "adapter", base=str(tmp_path / "outside"))
+    put(sft / "checkpoint-60/tokenizer.model", "words")
+    (sft / "checkpoint-100/tokenizer.model").symlink_to("../checkpoint-60/tokenizer.model")
+    warehouse.ingest(*(f"{tmp_path}/{source}" for source in sources))
+    assert kept(warehouse, sft).keys() == {20, 40, 60, 100}
+    assert parent(warehouse, "lora") == ("sft", 40)
 
 
 def test_an_id_on_the_hub_is_not_taken_for_a_folder_of_that_name(built):

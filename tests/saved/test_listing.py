@@ -10,6 +10,8 @@ WEIGHTS = b"w" * 1000
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 440473133\n"
 INDEX = "model.safetensors.index.json"
 FIRST, SECOND = (f"model-0000{number}-of-00002.safetensors" for number in (1, 2))
+FSDP_RANKS = [f"pytorch_model_fsdp_0/__{rank}_0.distcp" for rank in (0, 1)]
+FSDP_INDEX = "pytorch_model_fsdp_0/.metadata"
 STAGE_3 = "global_step20/zero_pp_rank_0_mp_rank_00_model_states.pt"
 STAGE_3_OPTIMIZER = "global_step20/bf16_zero_pp_rank_0_mp_rank_00_optim_states.pt"
 #: For each case: the files beside the state, its weights, and how many are optimizer state.
@@ -28,11 +30,18 @@ FOLDERS = {
     "adapter": (["adapter_model.bin", "adapter_config.json"], "adapter", 0),
     "named adapter": (["a/adapter_model.safetensors", "a/adapter_config.json"], "adapter", 0),
     "adapter with no config": (["adapter_model.safetensors"], "partial", 0),
-    "fsdp": (["pytorch_model_fsdp_0/__0_0.distcp", "optimizer_0/__0_0.distcp"], "fsdp", 1),
+    "fsdp": ([*FSDP_RANKS, FSDP_INDEX, "optimizer_0/__0_0.distcp"], "fsdp", 1),
+    "fsdp with no index": (FSDP_RANKS, "partial", 0),
+    "fsdp without a rank": ([FSDP_RANKS[1], FSDP_INDEX], "partial", 0),
     "fsdp in one file": (["pytorch_model_fsdp.bin", "optimizer.bin"], "fsdp", 1),
     "fsdp and whole": (["pytorch_model_fsdp.bin", "model.safetensors"], "whole", 0),
     "deepspeed": (["global_step20/mp_rank_00_model_states.pt"], "deepspeed", 0),
     "stage 3": ([STAGE_3, STAGE_3_OPTIMIZER], "deepspeed", 1),
+    "stage 3 without a rank's share": (
+        [STAGE_3, STAGE_3_OPTIMIZER, STAGE_3.replace("pp_rank_0", "pp_rank_1")],
+        "partial",
+        1,
+    ),
     "stage 3 stripped": ([STAGE_3], "partial", 0),
     "unknown names": (["mm_projector.bin"], "other", 0),
     "saving on a signal": (["model.safetensors", "checkpoint-is-incomplete.txt"], "partial", 0),
@@ -128,11 +137,15 @@ def test_only_a_model_that_stands_alone_is_named_and_only_once(warehouse, tmp_pa
     save_model(source / "run" / "checkpoint-20" / "ref", "adapter")
     save_model(source / "lone adapter", "adapter")
     save_model(source / "killed" / "checkpoint-20")
+    save_model(source / "run" / "final")
+    put(source / "run" / "final" / "training_args.bin", b"")
     put(source / "data" / "tokens.bin", WEIGHTS)
     warnings = warehouse.ingest(source, build=False).warnings
     assert [warning.partition(": ")[0] for warning in warnings] == [
         str(source / "killed"),
         str(source / "lone adapter"),
+        str(source / "run" / "final"),
     ]
+    assert ["save_strategy" in warning for warning in warnings] == [True, True, False]
     put(source / "lone adapter" / "README.md", "# Notes")
     assert warehouse.ingest(source, build=False).warnings == []

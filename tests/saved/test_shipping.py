@@ -12,6 +12,19 @@ from warehouse import Warehouse
 DIPPING = [0.9, 0.5, 0.55, 0.6]
 ENDED_AT = START + 80 * 60
 BEST = {"best_model_checkpoint": "out/checkpoint-40", "best_metric": 0.5}
+#: For each project, the base of an adapter that beats the project's other run.
+LOST_BASES = {
+    "deleted-run": "{top}/deleted/checkpoint-40",
+    "deleted-subfolder": "{top}/deleted-subfolder/whole/final",
+    "deleted-final": "/cluster/deleted-final/whole",
+    "on-an-orphan": "{top}/orphan/lora/checkpoint-20",
+}
+FOUND_BASES = {
+    "from-the-hub": "org/model",
+    "downloaded": "/cluster/models/llama",
+    "outside-the-sources": "{top.parent}/unscanned/checkpoint-40",
+    "moved": "/cluster/moved/whole/checkpoint-60",
+}
 CRASH = 'Traceback (most recent call last):\n  File "t.py", line 1\nRuntimeError: boom\n'
 
 
@@ -61,6 +74,17 @@ def write_archive(top):
 
     train(top / "orphan/base", DIPPING)
     train(top / "orphan/lora", [0.1], "adapter", base="orphan/base/checkpoint-10")
+    for project, base in LOST_BASES.items():
+        train(top / project / "whole", DIPPING)
+        train(top / project / "lora", [0.1], "adapter", base=base.format(top=top))
+    save_model(top.parent / "unscanned/checkpoint-40")
+    for project, base in FOUND_BASES.items():
+        train(top / project / "whole", DIPPING)
+        train(top / project / "lora", [0.1], "adapter", base=base.format(top=top))
+
+    cut_short(top / "copied-in-order", {}, at=ENDED_AT + 0.01)
+    train(top / "subfolder", DIPPING, "none")
+    save_model(top / "subfolder/final")
 
 
 @pytest.fixture(scope="module")
@@ -134,6 +158,17 @@ def test_an_adapter_whose_base_is_gone_says_so(built):
     assert cautions.startswith("the base of this adapter is not on disk")
 
 
+def test_an_adapter_is_shipped_unless_a_saved_model_that_it_needs_is_gone(built):
+    shipped = dict(built.query("best-checkpoint").select("project", "run_name").rows())
+    assert [shipped[name] for name in LOST_BASES] == [f"{name}/whole" for name in LOST_BASES]
+    assert [shipped[name] for name in FOUND_BASES] == [f"{name}/lora" for name in FOUND_BASES]
+
+
+def test_a_run_with_no_weights_points_to_a_model_in_its_subfolder(built, archive):
+    cautions = built.query("best-checkpoint", {"pattern": "subfolder"})["cautions"][0]
+    assert cautions.startswith(f"the weights are elsewhere, perhaps in {archive}/subfolder/final")
+
+
 def test_only_a_model_saved_after_training_ends_a_run(built):
     statuses = built.sql("select run_name, status from run_summary where max_steps = 100")
     assert dict(statuses.rows()) == {
@@ -142,6 +177,7 @@ def test_only_a_model_saved_after_training_ends_a_run(built):
         "pushed-at-the-end": "ended",
         "pushing": "unfinished",
         "left-over": "unfinished",
+        "copied-in-order": "unfinished",
         "crashed": "unfinished",
     }
 

@@ -134,7 +134,9 @@ def test_a_run_opens_on_its_verdict_its_curve_and_its_checkpoint(page, study_rep
 
     page.open(study_report, "run=speech/dead")
     assert page.texts(".finding b") == ["diverged from step 300"]
-    assert page.texts(".fact")[-1].endswith("None 1 checkpoint on disk, but none is sound.")
+    assert page.texts(".fact")[-1].endswith(
+        "None 1 checkpoint on disk, but none is sound and whole."
+    )
     assert "3 NaN logged as 0" in page.texts("dialog .readout")[1]
     assert page.texts("#attention .what")[0] == "diverged from step 300"
 

@@ -163,6 +163,7 @@ def saved_model_rows(run_dir: str, record: Record) -> list[tuple[Any, ...]]:
                 utc(model.modified_at),
                 model.holds_another,
                 model.base_model,
+                model.base_dir,
                 model.links_to,
             )
             for path, model, run, step, has_state in with_owners(run_dir, record)

@@ -1,6 +1,7 @@
 """A run folder's saved models: keeping their record current, and telling whose each one is."""
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -20,6 +21,10 @@ _COPY_SECONDS = 1.0
 _NO_RECORD = (
     "it holds a model, but no state or log, so it is no run. To leave a record, set "
     "save_strategy to 'steps' or 'epoch', or call trainer.save_state() beside save_model()."
+)
+_INSIDE_A_RUN = (
+    "it holds a model, but no state or log, so its step is not known and it is never offered. "
+    "A run's final model is the one that trainer.save_model() writes into the run's own folder."
 )
 
 
@@ -52,7 +57,12 @@ def models_now(
         path: _with_base(listing, path, model, before.get(path, SavedModel()))
         for path, model in listing.models.items()
     }
-    return unseen | seen
+    bases = {model.base_model for model in seen.values()}
+    base_dirs = {base: _find_base(listing.run_dir, base) for base in bases if base}
+    return unseen | {
+        path: model._replace(base_dir=base_dirs[model.base_model]) if model.base_model else model
+        for path, model in seen.items()
+    }
 
 
 def has_unread_config(models: Mapping[str, SavedModel]) -> bool:
@@ -78,6 +88,20 @@ def _with_base(listing: Listing, path: str, model: SavedModel, old: SavedModel) 
     return model._replace(config_stamp=config.stamp)
 
 
+def _find_base(run_dir: str, base: str) -> str | None:
+    """The folder on this disk that an adapter's base leads to, through any links.
+
+    A relative path was meant from the job's working folder, which is likely above the run's.
+    """
+    # To look at a network path, Windows would log in to whichever host the file names.
+    is_network_path = base[:2].replace("\\", "/") == "//"
+    if is_network_path or not paths.is_local(run_dir) or paths.INSIDE in run_dir:
+        return None
+    places = (os.path.join(above, base) for above in paths.lineage(paths.split(run_dir)[0]))
+    found = next(filter(os.path.isdir, places), None)
+    return found and paths.storable(paths.slashed(os.path.realpath(found)))
+
+
 def unrecorded_model(listing: Listing, before: Record, after: Record) -> list[str]:
     """A warning, when a folder is first seen to hold weights and nothing that makes a run."""
 
@@ -89,7 +113,8 @@ def unrecorded_model(listing: Listing, before: Record, after: Record) -> list[st
         return []
     is_the_trainers = paths.join(listing.run_dir, ARGUMENTS) in listing.files[Role.SIDECAR]
     is_a_part = listing.lies_in_a_model and not is_the_trainers
-    return [] if is_a_part else [f"{listing.run_dir}: {_NO_RECORD}"]
+    warning = _INSIDE_A_RUN if listing.lies_in_a_run else _NO_RECORD
+    return [] if is_a_part else [f"{listing.run_dir}: {warning}"]
 
 
 def with_owners(run_dir: str, record: Record) -> Iterator[Owned]:

@@ -74,6 +74,8 @@ class DiskSearch:
 
     pattern: Pattern
     closed: Closed = field(default_factory=dict)
+    #: The paths that led to a folder whose real path is another.
+    followed: set[str] = field(default_factory=set)
     #: For each folder outside the root that a link led to, the path by which it was reached.
     _reached_as: dict[str, str] = field(default_factory=dict)
 
@@ -132,6 +134,8 @@ class DiskSearch:
     def _follow(self, path: str) -> str:
         """The real path of a folder."""
         real = os.path.realpath(path)
+        if real != path:
+            self.followed.add(path)
         if not paths.is_within(paths.slashed(real), self.pattern.root):
             self._reached_as.setdefault(real, self._below_root(path))
         return real

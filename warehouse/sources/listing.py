@@ -84,6 +84,8 @@ class Listing:
     models: dict[str, SavedModel] = field(default_factory=dict)
     #: The folder above it is a checkpoint or another saved model.
     lies_in_a_model: bool = False
+    #: The folder above it has states of its own or in its checkpoints.
+    lies_in_a_run: bool = False
     #: The stamp of the archive that it lies in, if that was read to its end or is unchanged.
     archive_stamp: str | None = None
     #: False where the scan passed over all but states, and so cannot tell that a log is gone.
@@ -130,6 +132,7 @@ class Listing:
         self.coverage.absorb(other.coverage)
         self.models |= other.models
         self.lies_in_a_model |= other.lies_in_a_model
+        self.lies_in_a_run |= other.lies_in_a_run
         for role, files in other.files.items():
             self.files[role] |= files
 

@@ -5,7 +5,7 @@ The names are those that transformers, PEFT, Accelerate and DeepSpeed write. No 
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -25,14 +25,19 @@ _WHOLE_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _SHARD = re.compile(r"(?:pytorch_)?model[^/]*-(?P<number>\d+)-of-(?P<count>\d+)(?P<suffix>\.\w+)")
 # PEFT puts an adapter that has a name of its own into a folder of that name.
 _ADAPTER = re.compile(r"(?P<folder>[^/]+/)?adapter_model\.(?:safetensors|bin)")
-_FSDP = re.compile(r"pytorch_model_fsdp[^/]*(?:\.bin|/[^/]+\.distcp)")
-_DEEPSPEED = re.compile(r"global_step\d+/(?P<stage_3>zero_pp_rank_)?[^/]*model_states\.pt")
+_FSDP = re.compile(r"pytorch_model_fsdp[^/]*(?:\.bin|/__(?P<rank>\d+)_\d+\.distcp)")
+_FSDP_INDEX = re.compile(r"pytorch_model_fsdp[^/]*/(?:__\d+)?\.metadata")
+# Only at ZeRO stage 3 does each rank write a file of model states.
+_DEEPSPEED = re.compile(r"global_step\d+/(?:zero_pp_rank_(?P<rank>\d+))?[^/]*model_states\.pt")
+_ZERO_PARTITION = re.compile(r"global_step\d+/\w*zero_pp_rank_(?P<rank>\d+)\w*optim_states\.pt")
 _SHARD_FOLDER = re.compile(r"pytorch_model_fsdp.*|global_step\d+")
 _OPTIMIZER = re.compile(
     r"(?:rank\d+-of-\d+-)?optimizer[^/]*\.(?:pt|bin|pdopt)[^/]*"
     r"|optimizer_\d+/.*|global_step\d+/[^/]*optim_states\.pt"
 )
 _TENSOR_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".distcp", ".pdparams", ".gguf")
+#: Formats that a model is converted to for serving, and that the Trainer never writes.
+_EXPORT_SUFFIXES = (".gguf", ".onnx", ".engine", ".plan", ".tflite", ".mlmodel", ".pte")
 _BOOKKEEPING = re.compile(r".*(?:_args|scheduler|scaler|rng_state|random_states)[^/]*")
 # sentence-transformers saves the layers after the first in folders such as 2_Dense.
 _MODULE_FOLDER = re.compile(r"\d+_[A-Z]\w*/")
@@ -59,6 +64,7 @@ class SavedModel(NamedTuple):
     config: str | None = None
     config_stamp: str | None = None
     base_model: str | None = None
+    base_dir: str | None = None
 
 
 def describe_model(files: Files, *, is_listed_whole: bool) -> SavedModel:
@@ -72,12 +78,14 @@ def describe_model(files: Files, *, is_listed_whole: bool) -> SavedModel:
     optimizer = (file.size for name, file in files.items() if _is_optimizer_state(name))
     times = (files[name].modified_at for name in names or files)
     config = min((n for n in files if n.endswith(ADAPTER_CONFIG)), key=len, default=None)
+    holds_another = _holds_another(files, weights)
     return SavedModel(
-        weights,
-        sum(file.size for file in files.values()) if has_sizes else None,
-        sum(optimizer) if has_sizes else None,
-        max((time for time in times if time is not None), default=None),
-        _holds_another(files, weights) or (False if is_listed_whole else None),
+        weights=weights,
+        bytes=sum(file.size for file in files.values()) if has_sizes else None,
+        optimizer_bytes=sum(optimizer) if has_sizes else None,
+        modified_at=max((time for time in times if time is not None), default=None),
+        # A folder that could not be listed may hold anything.
+        holds_another=holds_another if holds_another or is_listed_whole else None,
         config=config,
     )
 
@@ -119,13 +127,25 @@ def _weights_in(tensors: Files, files: Files) -> tuple[Weights, list[str]]:
         outermost = min(adapters, key=lambda adapter: adapter["folder"] or "")
         loads = f"{outermost['folder'] or ''}{ADAPTER_CONFIG}" in files
         return "adapter" if loads else "partial", [outermost[0]]
-    if names := list(filter(_FSDP.fullmatch, tensors)):
-        return "fsdp", names
+    if shards := list(filter(None, map(_FSDP.fullmatch, tensors))):
+        ranks = _ranks_of(shards)
+        loads = not ranks or (_has_no_gap(ranks) and any(map(_FSDP_INDEX.fullmatch, files)))
+        return "fsdp" if loads else "partial", [shard[0] for shard in shards]
     if shards := list(filter(None, map(_DEEPSPEED.fullmatch, tensors))):
-        # At ZeRO stage 3, the weights themselves lie in the files of the optimizer's state.
-        loads = not shards[0]["stage_3"] or any(map(_is_optimizer_state, files))
+        # At ZeRO stage 3, each rank's share of the weights lies in its optimizer's state.
+        ranks, partitions = _ranks_of(shards), _ranks_of(map(_ZERO_PARTITION.fullmatch, files))
+        loads = not ranks or (_has_no_gap(ranks) and ranks == partitions)
         return "deepspeed" if loads else "partial", [shard[0] for shard in shards]
     return "other", []
+
+
+def _ranks_of(shards: Iterable[re.Match[str] | None]) -> set[int]:
+    """The processes that wrote these files; none for a file that holds the work of all."""
+    return {int(shard["rank"]) for shard in shards if shard and shard["rank"]}
+
+
+def _has_no_gap(ranks: set[int]) -> bool:
+    return max(ranks) == len(ranks) - 1
 
 
 def _has_every_shard(shards: list[re.Match[str]]) -> bool:
@@ -138,7 +158,9 @@ def _has_every_shard(shards: list[re.Match[str]]) -> bool:
 
 
 def _holds_another(files: Files, weights: Weights) -> bool:
-    """A folder inside has the record of a run, or a model that is no part of this one."""
+    """It has an export, or in a folder a run's record or a model that is no part of this one."""
+    if any(path.endswith(_EXPORT_SUFFIXES) for path in files):
+        return True
     for path in (path for path in files if "/" in path):
         name = path.rpartition("/")[2]
         if paths.is_state(name) or name == ARGUMENTS or kind_by_name(name):

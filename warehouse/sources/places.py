@@ -17,6 +17,8 @@ from warehouse.sources.trees import DiskTree, Kind, Tree
 class Place(Protocol):
     #: The source as an absolute path or a URL, without credentials.
     path: str
+    #: The links to folders that the source, or a glob, went through. Paths have them resolved.
+    links: set[str]
 
     def kind(self, path: str) -> Kind | None: ...
 
@@ -56,15 +58,22 @@ def as_stored(source: str) -> str:
 class Disk:
     def __init__(self, source: str, warehouse_dir: str) -> None:
         self._tree = DiskTree(leave_out=paths.slashed(warehouse_dir))
+        self.links: set[str] = set()
         self.path = self._resolve(os.path.expanduser(source))
 
-    @staticmethod
-    def _resolve(path: str) -> str:
+    def _resolve(self, path: str) -> str:
         """A link to a file keeps its own name and folder, which say what run it belongs to."""
-        if os.path.isdir(path):
-            return paths.slashed(os.path.realpath(path))
         folder, name = os.path.split(paths.slashed(path).rstrip("/"))
+        if os.path.isdir(path):
+            self._note_if_link(os.path.join(folder, name))
+            return paths.slashed(os.path.realpath(path))
+        self._note_if_link(folder)
         return paths.slashed(os.path.join(os.path.realpath(folder), name))
+
+    def _note_if_link(self, path: str) -> None:
+        if os.path.islink(path):
+            folder, name = os.path.split(path)
+            self.links.add(paths.slashed(os.path.join(os.path.realpath(folder), name)))
 
     def kind(self, path: str) -> Kind | None:
         try:
@@ -81,6 +90,8 @@ class Disk:
         found = search.find()
         if error := search.closed.get(pattern.root):
             raise error
+        for folder in search.followed:
+            self._note_if_link(folder)
         return sorted(set(map(self._resolve, found))), search.closed
 
     def names(self, folder: str) -> list[str]:

@@ -32,6 +32,7 @@ class Url:
         self._filesystem = self._connection.filesystem
         self._spool = spool
         self.path = shown(source).rstrip("/")
+        self.links: set[str] = set()
         # A signature holds for one URL alone, while a password holds for the files below it too.
         key = self._source_key.partition("?")[0] if self._connection.is_web else self._source_key
         key = key.rstrip("/")

@@ -19,7 +19,7 @@ from warehouse.sources.places import Place, as_stored, place_of
 from warehouse.sources.spool import Spool
 from warehouse.sources.torch_files import TorchFiles
 from warehouse.sources.trees import Kind, ListedTree, Tree
-from warehouse.sources.walk import Walk, run_dir_of_file
+from warehouse.sources.walk import Walk, listing_of_link, run_dir_of_file
 
 # With more sources than this, trying each prefix costs more than it saves.
 _FEW_SOURCES = 100
@@ -119,9 +119,10 @@ class Scan:
         if is_url(source):
             self._logins[origin_of(place.path)] = origin_of(source.partition("?")[0])
         if kind:
-            yield from self._path(place, place.path, kind, depth=0)
+            found = self._path(place, place.path, kind, depth=0)
+            yield from _merged(_with_links(found, place)) if place.links else found
         elif glob.has_magic(source):
-            yield from _merged(self._glob(source, place))
+            yield from _merged(_with_links(self._glob(source, place), place))
         else:
             self.missing[source] = re.escape(paths.storable(place.path))
             raise FileNotFoundError("no such file or folder")
@@ -326,6 +327,12 @@ def _into_folder(folder: Listing, archive: File, found: Iterator[Listing]) -> It
         if is_broken_link or not has_vanished(error):
             folder.coverage.failures[archive.path] = unreadable(error)
     yield from found
+
+
+def _with_links(found: Iterator[Listing], place: Place) -> Iterator[Listing]:
+    """The listings, and then those of the links into checkpoints that led to them."""
+    yield from found
+    yield from filter(Listing.shows_anything, map(listing_of_link, sorted(place.links)))
 
 
 def _merged(listings: Iterator[Listing]) -> Iterator[Listing]:

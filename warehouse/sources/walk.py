@@ -1,7 +1,7 @@
 """Sorting a tree's files into run folders."""
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -12,7 +12,6 @@ from warehouse.sources.listing import Coverage, Listing, Role
 from warehouse.sources.model_files import (
     SavedModel,
     describe_model,
-    holds_weights,
     is_shard_folder,
     is_trainer_weights,
 )
@@ -35,6 +34,7 @@ class Walk:
     _ahead: dict[str, Contents] = field(default_factory=dict)
     #: The saved models that have folders inside them.
     _models_with_folders: set[str] = field(default_factory=set)
+    _folders_with_states: set[str] = field(default_factory=set)
 
     def below(self, root: str, depth: int = 0) -> Iterator[Listing]:
         """Every run folder at or below `root`, in order. Raises if `root` cannot be listed."""
@@ -54,6 +54,7 @@ class Walk:
             stored_as = paths.storable(path)
             listing = Listing(stored_as, depth, Coverage({stored_as}))
             listing.lies_in_a_model = paths.split(path)[0] in self._models_with_folders
+            listing.lies_in_a_run = paths.split(path)[0] in self._folders_with_states
             contents = known or self._try_list(path, listing.coverage)
             if known is None or path == root == run_dir:
                 self._collect(listing, path, contents)
@@ -66,6 +67,8 @@ class Walk:
                     inside = self._try_list(child, Coverage())
                 if inside is None or inside.folders:
                     waiting.append((child, depth + 1, inside))
+            if listing.files[Role.STATE]:
+                self._folders_with_states.add(path)
             if listing.shows_anything() or listing.coverage.archives:
                 yield listing
 
@@ -79,6 +82,7 @@ class Walk:
                 contents = self.tree.list(parent)
                 self._collect_beside(listing, parent, contents)
                 self._collect_model(listing, parent, contents)
+                _collect_links(listing, parent, contents.links)
         return listing
 
     def _try_list(self, path: str, coverage: Coverage) -> Contents:
@@ -123,8 +127,7 @@ class Walk:
         if found or paths.storable(path) == listing.run_dir:
             self._collect_beside(listing, path, contents)
         self._collect_model(listing, path, contents)
-        if contents.links:
-            _collect_links(listing, path, contents)
+        _collect_links(listing, path, contents.links)
         if self.with_logs:
             self._collect_logs(listing, path, contents)
 
@@ -193,10 +196,17 @@ class Walk:
         return files, is_listed_whole
 
 
-def _collect_links(listing: Listing, folder: str, contents: Contents) -> None:
-    """Collect the links, to folders and to weights, that lead into a checkpoint elsewhere."""
-    files = set(contents.files)
-    for name in (name for name in contents.links if name not in files or holds_weights(name)):
+def listing_of_link(link: str) -> Listing:
+    """A link that a source went through. It shows nothing unless it leads into a checkpoint."""
+    folder, name = paths.split(link)
+    listing = _part_of_folder(paths.run_dir_of(folder), link, 0)
+    _collect_links(listing, folder, [name])
+    return listing
+
+
+def _collect_links(listing: Listing, folder: str, names: Iterable[str]) -> None:
+    """Collect those of the folder's links that lead into a checkpoint elsewhere."""
+    for name in names:
         link = paths.join(folder, name)
         target = paths.slashed(os.path.realpath(link))
         checkpoint = next(filter(paths.is_checkpoint, paths.lineage(target)), None)
