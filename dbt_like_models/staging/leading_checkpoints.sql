@@ -52,7 +52,8 @@ sets_evaluated_together as (
     qualify
         first_word not in ('', max(first_word) filter (is_primary) over run)
         and (
-            measure = max(measure) filter (is_primary) over run
+            -- A key such as nll_loss is a term of the loss, and not another set's.
+            (measure = max(measure) filter (is_primary) over run and measure != 'loss')
             or regexp_matches(measure, '^(cosine|dot|pearson|spearman)_') and row_number() over (
                 partition by run_id, eval_set, first_word order by headline_rank, log_key
             ) = 1

@@ -68,8 +68,11 @@ longest_matches as (
     select
         name_tails.*,
         holders.* exclude (tail),
+        -- A job most likely ran in a folder above its own, so ./sft would lie in one of those.
+        tail = parts and starts_with(child.run_dir, regexp_replace(holders.run_dir, '[^/]*$', ''))
+            as is_within_reach,
         -- For /data/llm/sft, the tail llm/sft is close, and sft alone is not.
-        len(tail) >= 2 or tail = parts as is_close,
+        len(tail) >= 2 or is_within_reach as is_close,
         -- The folder sft was written as /home/asr/sft, so it is not the one in that path.
         has_output_dir and not is_an_output_dir as was_called_otherwise,
         -- Folders are often called after the model on the Hub that was tuned in them.
@@ -77,6 +80,7 @@ longest_matches as (
             as is_likely_hub_id
     from name_tails
     inner join holders using (tail)
+    inner join runs as child using (run_id)
     qualify len(tail) = max(len(tail)) over (partition by run_id, role, path)
 ),
 

@@ -67,6 +67,9 @@ def write_archive(top):
         base = f"/home/llm/{name}/checkpoint-40"
         train(top / f"common/llm/on-{name}", FALLING[:1], "adapter", base=base, at=LATER)
 
+    train(top / "common/asr/data", FALLING[:1])
+    train(top / "common/llm/on-data", FALLING[:1], "adapter", base="./data/")
+
     # The job's folder `models` was a link to `scratch`, and another project has one of that name.
     train(top / "next-door/other/models/tuned", FALLING)
     train(top / "next-door/scratch/tuned", FALLING)
@@ -276,6 +279,7 @@ def test_a_common_name_alone_makes_no_parent_that_was_elsewhere_or_came_later(bu
     for name, folder in {"outputs": "asr/outputs", "results": "ner/results"}.items():
         assert parent(built, f"common/llm/on-{name}") == (None, None)
         assert 40 in kept(built, archive / "common" / folder)
+    assert parent(built, "common/llm/on-data") == (None, None)
 
 
 def test_the_last_weights_and_the_last_to_resume_from_are_kept(built, archive):
