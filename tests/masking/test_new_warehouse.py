@@ -108,6 +108,37 @@ def test_the_base_of_an_adapter_holds_no_secret(warehouse, tmp_path):
     assert leaks_by_file(warehouse.path) == {}
 
 
+@pytest.mark.parametrize("folder", ["secret=7", "secret=word"])
+def test_a_base_in_a_folder_that_looks_like_a_secret_is_kept(warehouse, tmp_path, folder):
+    base = tmp_path / "out" / folder
+    for step in (20, 40, 60):
+        checkpoint = write_state(base / f"checkpoint-{step}", train_log(step)).parent
+        write_file(checkpoint / "model.safetensors", "weights")
+    adapter = write_state(tmp_path / "out/lora/checkpoint-10", train_log(10, seed=1)).parent
+    write_file(adapter / "adapter_model.safetensors", "weights")
+    config = {"base_model_name_or_path": str(base / "checkpoint-40")}
+    write_file(adapter / "adapter_config.json", json.dumps(config))
+    warehouse.ingest(tmp_path / "out")
+    named = warehouse.sql("select path from staging.named_checkpoints")
+    assert named["path"].to_list() == [str(base / "checkpoint-40")]
+
+
+def test_the_settings_of_a_trial_keep_all_but_their_secrets(warehouse, tmp_path, no_models):
+    settings = {
+        "db_password": "true-LEAKtrue7",
+        "dbpass": "LEAKGlued",
+        "env": [["HF_TOKEN", "LEAKPair"], ["HF_HOME", "cache"]],
+        "upload": ["curl", "-u", "me:LEAKList"],
+        "model_key": "llama-3-8b",
+    }
+    warehouse.ingest(write_state(tmp_path / "a", train_log(20), trial_params=settings))
+    assert set(stored(warehouse, "params").select("name", "value_text").rows()) >= {
+        ("env.1", "HF_HOME,cache"),
+        ("model_key", "llama-3-8b"),
+    }
+    assert leaks_by_file(warehouse.path) == {}
+
+
 def test_folders_that_look_like_secrets_are_still_keys(warehouse, tmp_path):
     folders = [tmp_path / "out" / f"password={word}" for word in ("one", "two")]
     for seed, folder in enumerate(folders):

@@ -1,7 +1,10 @@
-"""Which text is a secret. Every secret here is made up, and spells LEAK or hunter."""
+"""Which text is a secret. Every secret here is made up, and spells LEAK or hunter, or is KEY."""
 
 import json
+import random
 import re
+import shlex
+import string
 
 import polars as pl
 import pytest
@@ -11,6 +14,7 @@ from hypothesis import strategies as st
 from warehouse.secrets import HINT, masked, masked_exception, masked_json, masked_name, masked_value
 
 TAIL = "LEAK0a1B2c3D4e5F6g7H8i9J0k1L2m3N4o"
+KEY = "Zq81xLm0Pw"
 COMMIT = "5f3a9c0e1b7d4a2c8e6f0b9d3a1c7e5f2b8d4a60"
 SECRETS = {
     "https://me:LEAK@git.invalid/org/model@main": "https://***@git.invalid/org/model@main",
@@ -81,6 +85,20 @@ SECRETS = {
     "host=db password=123456 port=1": "host=db password=*** port=1",
     "a -----BEGIN RSA PRIVATE KEY-----\nLEAK\n-----END RSA PRIVATE KEY-----\nb": "a ***\nb",
     "-----BEGIN PRIVATE KEY-----\nLEAK": "***",
+    f"Incorrect API key provided: {KEY}. See": "Incorrect API key provided: ***. See",
+    f"the token was refused: '{KEY}'": "the token was refused: '***'",
+    f"comet_key={KEY} jwt: hunter": "comet_key=*** jwt: ***",
+    "password=true-LEAK7": "password=***",
+    "[('HF_TOKEN', 'hunter'), ('A', 'b')]": "[('HF_TOKEN', '***'), ('A', 'b')]",
+    "sent Basic bWU6aHVudGVy twice": "sent Basic *** twice",
+    "me:hunter2@db.invalid root:hunter@db.invalid": "***@db.invalid ***@db.invalid",
+    "me:hunter@db.invalid:5432": "***@db.invalid:5432",
+    "/runs/secret=hunter/checkpoint-40": "/runs/secret=***/checkpoint-40",
+    "/runs/secret=hunter/sft/final": "/runs/secret=***/sft/final",
+    r"C:\out\secret=hunter\checkpoint-40": r"C:\out\secret=***\checkpoint-40",
+    "secret=hunter/sft/checkpoint-40": "secret=***/sft/checkpoint-40",
+    f"/runs/secret=LE/AK/{KEY}/checkpoint-40": "/runs/secret=***/checkpoint-40",
+    "secret=hun/ter": "secret=***",
 }
 ORDINARY = [
     "http://localhost:8080 refused me@mail.invalid",
@@ -113,6 +131,16 @@ ORDINARY = [
     "git@git.invalid:org/model.git, mailto:me@a.invalid, image:tag@sha256:ab",
     "Why? Basic arithmetic. 59h:30m:19s",
     "/runs/secrets.tar::a/config.json: settings not read.",
+    "/runs/secret=7/checkpoint-40",
+    "runs/use_auth_token=True_lr=0.1/checkpoint-40",
+    "jira_key=ML-1234 model_key: llama-3-8b --task_key MNLI",
+    "basic LoRA-r16 baseline, Basic DeepSpeed config, basic 8xA100-80GB setup",
+    "added token embeddings2024",
+    f"token fix in commit: {COMMIT}",
+    "owner:alice@corp.invalid cc:Bob.Smith@mail.corp.invalid",
+    "['python', '-u', 'train.py', '-p', '8'] docker run -u 1000:1000",
+    "('secret_size', 'large') ['key', 'query']",
+    "wandb login --relogin",
 ]
 
 
@@ -137,6 +165,17 @@ def test_ordinary_text_is_kept(text):
         ("comet_key", "LEAK0a1B", True),
         ("wandb", COMMIT, True),
         ("password", "123456", True),
+        *((name, "hunter", True) for name in ("dbpass", "jwt", "bearer", "token_value")),
+        *(("db_password", value, True) for value in ("true-LEAKtrue7", "null!Pw9", "None.LEAK")),
+        *((name, KEY, True) for name in ("key", "model_key", "cometkey", "vaultpass")),
+        ("heroku_key", "01234567-89ab-cdef-0123-456789abcdef", True),
+        *(("env.0", pair, True) for pair in ("HF_TOKEN,hunter", "LEAK,api_key")),
+        *(("target_modules", pair, False) for pair in ("key,query", "HF_HOME,cache")),
+        *(
+            ("model_key", value, False)
+            for value in ("ML-1234", "llama-3-8b", "gsm8k", "MNLI", "Qwen2.5-7B", "a/v3.tar.gz")
+        ),
+        *((name, "HS256", False) for name in ("bypass", "jwt_algorithm")),
         ("command", "--lr,--token,0.1,hunter", True),
         *((name, "END", False) for name in ("eos_token", "tokenizer", "special_tokens", "author")),
         ("fim_token", "<|fim|>", False),
@@ -156,13 +195,47 @@ def test_json_is_masked_at_any_depth():
     fields = {
         "a": [{"secrets": {"b": ["hunter", True]}, "password": 123456, "seed": 123456}],
         "argv": ["--token", "hunter", "--lr", "0.1"],
-        "env": [{"name": "HF_TOKEN", "value": "hunter"}],
+        "env": [{"name": "HF_TOKEN", "value": "hunter"}, ["HF_TOKEN", "hunter"], ["A", "b"]],
     }
     assert masked_json(fields) == {
         "a": [{"secrets": {"b": ["***", True]}, "password": "***", "seed": 123456}],
         "argv": ["--token", "***", "--lr", "0.1"],
-        "env": [{"name": "HF_TOKEN", "value": "***"}],
+        "env": [{"name": "HF_TOKEN", "value": "***"}, ["HF_TOKEN", "***"], ["A", "b"]],
     }
+
+
+@pytest.mark.parametrize("password", ["hunter", "LEAK LEAK", "LEAK,LEAK!"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "curl -u me:{} https://h.invalid",
+        "curl --user me:{}",
+        "docker login -u me -p {}",
+        "/usr/bin/sshpass -p {} ssh -p 22 host",
+        "mysql -uroot -p{} runs",
+        "redis-cli -a {} ping",
+        "wandb login {}",
+        "wandb login --relogin --host https://h.invalid {}",
+    ],
+)
+def test_a_command_is_masked_however_it_is_spelled(command, password):
+    given, kept = ([word.format(x) for word in command.split()] for x in (password, "***"))
+    for spell in (repr, json.dumps):
+        assert masked(f"Command '{spell(given)}' failed") == f"Command '{spell(kept)}' failed"
+    assert shlex.split(masked(shlex.join(given))) == kept
+    stored_list = ",".join(sorted(given))
+    assert masked_json(given) == masked_value("command", stored_list) == "***"
+    assert pl.Series([repr(given), shlex.join(given), stored_list]).str.contains(HINT).all()
+
+
+@pytest.mark.parametrize(
+    "alphabet", [string.ascii_letters + string.digits, string.ascii_lowercase + string.digits]
+)
+def test_hardly_any_random_key_is_taken_for_words(alphabet):
+    draw = random.Random(0)
+    keys = ["".join(draw.choices(alphabet, k=32)) for _ in range(1000)]
+    assert sum(masked_value("comet_key", key) == key for key in keys) < 10
+    assert sum(masked_exception(key) == key for key in keys) < 10
 
 
 def test_names_that_differ_stay_apart():
@@ -183,6 +256,11 @@ def test_names_that_differ_stay_apart():
         ("wrong password hunter", "wrong password ***"),
         (f"no file /hub/snapshots/{COMMIT}/a in runs/sk-learn-baseline", None),
         ("size 3 must match size 4 in BertForSequenceClassification", None),
+        ("no route to me:hunter@db.invalid", "no route to ***@db.invalid"),
+        ("no /data/hf_datasets/train.json, hf_cache_2024 or hf_checkpoints", None),
+        ("Seq2SeqTrainingArguments.__init__() got 'T5ForConditionalGeneration'", None),
+        ("Qwen2VLForConditionalGeneration is no Wav2Vec2ForSequenceClassification", None),
+        ("Missing key: learning_rate", None),
     ],
 )
 def test_in_an_exception_a_doubt_is_enough(line, kept):
@@ -207,5 +285,6 @@ PIECES = [
 def test_masking_twice_is_masking_once(text):
     for mask in (masked, masked_name, lambda value: masked_value("note", value)):
         assert mask(mask(text)) == mask(text)
+    assert masked_value("note", text) == text or pl.Series([text]).str.contains(HINT).item()
     once = masked_json({text: [text]})
     assert json.dumps(masked_json(once)) == json.dumps(once)

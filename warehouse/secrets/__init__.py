@@ -9,27 +9,32 @@ from functools import lru_cache
 from os.path import commonprefix
 from typing import Any
 
-from warehouse.secrets import names, shapes, urls
-from warehouse.secrets.names import holds_secret, takes_a_secret
-from warehouse.secrets.rule import MASK, applied, rule
+from warehouse.secrets import commands, names, shapes, urls
+from warehouse.secrets.names import holds_secret, is_a_named_secret, takes_a_secret
+from warehouse.secrets.rule import MASK, applied, rule, rule_if
+from warehouse.secrets.words import looks_random, reads_as_words
 
-_HINTED_RULES = (*shapes.RULES, *urls.RULES, *names.RULES)
-_RULES = (*_HINTED_RULES, shapes.RANDOM_WORDS)
+_HINTED_RULES = (*shapes.RULES, *urls.RULES, *names.RULES, *commands.RULES)
+_RULES = (*_HINTED_RULES, *names.NAMING_RULES, shapes.RANDOM_WORDS)
 #: No answer depends on the words of an exception, so there a doubt is enough.
 _RULES_FOR_EXCEPTIONS = (
-    rule(
+    rule_if(
         "-|_|ia|aiza",
-        r"()\b(?:hf_|api_org_|sk-|gh[pousr]_|github_pat_|glpat-|xox.-|A[KS]IA|AIza)"
-        r"(?![a-z]++[_-][a-z])[\w-]{8,}+",
+        r"()\b(?:hf_|api_org_|sk-|gh[pousr]_|github_pat_|glpat-|xox.-|A[KS]IA|AIza)[\w-]{8,}+",
+        lambda word: not reads_as_words(word),
     ),
-    rule("bearer |key", r"(?i)(\bbearer (?!token\b)|key['\"]?\s*+[=:]\s*+(?!['\"]?\*))\S++"),
-    # In https://me:12/34@host the digits may be no port.
+    rule("bearer ", r"(?i)(\bbearer )(?!token\b)\S++"),
+    # A key such as `learning_rate` or `model.norm` is a dict's.
+    rule("key", r"(?i)(key['\"]?\s*+[=:]\s*+)(?!['\"]?(?:\*|(?-i:[a-z]++[_.][a-z])))\S++"),
+    # In https://me:12/34@host the digits may be no port, and me:word@host may be no email address.
     rule("@", r"(://)[^\s/:]++:\d*+/[^\s@:]*+(?=@)"),
+    rule("@", rf"(?i)(?<![^\s'\"=,(])(){urls.LOGIN_WITHOUT_SCHEME}"),
     rule("password", r"(?i)(password['\",]*+\s++(?:is )?)(?!authentication|for\b)\S++"),
-    rule(
+    rule_if(
         "[0-9]",
         r"(?i)()(?<![a-z\d+@])(?<!snapshots/)(?<!resolve/)(?<!commit[ /])(?<!revision[ /=])"
-        r"(?=[a-z+]*+\d)(?=[\d+]*+[a-z])[a-z\d+]{20,}+",
+        r"(?=[a-z+]*+\d)[a-z\d+]{20,}+",
+        looks_random,
     ),
 )
 #: An ASCII character as a URL, JSON or HTML escapes it.
@@ -38,17 +43,21 @@ _ESCAPE_HINT = r"%[0-7]|\\|&amp;"
 #: A URL in the query of another is escaped twice, and once more if JSON holds that.
 _MAX_ESCAPINGS = 3
 _MAX_PASSES = 4
+#: Stands for an option's value where that cannot be told from the other items of a list.
+_SOME_WORD = "word"
 #: Deep in nested JSON, only this much of the end of a dotted name is judged.
 _LONGEST_NAME = 500
-#: Text in which this finds nothing has no secret and names none. With it, polars sifts a whole
-#: column at once.
+#: Text in which this finds nothing has no secret. With it, polars sifts a whole column at once.
 HINT = "|".join(
     (
-        *(f"(?i:{each.hint})" for each in _HINTED_RULES),
+        *(f"(?i:{hint})" for hint in dict.fromkeys(each.hint for each in _HINTED_RULES)),
+        f"(?i:{names.NAMING_HINT})",
         _ESCAPE_HINT,
         shapes.CAPITAL_IN_A_LONG_WORD,
     )
 )
+#: A name in which this finds nothing does not make its value a secret.
+NAME_HINT = f"(?i:{names.NAME_HINT})"
 
 
 def masked(text: str) -> str:
@@ -62,7 +71,7 @@ def masked(text: str) -> str:
 
 
 def masked_exception(line: str) -> str:
-    """As `masked`, but any long word of letters and digits is taken for a key too."""
+    """As `masked`, but any long word that looks random is taken for a key too."""
     return masked(applied(_RULES_FOR_EXCEPTIONS, masked(line)))
 
 
@@ -109,9 +118,18 @@ def masked_value(name: str, value: str) -> str:
     name = masked_name(name)
     if holds_secret(name, value):
         return MASK
-    # A list of texts is stored sorted, so any item of a command line may be the option's value.
-    options = (item for item in value.split(",") if item.startswith("--")) if "," in value else ()
-    return MASK if any(map(takes_a_secret, options)) else masked(value)
+    return MASK if "," in value and _lists_a_secret(value.split(",")) else masked(value)
+
+
+def _lists_a_secret(items: list[str]) -> bool:
+    """A list of texts is stored sorted, so any item may be the value that another one names."""
+    if len(items) == 2 and (is_a_named_secret(*items) or is_a_named_secret(*reversed(items))):
+        return True
+    if options := [item for item in items if item.startswith("--")]:
+        likeliest = next(filter(looks_random, items), _SOME_WORD)
+        if any(takes_a_secret(option, likeliest) for option in options):
+            return True
+    return commands.has_a_password(items)
 
 
 def masked_setting(name: str, text: str, number: float | None) -> tuple[str, str, float | None]:
@@ -130,11 +148,15 @@ def masked_json(value: Any, name: str = "") -> Any:
                 masked_name(key): masked_json(item, f"{name}.{own.get(key, key)}"[-_LONGEST_NAME:])
                 for key, item in value.items()
             }
+        case [str(key), str() | int() as item] if is_a_named_secret(key, str(item)):
+            return [masked_value(name, key), MASK]
         case list() | tuple():
-            options = [item if isinstance(item, str) else "" for item in ("", *value)]
+            texts = [str(item) if isinstance(item, str | int) else "" for item in value]
+            if commands.has_a_password(texts):
+                return MASK
             return [
-                masked_json(item, option if option and takes_a_secret(option) else name)
-                for option, item in zip(options, value, strict=False)
+                MASK if takes_a_secret(option, text) else masked_json(item, name)
+                for option, text, item in zip(("", *texts), texts, value, strict=False)
             ]
         case str():
             return masked_value(name, value)

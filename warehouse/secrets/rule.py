@@ -5,7 +5,7 @@ Its pattern is kept as text, so that a command which meets no secret does not pa
 
 import re
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 MASK = "***"
@@ -22,9 +22,23 @@ def rule(hint: str, pattern: str, by: str | Callable[[re.Match[str]], str] = "")
     return Rule(hint, partial(re.sub, pattern, by or rf"\1{MASK}"))
 
 
+def rule_if(hint: str, pattern: str, is_secret: Callable[[str], bool]) -> Rule:
+    """What the pattern matches after its first group is masked, if `is_secret` agrees."""
+
+    def by(found: re.Match[str]) -> str:
+        return found[1] + MASK if is_secret(found[0][len(found[1]) :]) else found[0]
+
+    return rule(hint, pattern, by)
+
+
 def applied(rules: Iterable[Rule], text: str) -> str:
     lowered = text.lower()
     for each in rules:
-        if re.search(each.hint, lowered):
+        if _finder(each.hint)(lowered):
             text = each.apply(text)
     return text
+
+
+@cache
+def _finder(hint: str) -> Callable[[str], object]:
+    return re.compile(hint).search

@@ -2,7 +2,8 @@
 
 import re
 
-from warehouse.secrets.rule import MASK, rule
+from warehouse.secrets.rule import MASK, rule, rule_if
+from warehouse.secrets.words import looks_random
 
 _PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z ]{0,50}-----|\Z)"
 _TOKEN = "|".join(
@@ -36,23 +37,19 @@ _LONE_WORD = r"(?<![^\s'\"=:,(])()([A-Za-z\d+]{32,}+)(?![\w/\\-]|\.\w)"
 _LAST_WORD_OF_URL = (
     r"(https?://[^\s:/]*+(?::\d++)?[^\s'\"<>,?:]*/)([A-Za-z\d]{20,}+)(?![\w/-]|\.\w)"
 )
-#: Of random letters and digits, a sixth lie in runs of three small letters; of a name, most.
-_MOST_IN_WORDS = 0.4
 
 
-def _if_random(word: re.Match[str]) -> str:
-    """The mask for a word such as q7ZxK2mVb9..., but not for Wav2Vec2ForSequenceClassification."""
-    before, text = word.groups()
-    is_mixed = all(re.search(kind, text) for kind in ("[a-z]", "[A-Z]", r"\d"))
-    in_words = sum(map(len, re.findall("[a-z]{3,}", text))) / len(text)
-    return before + (MASK if is_mixed and in_words < _MOST_IN_WORDS else text)
+def _is_a_key(word: str) -> bool:
+    """A hash is random too, but has letters of one case only."""
+    is_mixed = all(re.search(kind, word) for kind in ("[a-z]", "[A-Z]", r"\d"))
+    return is_mixed and looks_random(word)
 
 
 RULES = (
     rule("private key", _PRIVATE_KEY, MASK),
     rule(_TOKEN_HINT, rf"(?<![A-Za-z\d])(?:{_TOKEN})", MASK),
-    rule("://", _LAST_WORD_OF_URL, _if_random),
+    rule_if("://", _LAST_WORD_OF_URL, _is_a_key),
 )
-RANDOM_WORDS = rule("[a-z0-9+]{32}", _LONE_WORD, _if_random)
+RANDOM_WORDS = rule_if("[a-z0-9+]{32}", _LONE_WORD, _is_a_key)
 #: A random word has a capital, which tells it from a hash. The hint of a rule is blind to that.
 CAPITAL_IN_A_LONG_WORD = "[A-Z][A-Za-z0-9+]{15}|[A-Za-z0-9+]{15}[A-Z]"

@@ -19,6 +19,16 @@ _WITH_REPOSITORY = "github"
 #: A URL within other text ends where the next begins, so that no stretch is searched twice.
 _URL_IN_TEXT = r"(?<![\w+.-])([\w+.-]++)://((?:(?![\w+]{0,12}://)[^\s\"<>])*)"
 _HOST = r"(?:[a-z][\w-]*+(?:\.[\w-]++)*\.[a-z]{2,}\b|\d{1,3}(?:\.\d{1,3}){3}|localhost\b)"
+LOGIN_WITHOUT_SCHEME = (
+    r"(?!mailto:)[\w.-]++:[^\s/@]{1,200}+"
+    rf"(?=@(?:{_HOST}|tcp\(|[a-z][\w-]*+/|[\w-]++:\d{{2,5}}\b))"
+)
+#: `owner:alice@corp.com` has the form of a login. But a person's name stands where the password
+#: would, the first word is no server's account, and neither a port nor a path follows.
+_EMAIL_ADDRESS = (
+    r"(?!(?:root|admin|postgres|user):)[\w.-]++:"
+    r"(?-i:(?:[A-Z]?[a-z]{1,20}+[._+-]?){1,4}+)@[a-z][\w-]*+(?:\.[\w-]++)++(?!/|:\d)"
+)
 #: Over other protocols than HTTP, a shorter login with no password is only a user's name.
 _SHORTEST_TOKEN = 16
 #: The parameters that choose what to fetch. Any other may be part of a signature.
@@ -113,12 +123,7 @@ RULES = (
     rule("://", _URL_IN_TEXT, _without_login),
     # A password with a character that ends a URL in text. Digits after the colon are a port.
     rule("://", rf"(?i)(://)[\w.%-]++:(?!\d++\b)[^\n/@]{{1,200}}+(?=@{_HOST})"),
-    # A login with no scheme before it.
-    rule(
-        "@",
-        r"(?i)(?<![^\s'\"=,(])(/{0,2})(?!mailto:)[\w.-]++:[^\s/@]{1,200}+"
-        rf"(?=@(?:{_HOST}|tcp\(|[a-z][\w-]*+/|[\w-]++:\d{{2,5}}\b))",
-    ),
+    rule("@", rf"(?i)(?<![^\s'\"=,(])(/{{0,2}})(?!{_EMAIL_ADDRESS}){LOGIN_WITHOUT_SCHEME}"),
     rule(r"hook|/t[a-z0-9]+/b|hc-ping|ntfy|with/key", _WEBHOOK, rf"\1/{MASK}"),
     rule(r"\?", rf"(\?)(?=[\w.%-]++=)({_QUERY})", _without_signature),
     # A query that is one long word.

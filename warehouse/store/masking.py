@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from warehouse.secrets import HINT, masked, masked_json, masked_name, masked_value
+from warehouse.secrets import HINT, NAME_HINT, masked, masked_json, masked_name, masked_value
 from warehouse.secrets.rule import MASK
 from warehouse.store.schema import CATALOG, LEDGER
 from warehouse.tables import Table
@@ -55,10 +55,10 @@ def _distinct(texts: pl.Series) -> pl.Series:
     return texts.unique().drop_nulls()
 
 
-def _suspects(texts: pl.Series) -> pl.Series:
+def _suspects(texts: pl.Series, hint: str = HINT) -> pl.Series:
     """The distinct texts that are worth a closer look, which is slow."""
     distinct = _distinct(texts)
-    return distinct.filter(distinct.str.contains(HINT))
+    return distinct.filter(distinct.str.contains(hint))
 
 
 def _replaced(
@@ -71,9 +71,8 @@ def _replaced(
 
 
 def _with_masked_values(frame: pl.DataFrame, name: str, value: str) -> pl.DataFrame:
-    is_suspect = pl.any_horizontal(
-        pl.col(column).is_in(_suspects(frame[column]).to_list()) for column in (name, value)
-    )
+    names, values = _suspects(frame[name], f"{HINT}|{NAME_HINT}"), _suspects(frame[value])
+    is_suspect = pl.col(name).is_in(names.to_list()) | pl.col(value).is_in(values.to_list())
     pairs = frame.select(name, value).filter(is_suspect).drop_nulls().unique()
     changes = [
         (key, old, new) for key, old in pairs.rows() if (new := masked_value(key, old)) != old
