@@ -6,6 +6,7 @@ Never write tests/data/format-2-secrets.tar.xz again.
 import hashlib
 import json
 import os
+import re
 import shutil
 
 import duckdb
@@ -106,6 +107,19 @@ def test_it_then_equals_a_new_warehouse_and_its_runs_grow(warehouse, sources, tm
     planted.put({events: planted.events(50), "state/trainer_state.json": planted.state(50)})
     result = warehouse.ingest(sources)
     assert (result.new_runs, result.grown_runs, result.warnings) == (0, 2, [])
+
+
+def test_each_label_that_is_masked_is_named_once(warehouse, no_models, cli):
+    def labels():
+        parts = pl.read_parquet(warehouse.path / "parquet/labels/*.parquet")
+        return set(parts.select("run_id", "name", "value_text").rows())
+
+    before, run_names = labels(), dict(table(warehouse, "runs", "run_id", "run_name"))
+    error = " ".join(cli("build", "-w", warehouse.path).err.split())
+    changed = {(name, run_names[run_id]) for run_id, name, _ in labels() - before}
+    assert set(re.findall(r"The label (\S+) of (\S+) held", error)) == changed != set()
+    assert leaks_in(error) == set()
+    assert "The label" not in cli("build", "-w", warehouse.path).err
 
 
 def test_a_write_whose_build_fails_masks_it(warehouse, sources):
