@@ -123,6 +123,18 @@ def test_a_base_in_a_folder_that_looks_like_a_secret_is_kept(warehouse, tmp_path
     assert named["path"].to_list() == [str(base / "checkpoint-40")]
 
 
+def test_a_list_in_a_log_entry_keeps_all_but_its_secrets(warehouse, tmp_path, no_models):
+    lists = {
+        "argv": ["train.py", "--epochs", 3, "--token", "LEAKOption"],
+        "env": [["HF_TOKEN", "LEAKPair"], ["HF_HOME", "cache"]],
+        "upload": ["sshpass", "-p", "LEAKCommand"],
+    }
+    warehouse.ingest(write_state(tmp_path / "a", [{"step": 1, "loss": 1.0, **lists}]))
+    kept = set(stored(warehouse, "log_notes")["text"])
+    assert kept == {"train.py", "--epochs", "--token", "HF_TOKEN", "HF_HOME", "cache", "***"}
+    assert leaks_by_file(warehouse.path) == {}
+
+
 def test_the_settings_of_a_trial_keep_all_but_their_secrets(warehouse, tmp_path, no_models):
     settings = {
         "db_password": "true-LEAKtrue7",

@@ -253,6 +253,8 @@ def test_names_that_differ_stay_apart():
         (f"no such user: {COMMIT}", "no such user: ***"),
         ("Bearer abcdefgh, key=hunter", "Bearer *** key=***"),
         ("GET https://me:12/hunter@host/a", "GET https://***@host/a"),
+        ("HTTPBasicAuth('me', 'Zq81xLm0Pw')", "HTTPBasicAuth('me', '***')"),
+        ("no file /tmp/Zq81xLm0Pw/a.json", None),
         ("wrong password hunter", "wrong password ***"),
         (f"no file /hub/snapshots/{COMMIT}/a in runs/sk-learn-baseline", None),
         ("size 3 must match size 4 in BertForSequenceClassification", None),

@@ -36,6 +36,8 @@ _RULES_FOR_EXCEPTIONS = (
         r"(?=[a-z+]*+\d)[a-z\d+]{20,}+",
         looks_random,
     ),
+    # Outside a path or a longer name, even a short word may be a password.
+    rule_if("[0-9]", r"(?<![\w/\\.@+-])()[A-Za-z\d]{10,}+(?![\w/\\-]|\.\w)", shapes.is_a_key),
 )
 #: An ASCII character as a URL, JSON or HTML escapes it.
 _ESCAPE = r"(?:%|\\u00|\\x)([0-7][0-9a-fA-F])|\\([\\/\"'nrt])|&amp;"

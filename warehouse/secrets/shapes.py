@@ -39,7 +39,7 @@ _LAST_WORD_OF_URL = (
 )
 
 
-def _is_a_key(word: str) -> bool:
+def is_a_key(word: str) -> bool:
     """A hash is random too, but has letters of one case only."""
     is_mixed = all(re.search(kind, word) for kind in ("[a-z]", "[A-Z]", r"\d"))
     return is_mixed and looks_random(word)
@@ -48,8 +48,8 @@ def _is_a_key(word: str) -> bool:
 RULES = (
     rule("private key", _PRIVATE_KEY, MASK),
     rule(_TOKEN_HINT, rf"(?<![A-Za-z\d])(?:{_TOKEN})", MASK),
-    rule_if("://", _LAST_WORD_OF_URL, _is_a_key),
+    rule_if("://", _LAST_WORD_OF_URL, is_a_key),
 )
-RANDOM_WORDS = rule_if("[a-z0-9+]{32}", _LONE_WORD, _is_a_key)
+RANDOM_WORDS = rule_if("[a-z0-9+]{32}", _LONE_WORD, is_a_key)
 #: A random word has a capital, which tells it from a hash. The hint of a rule is blind to that.
 CAPITAL_IN_A_LONG_WORD = "[A-Z][A-Za-z0-9+]{15}|[A-Za-z0-9+]{15}[A-Z]"

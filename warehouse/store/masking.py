@@ -21,6 +21,9 @@ _KEYS = re.compile(r"run_name|top_folder|source|path|links_to|.*_id|.*_dir")
 _NAMES = ("name", "log_key", "split", "dataset", "metric")
 #: For each column of values, the column that names them.
 _NAMED_BY = {"value_text": "name", "text": "log_key"}
+#: The end of a key such as `argv.2`.
+_LIST_ITEM = r"\.\d+$"
+_NAMES_THE_NEXT_ITEM = f"^-|login|{NAME_HINT}"
 _JSON = "extra"
 _CALLBACKS = "stateful_callbacks"
 #: How `runs.extra` spells the numbers that JSON has no way to write.
@@ -34,7 +37,7 @@ def masked_rows(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
         return frame
     texts = (name for name, dtype in frame.schema.items() if dtype in (pl.String, pl.Enum))
     columns = [name for name in texts if not _KEYS.fullmatch(name)]
-    rows = frame
+    rows = _with_masked_lists(frame) if {"log_index", "text"} <= {*frame.columns} else frame
     for column in columns:
         if _NAMED_BY.get(column) in columns:
             rows = _with_masked_values(rows, _NAMED_BY[column], column)
@@ -78,6 +81,27 @@ def _with_masked_values(frame: pl.DataFrame, name: str, value: str) -> pl.DataFr
         (key, old, new) for key, old in pairs.rows() if (new := masked_value(key, old)) != old
     ]
     return _changed(frame, name, value, changes)
+
+
+def _with_masked_lists(notes: pl.DataFrame) -> pl.DataFrame:
+    """A logged list has a row for each item, and one item may name the next, as `-p` does."""
+    key, text = pl.col("log_key").cast(pl.String), pl.col("text")
+    lists = (
+        notes.with_row_index("row")
+        .filter(key.str.contains(_LIST_ITEM))
+        .group_by("run_id", "log_index", key.str.replace(_LIST_ITEM, ""), maintain_order=True)
+        .agg("row", text)
+        .filter(text.list.eval(pl.element().str.contains(_NAMES_THE_NEXT_ITEM)).list.any())
+    )
+    secret_rows = []
+    for rows, items in lists.select("row", "text").rows():
+        cleaned = masked_json(items)
+        cleaned = [MASK] * len(items) if cleaned == MASK else cleaned
+        changes = zip(rows, items, cleaned, strict=True)
+        secret_rows += [row for row, old, new in changes if new == MASK != old]
+    if not secret_rows:
+        return notes
+    return notes.with_columns(notes["text"].clone().scatter(secret_rows, MASK))
 
 
 def _with_masked_datasets(frame: pl.DataFrame) -> pl.DataFrame:
