@@ -259,7 +259,8 @@ LAUNCHES = Table(
         "end_reason": (
             "VARCHAR",
             "How console output says that it died: out_of_memory, time_limit, preempted, nccl, "
-            "interrupted, or `exception: ` and the exception's last line.",
+            "interrupted, `exception: ` and the exception's last line, or `died: ` and the signal "
+            "or exit code.",
         ),
         "place_in_log": ("BIGINT", "Numbers the trainings of one log from 0, whatever their runs."),
     },

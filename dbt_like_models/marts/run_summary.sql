@@ -29,7 +29,8 @@ columns:
   resumes: How many resumes its logs show; NULL if it has no log but its state.
   end_reason: >-
     How an unfinished run died, where its console output says: out_of_memory, time_limit, preempted,
-    nccl, interrupted, or `exception: ` and the exception's last line.
+    nccl, interrupted, `exception: ` and the exception's last line, or `died: ` and the signal or
+    exit code.
 asserts: [gap >= 0]
 */
 with primaries as (

@@ -29,14 +29,14 @@ select
     regexp_extract(path, '[^/]*$') as log_name,
     faulty_files.run_dir,
     faulty_files.modified_at,
-    end_reason,
+    endings.end_reason,
     concat(
-        coalesce(ending_words.words, 'It raised an exception'),
+        ending_words.words,
         ' before its first entry.',
-        nullif(regexp_extract(end_reason, '^exception:( .*)', 1), ''),
+        nullif(regexp_extract(endings.end_reason, '^\w+:( .*)', 1), ''),
         ' See ',
         path
     ) as evidence
 from endings
 left join staging.faulty_files using (path)
-left join staging.ending_words using (end_reason)
+left join staging.ending_words on split_part(endings.end_reason, ':', 1) = ending_words.end_reason

@@ -25,6 +25,7 @@ from warehouse.parse.limits import Refused
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9\n    train()\n'
 SLURM = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-01-01T00:00:00 {}***\n"
+SHELL, SRUN = "/var/spool/job1/slurm_script: line 12: ", "srun: error: n1: task 0: "
 
 
 def steps(kind, content):
@@ -221,6 +222,55 @@ class TestConsole:
                 "exception: OSError",
             ),
             ("line 9: 1 Segmentation fault  (core dumped) a\n", "exception: Segmentation fault"),
+            (f"{TRACEBACK}LossSpike: loss too high\n", "exception: LossSpike: loss too high"),
+            (f"{TRACEBACK}socket.timeout: timed out\n", "exception: socket.timeout: timed out"),
+            (f"{TRACEBACK}INFO: saving\nNote: slow\nOSError: a\n", "exception: OSError: a"),
+            (
+                "".join(f"node-1: {line}\n" for line in f"{TRACEBACK}Diverged".split("\n")),
+                "exception: Diverged",
+            ),
+            (
+                '  File "a.py", line 1\n    x = (\n        ^\nSyntaxError: never closed\n',
+                "exception: SyntaxError: never closed",
+            ),
+            ("The model's answer gave SyntaxError: invalid syntax\n", None),
+            (f"{SHELL}48213 Killed      python train.py\n{SRUN}Killed\n", "died: Killed"),
+            (f"{SHELL}48213 Killed      $CMD\n{SRUN}Exited with exit code 137\n", "died: Killed"),
+            (" 35%|#| 35/100 [00:01<00:01, 9.00it/s]Killed\n", "died: Killed"),
+            (f"{SHELL}48213 Aborted     (core dumped) python train.py\n", "died: Aborted"),
+            ("terminate called after throwing an instance of 'c10::Error'\n", "died: Aborted"),
+            ("Bus error (core dumped)\n", "exception: Bus error"),
+            ("Fatal Python error: Bus error\n", "exception: Fatal Python error: Bus error"),
+            ("Terminated\n", "interrupted"),
+            (f"{SRUN}Exited with exit code 134\n", "died: Exit code 134"),
+            (f"{SRUN}Out Of Memory\n", "out_of_memory"),
+            (f"{SLURM.format('')}{SRUN}Killed\n", "interrupted"),
+            (f"{TRACEBACK}OSError: a\n{SRUN}Exited with exit code 1\n", "exception: OSError: a"),
+            ("Watchdog caught collective operation timeout\nAborted (core dumped)\n", "nccl"),
+            ("Exited with exit code 2.\n", "died: Exit code 2"),
+            ("[ERROR] ['python', 'train.py'] exits with return code = -9\n", "died: Killed"),
+            (
+                "api.py:826] failed (exitcode: -9) local_rank: 0 (pid: 8) of binary: python\n"
+                f"{TRACEBACK}torch.distributed.elastic.errors.ChildFailedError: \n",
+                "died: Killed",
+            ),
+            (
+                "mpirun noticed that process rank 2 with PID 0 on node a exited on signal 9 "
+                "(Killed).\n",
+                "died: Killed",
+            ),
+            (
+                "=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES\n",
+                "died: A process failed",
+            ),
+            (f"{SHELL}torchrun: command not found\n", "exception: torchrun: command not found"),
+            ("/bin/python3: No module named trl\n", "exception: python3: No module named trl"),
+            ("run.py: error: unrecognized: -x\n", "exception: run.py: error: unrecognized: -x"),
+            (f"{SHELL}module: command not found\n", None),
+            (f"{SHELL}48213 Killed      nvidia-smi -l 5\n", None),
+            (f"{SHELL}48213 Terminated  python monitor.py\n", None),
+            ("Sample: Two Killed in Crash\nLabel: Aborted\nexits with return code = 0\n", None),
+            (f"{SRUN}Exited with exit code 1\n{printed(losses(40, first=40))}", None),
             ("NCCL INFO Connected. A sample about being out of memory. ValueError: no\n", None),
         ],
     )

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 UNSETTLED = ""
 # Raise this when a scan begins to list files that it passed over, so that every stored folder and
 # archive is looked into again.
-_SCAN_VERSION = 4
+_SCAN_VERSION = 5
 
 
 def signature_of(listing: Listing) -> str:
@@ -80,7 +80,7 @@ def difference(record: Record, listing: Listing, read_again: Collection[str] = (
 
 def has_changed(log: LogFile | None, file: File) -> bool:
     """The log must be read. One that could not be is tried at every ingest."""
-    return log is None or log.stamp != file.stamp or log.is_unreadable
+    return log is None or log.stamp != file.stamp or log.is_unreadable or log.has_outdated_readout
 
 
 def log_beside(state: File, listing: Listing) -> File | None:

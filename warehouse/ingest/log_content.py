@@ -4,7 +4,12 @@ from dataclasses import replace
 from itertools import dropwhile
 
 from warehouse.ingest.evidence import probes_of
-from warehouse.ingest.log_files import ENDED_EARLY, LAST_LAUNCH_ENDED_EARLY, LogFile
+from warehouse.ingest.log_files import (
+    CONSOLE_READER_VERSION,
+    ENDED_EARLY,
+    LAST_LAUNCH_ENDED_EARLY,
+    LogFile,
+)
 from warehouse.logs import console
 from warehouse.logs.console_launches import ending_of
 from warehouse.logs.endings import gravest
@@ -25,7 +30,7 @@ def with_new_content(log: LogFile, file: File) -> tuple[LogFile, bool]:
             readout, seal = Readout.load(stream.read()), NO_SEAL
         else:
             # A file that has changed without growing was written over, perhaps only in part.
-            goes_on = earlier is not None and file.size > log.size
+            goes_on = file.size > log.size and not log.has_outdated_readout
             readout, seal = read_log(
                 log.kind,
                 stream,
@@ -42,6 +47,7 @@ def with_new_content(log: LogFile, file: File) -> tuple[LogFile, bool]:
         readout=readout.dump(),
         size=file.size,
         seal=seal,
+        reader_version=CONSOLE_READER_VERSION,
         launches=len(launches),
         detail=_detail(log.kind, readout, launches),
         probes=tuple(token for by_loss, by_time in probes for token in (*by_loss, *by_time)),

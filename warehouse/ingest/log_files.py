@@ -16,6 +16,9 @@ _NO_FAULT = ("empty", "unsupported")
 #: staging.failed_launches looks for these words, and stored rows hold them.
 ENDED_EARLY = "It ended before its first entry: "
 LAST_LAUNCH_ENDED_EARLY = "Its last launch ended before its first entry: "
+#: Raise this when the reader of console output learns to note more, so that stored logs are read
+#: again from their start. Raise the scan's version in `changes` with it.
+CONSOLE_READER_VERSION = 1
 
 
 class Verdict(NamedTuple):
@@ -48,6 +51,8 @@ class LogFile:
     #: See `Readout.dump` and `read_log`.
     readout: bytes = b""
     seal: str = ""
+    #: The CONSOLE_READER_VERSION at the time that it was last read.
+    reader_version: int = 0
     #: How many launches it holds, and what was left out of it.
     launches: int = 0
     detail: str | None = None
@@ -69,6 +74,11 @@ class LogFile:
     @property
     def is_unreadable(self) -> bool:
         return self.refusal is not None and self.refusal[0] == "unreadable"
+
+    @property
+    def has_outdated_readout(self) -> bool:
+        is_read_console = self.kind == Kind.CONSOLE and bool(self.readout) and not self.refusal
+        return is_read_console and self.reader_version < CONSOLE_READER_VERSION
 
     @property
     def is_lost(self) -> bool:

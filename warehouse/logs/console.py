@@ -9,8 +9,16 @@ from itertools import repeat
 from typing import IO
 
 from warehouse.logs import swift
+from warehouse.logs.console_bars import BarFollower
 from warehouse.logs.durations import seconds_in
-from warehouse.logs.endings import LONGEST_EXCEPTION_LINE, NOTICES, ending_in
+from warehouse.logs.endings import (
+    LONGEST_EXCEPTION_LINE,
+    NOTICES,
+    as_exception,
+    ending_in,
+    unlabelled,
+)
+from warehouse.logs.exit_reports import REPORTS, Report
 from warehouse.logs.json_files import DATA_SIZES
 from warehouse.logs.launch import as_step
 from warehouse.logs.limits import (
@@ -26,6 +34,7 @@ from warehouse.logs.text import numbers_in, pieces
 from warehouse.parse.limits import check_limit
 
 #: The kinds of remark. A redraw is the progress bar as it was drawn again after a train entry.
+#: An exception is any error that the job may have outlived. After a notice, the job is over.
 START, SETTING, REDRAW, RESULTS, EXCEPTION, NOTICE = (
     *("start", "setting", "redraw", "results", "exception", "notice"),
 )
@@ -46,6 +55,8 @@ _RESULT = re.compile(rb"\r?\n +(\w[\w/@.-]{0,200}) *= *(\S+)")
 _SURVIVED = re.compile(rb"Exception in thread|Exception ignored|--- Logging error")
 #: And these, with a blank line, before one that belongs to the traceback above.
 _CHAINED = (b"another exception occurred:", b"the following exception:")
+#: A script that does not parse has no traceback: only the file and line, and a mark below it.
+_PLACE_OF_A_SYNTAX_ERROR = re.compile(rb'File "[^\n]*", line \d+\r?\n|\^\r?\n')
 _NEXT_LINE = re.compile(rb"\n([^\n]+)")
 #: An entry comes with a progress bar or two.
 _MAX_LINES_LOOKED_AT = 3 * MAX_LINES
@@ -72,6 +83,9 @@ class _Reader:
         #: Where the search for an exception's line ended, so that no stretch is searched twice.
         self._searched_to = 0
         self._is_in_a_traceback = self._is_in_a_table = self._was_survived = False
+        #: What a launcher put before each line of this traceback, and the last line that was seen.
+        self._label, self._line_above = b"", ""
+        self._bars, self._bars_seen_to = BarFollower(notebook), 0
         # Each pattern starts with fixed text, which makes the search for it fast.
         self._handlers: dict[re.Pattern[bytes], Callable[[_Found], None]] = {
             re.compile(rb"\{'[^\r\n]*"): self._entry,
@@ -83,13 +97,18 @@ class _Reader:
             re.compile(rb"Num (Epochs) = ([\d,]{1,19})"): self._setting,
             re.compile(rb"\n(logging_steps|num_train_epochs)=([\d.]{1,19}),"): self._setting,
             re.compile(rb"Traceback \(most recent call last\)"): self._traceback,
+            re.compile(rb"SyntaxError: [^\r\n]*"): self._syntax_error,
+            re.compile(rb"IndentationError: [^\r\n]*"): self._syntax_error,
+            re.compile(rb"TabError: [^\r\n]*"): self._syntax_error,
             **{notice: partial(self._notice, ending) for notice, ending in NOTICES.items()},
+            **{report.words: partial(self._report, report) for report in REPORTS},
         }
 
     def take(self, offset: int, piece: bytes) -> None:
         carried = len(self._carried)
         self._text, self._offset = self._carried + piece, offset - carried
         self._carried, self._entry_end, self._searched_to = b"", 0, 0
+        self._bars_seen_to = carried
         if self._is_in_a_traceback and not self._is_in_a_table:
             self._find_exception(0)
         searches = (
@@ -99,6 +118,7 @@ class _Reader:
         for found, handle in merge(*searches, key=lambda item: item[0].start()):
             self._count_line()
             handle(found)
+        self._follow_bars(len(self._text))
         # The bar that follows an entry, and a setting, are known by the end of the line before.
         self._carried = self._carried or self._text[-len(b"}\r\n") :]
         self._earlier = self._before(len(self._text) - len(self._carried))
@@ -171,10 +191,11 @@ class _Reader:
             self._carried = self._text[found.start() :]
 
     def _traceback(self, found: _Found) -> None:
-        *_, second_above, above, _ = (b"\n\n" + self._before(found.start())).rsplit(b"\n", 3)
+        *_, second_above, above, label = (b"\n\n" + self._before(found.start())).rsplit(b"\n", 3)
         if not second_above.rstrip().endswith(_CHAINED):
             self._was_survived = _SURVIVED.search(above) is not None
         if found.start() >= self._searched_to and not self._was_survived:
+            self._label, self._line_above = label, ""
             self._find_exception(found.end())
 
     def _find_exception(self, position: int) -> None:
@@ -183,11 +204,12 @@ class _Reader:
         for line in _NEXT_LINE.finditer(self._text, position):
             self._count_line()
             self._searched_to = line.end()
-            if ending := ending_in(line[1].decode(errors="replace")):
-                self._exception_bytes += min(len(line[1]), LONGEST_EXCEPTION_LINE)
-                check_limit(self._exception_bytes, MAX_EXCEPTION_BYTES, "bytes of error messages")
-                self._notebook.remark(EXCEPTION, ending)
+            text = unlabelled(line[1].removeprefix(self._label))
+            if ending := ending_in(text, self._line_above):
+                self._count_message(line[1])
+                self._note_error(EXCEPTION, ending, line.start())
                 return
+            self._line_above = text
             has_gone_on = b"{'" in line[1] and _could_be_an_entry(line[1])
             if has_gone_on or line.end() - position > _LONGEST_TRACEBACK:
                 return
@@ -197,8 +219,38 @@ class _Reader:
         self._lines += 1
         check_limit(self._lines, _MAX_LINES_LOOKED_AT, "lines of entries, bars and errors")
 
-    def _notice(self, ending: str, _: _Found) -> None:
-        self._notebook.remark(NOTICE, ending)
+    def _count_message(self, message: bytes) -> None:
+        self._exception_bytes += min(len(message), LONGEST_EXCEPTION_LINE)
+        check_limit(self._exception_bytes, MAX_EXCEPTION_BYTES, "bytes of error messages")
+
+    def _syntax_error(self, found: _Found) -> None:
+        above = self._before(found.start())
+        ends_a_traceback = found.start() < self._searched_to or (
+            self._was_survived and b", in " in above
+        )
+        if not ends_a_traceback and _PLACE_OF_A_SYNTAX_ERROR.search(above):
+            self._count_message(found[0])
+            self._note_error(EXCEPTION, as_exception(unlabelled(found[0])), found.start())
+
+    def _report(self, report: Report, found: _Found) -> None:
+        line_before = self._before(found.start()).rpartition(b"\n")[2]
+        if ending := report.ending_of(found, line_before):
+            self._count_message(found[0])
+            self._note_error(EXCEPTION, ending, found.start())
+
+    def _notice(self, ending: str, found: _Found) -> None:
+        self._note_error(NOTICE, ending, found.start())
+
+    def _note_error(self, kind: str, ending: str, position: int) -> None:
+        self._follow_bars(position)
+        self._bars.see_error()
+        self._notebook.remark(kind, ending)
+
+    def _follow_bars(self, position: int) -> None:
+        """Once a file has entries, they show whether the job went on, and bars are not needed."""
+        if not self._notebook.ends and position > self._bars_seen_to:
+            self._bars.see_text(self._text[self._bars_seen_to : position])
+            self._bars_seen_to = position
 
 
 def _progress(step: bytes, total: bytes, elapsed: bytes) -> tuple[int, int, float]:

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from warehouse.logs import console
+from warehouse.logs import console, console_bars
 from warehouse.logs.console import BAR_STEP, BAR_TOTAL, IS_ROUNDED
 from warehouse.logs.console_steps import Clues, filled, total_steps, train_steps
 from warehouse.logs.endings import gravest
@@ -152,6 +152,40 @@ def ending_of(readout: Readout) -> str | None:
     """The ending of a file that holds no entry, such as a job's separate standard error."""
     kinds = (console.EXCEPTION, console.NOTICE)
     return gravest(remark.content for remark in readout.remarks if remark.kind in kinds)
+
+
+class Death(NamedTuple):
+    """One end of a job, in a file that holds no entry."""
+
+    ending: str
+    #: What the bars did next: RESTARTED or OTHER_BAR of `console_bars`, or None for neither.
+    sequel: str | None
+
+
+def deaths_in(readout: Readout) -> list[Death]:
+    """Each time that a job died, as its separate standard error tells it."""
+    deaths: list[Death] = []
+    errors: list[Remark] = []
+    sequel = None
+
+    def close() -> None:
+        if ending := gravest(error.content for error in errors):
+            deaths.append(Death(ending, sequel))
+
+    for remark in readout.remarks:
+        match remark.kind:
+            case console.EXCEPTION | console.NOTICE:
+                if sequel:
+                    close()
+                    errors, sequel = [], None
+                errors.append(remark)
+            case console_bars.RESTARTED | console_bars.OTHER_BAR:
+                sequel = remark.kind
+            case console_bars.WENT_ON:
+                # A job trains on for some seconds after the scheduler's notice, and then dies.
+                errors, sequel = [error for error in errors if error.kind == console.NOTICE], None
+    close()
+    return deaths
 
 
 def _launch(draft: _Draft) -> Launch:
