@@ -13,6 +13,7 @@ from warehouse.ingest.evidence import Agreement, compare
 from warehouse.ingest.joining.piece import Piece
 from warehouse.ingest.joining.placing import placed
 from warehouse.ingest.joining.training import Chain, Training, resume_steps, telling_of_chain
+from warehouse.logs.names import Kind
 from warehouse.sources import paths
 
 T = TypeVar("T")
@@ -114,9 +115,17 @@ def _among_rivals(fits: list[Fit]) -> tuple[list[Fit], list[Fit]]:
         return fit.agreement.timing, int((steps <= fit.chain[-1].last).sum())
 
     best = _best(beginners, merit)
+    # A job that wrote over another's output, and got as far, wrote over its checkpoints too.
+    best = [fit for fit in best if not any(_wrote_over(rival, fit) for rival in best)]
     winner = best[0].chain[0]
     same = [fit for fit in beginners if fit is best[0] or fit.chain[0].tells_the_same_as(winner)]
     return (same + others, []) if set(best) <= set(same) else (others, best)
+
+
+def _wrote_over(fit: Fit, other: Fit) -> bool:
+    later, earlier = fit.chain[0], other.chain[0]
+    is_same_output = later.file.kind == Kind.CONSOLE and later.file.path == earlier.file.path
+    return is_same_output and later.recency > earlier.recency
 
 
 def _merit(fit: Fit) -> tuple[int, int]:

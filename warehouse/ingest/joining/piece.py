@@ -130,6 +130,12 @@ class Piece:
         when = self.launch.started_at or (0 if math.isnan(by_position) else by_position)
         return when, self.file.modified_at or 0, self.file.path, self.spots[0]
 
+    @cached_property
+    def recency(self) -> tuple[bool, float]:
+        """Higher for the later of two logs. Only a job's console output is printed anew."""
+        is_console = self.file.kind == Kind.CONSOLE
+        return self.file.is_present, (self.file.modified_at or 0) if is_console else 0
+
     def keeping(self, is_kept: Mask) -> "Piece":
         if is_kept.all():
             return self
@@ -158,16 +164,28 @@ class Piece:
         losses = [launch.column("loss")[shorter] for launch in (ours, theirs)]
         clock_gaps = abs(ours.seconds[shorter] - theirs.seconds[shorter])
         is_same_file = self.file.path == other.file.path
-        ends_alike = ours.ending == theirs.ending or is_same_file
-        if not ends_alike or (clock_gaps > 0).any() or not _are_close(*losses):
+        if not self._ends_like(other) or (clock_gaps > 0).any() or not _are_close(*losses):
             return False
         # Each checkpoint's log_history.json repeats the one before.
         is_snapshot = self.file.kind == Kind.LOG_HISTORY
         return agreement.timing > 0 or (clock_gaps == 0).any() or is_same_file or is_snapshot
 
+    def _ends_like(self, other: "Piece") -> bool:
+        """A record may stop short of its launch's end, but no launch goes on after it has died.
+
+        So a log that dies at step 40 is no copy of the one that it wrote over, which reached 200.
+        """
+        earlier, later = sorted((self, other), key=lambda piece: piece.recency)
+        lengths = [len(piece.launch.log) for piece in (earlier, later)]
+        if earlier.launch.ending == later.launch.ending:
+            return earlier.launch.ending is None or lengths[0] == lengths[1]
+        is_same_file = self.file.path == other.file.path
+        return is_same_file and earlier.launch.ending is None and lengths[0] <= lengths[1]
+
     def tells_the_same_as(self, other: "Piece") -> bool:
         """For two that fit one run. Each process of a job may have printed to a file of its own."""
-        is_other_printout = self.file.kind == Kind.CONSOLE and self.file.path != other.file.path
+        is_other_file = self.spots[0][:2] != other.spots[0][:2]
+        is_other_printout = self.file.kind == Kind.CONSOLE and is_other_file
         if is_other_printout and compare(self.telling, other.telling).timing >= 0:
             ours, theirs = ((p.first, p.is_train.sum(), p.launch.ending) for p in (self, other))
             if ours == theirs:
@@ -182,10 +200,13 @@ def _are_close(first: Floats, second: Floats) -> bool:
 def without_copies(
     pieces: Iterable[Piece], is_copy: Callable[[Piece, Piece], bool] = Piece.is_copy_of
 ) -> list[Piece]:
-    """The fullest of each launch's records, which takes the spots of the others."""
+    """The fullest of each launch's records, which takes the spots of the others.
+
+    Of equal ones that is the latest, since it may be of a job that did the same work again.
+    """
     alike: dict[object, list[Piece]] = defaultdict(list)
     spots: dict[Piece, tuple[Spot, ...]] = {}
-    for piece in sorted(pieces, key=lambda p: (-len(p.launch.log.values), not p.file.is_present)):
+    for piece in sorted(pieces, key=lambda p: (len(p.launch.log.values), p.recency), reverse=True):
         candidates = alike[piece.opening]
         if original := next((other for other in candidates if is_copy(piece, other)), None):
             spots[original] += piece.spots

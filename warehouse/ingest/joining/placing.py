@@ -13,6 +13,8 @@ from warehouse.logs.launch import Launch
 
 #: A loss that is often repeated, such as 0, is tried at no more than this many places.
 _MAX_PLACES = 8
+#: Epochs are printed with two decimals at the least.
+_EPOCH_ROUNDING = 0.005
 
 
 def placed(piece: Piece, telling: Telling) -> Piece:
@@ -30,6 +32,29 @@ def placed(piece: Piece, telling: Telling) -> Piece:
         return piece
     with np.errstate(all="ignore"):
         steps = filled(steps, launch.column("epoch"), piece.is_train)
+    return at_steps(piece, steps)
+
+
+def placed_after(piece: Piece, earlier: Piece) -> Piece:
+    """A resume with the steps that its epochs have in the launch before it, if they keep its pace.
+
+    If that launch logged every 10 steps and was at epoch 0.7 at step 70, then epochs 0.6, 0.7 and
+    0.8 are steps 60, 70 and 80.
+    """
+    if piece.has_steps or not (piece.begins_midway() and earlier.has_steps):
+        return piece
+    if earlier.has_ended or not earlier.is_train.any():
+        return piece
+    epochs, interval = piece.launch.column("epoch"), earlier.interval
+    last = earlier.is_train.nonzero()[0][-1]
+    with np.errstate(all="ignore"):
+        steps_per_epoch = earlier.launch.steps[last] / earlier.launch.column("epoch")[last]
+        steps = np.rint(epochs * steps_per_epoch / interval) * interval
+        keeps_the_pace = (np.diff(steps[piece.is_train]) == interval).all()
+        is_pinned = 2 * _EPOCH_ROUNDING * steps_per_epoch < interval
+        if not (keeps_the_pace and is_pinned):
+            return piece
+        steps = filled(np.where(piece.is_train, steps, math.nan), epochs, piece.is_train)
     return at_steps(piece, steps)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from warehouse.ingest.joining.candidates import Candidates
 from warehouse.ingest.joining.claims import Fit, claim, fit_of, is_displaced
 from warehouse.ingest.joining.piece import Piece, without_copies
-from warehouse.ingest.joining.placing import at_steps
+from warehouse.ingest.joining.placing import at_steps, placed_after
 from warehouse.ingest.joining.resumes import chains_of, owner_of
 from warehouse.ingest.joining.training import Chain, Training
 from warehouse.ingest.joining.writers import by_process
@@ -89,7 +89,7 @@ class Sorter:
         unowned: list[Chain] = []
         for folder in folders:
             owning = list(dict.fromkeys(fits[piece].training for piece in folder if piece in fits))
-            at_their_steps = (
+            at_their_steps = _with_resumes_placed(
                 fits[p].chain[0] if p in fits else p if p in owners else _placed_in_any(p, owning)
                 for p in folder
             )
@@ -130,6 +130,16 @@ def _placed_in_any(piece: Piece, trainings: list[Training]) -> Piece:
     """A launch whose last steps were abandoned fits no training alone, but can take its steps."""
     fits = (fit_of((piece,), training) for training in trainings if not piece.has_steps)
     return next((fit.chain[0] for fit in fits if fit.agreement.is_convincing), piece)
+
+
+def _with_resumes_placed(pieces: Iterable[Piece]) -> list[Piece]:
+    """A resume past the last checkpoint takes its steps from the launch above it in its file."""
+    in_file_order = sorted(pieces, key=lambda piece: piece.spots[0])
+    for index, piece in enumerate(in_file_order[1:], 1):
+        above = in_file_order[index - 1]
+        if piece.launch.has_derived_steps and above.spots[0][:2] == piece.spots[0][:2]:
+            in_file_order[index] = placed_after(piece, above)
+    return in_file_order
 
 
 def _weak_doubt(chain: Chain, near: list[Training], held: Held) -> Doubt | None:

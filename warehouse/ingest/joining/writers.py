@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from warehouse.ingest.joining.piece import Piece, Spot
 from warehouse.ingest.log_content import launches_in
 from warehouse.ingest.log_files import LogFile
-from warehouse.logs.console_launches import ending_of
+from warehouse.logs.console_bars import OTHER_BAR, RESTARTED
+from warehouse.logs.console_launches import Death, deaths_in, ending_of
 from warehouse.logs.endings import gravest
 from warehouse.logs.names import Kind, job_of, writer_of
 from warehouse.logs.readout import Readout
@@ -19,6 +20,8 @@ from warehouse.sources import paths
 
 #: Keras opens the file for its validation set as the first epoch ends, give or take this.
 _OVERLAP_SECONDS = 5
+#: A job that dies has flushed its output, and the scheduler has added its own, within this time.
+_DYING_SECONDS = 300
 
 
 def pieces_in(run_dir: str, logs: Sequence[LogFile]) -> list[Piece]:
@@ -30,7 +33,7 @@ def pieces_in(run_dir: str, logs: Sequence[LogFile]) -> list[Piece]:
     ]
     for file, log in enumerate(logs):
         if log.kind == Kind.CONSOLE and log.readout and not log.launches:
-            pieces = list(_with_standard_error(pieces, log, Spot(run_dir, file, 0)))
+            pieces = _with_standard_error(pieces, log, Spot(run_dir, file, 0))
     return pieces
 
 
@@ -46,19 +49,51 @@ def by_process(events: Sequence[Piece]) -> list[Piece]:
     return sorted((head for own in heads.values() for head in own), key=lambda head: head.order)
 
 
-def _with_standard_error(pieces: list[Piece], errors: LogFile, spot: Spot) -> Iterator[Piece]:
-    """A job's standard error, if it has a file of its own, tells how its last launch ended."""
-    ending = ending_of(Readout.load(errors.readout))
+def _with_standard_error(pieces: list[Piece], errors: LogFile, spot: Spot) -> list[Piece]:
+    """A job's standard error, if it has a file of its own, tells how its launches ended."""
+    readout = Readout.load(errors.readout)
+    if not ending_of(readout):
+        return pieces
+    outputs: dict[int, list[Piece]] = defaultdict(list)
     for piece in pieces:
         file = piece.file
-        is_last = piece.spots[0].launch == file.launches - 1
         is_same_job = (file.folder, job_of(file.name)) == (errors.folder, job_of(errors.name))
         is_of_its_time = file.is_present or not errors.is_present
-        if ending and is_last and is_same_job and is_of_its_time and file.path != errors.path:
-            both = gravest(filter(None, (piece.launch.ending, ending)))
-            yield Piece(replace(piece.launch, ending=both), file, (*piece.spots, spot))
-        else:
-            yield piece
+        if is_same_job and is_of_its_time and file.path != errors.path:
+            outputs[piece.spots[0].file].append(piece)
+    ended: dict[Piece, Piece] = {}
+    for launches in outputs.values():
+        endings = _endings_of(launches, deaths_in(readout), errors)
+        for piece in launches:
+            ending = gravest(filter(None, (piece.launch.ending, endings.get(piece))))
+            spots = (*piece.spots, spot) if piece is launches[-1] else piece.spots
+            ended[piece] = Piece(replace(piece.launch, ending=ending), piece.file, spots)
+    return [ended.get(piece, piece) for piece in pieces]
+
+
+def _endings_of(launches: list[Piece], deaths: list[Death], errors: LogFile) -> dict[Piece, str]:
+    """Share out the deaths among the launches of one output file.
+
+    A job that is requeued appends to both files, so the last death need not be the last launch's.
+    """
+    if not deaths:
+        return {}
+    *earlier, last = launches
+    cut_short = [piece for piece in earlier if not piece.has_ended]
+    written_at, errors_written_at = last.file.modified_at, errors.modified_at
+    output_went_on = bool(
+        written_at and errors_written_at and written_at - errors_written_at > _DYING_SECONDS
+    )
+    # Another bar may be that of an eval script, so it counts only if no death is left unexplained.
+    may_have_gone_on = deaths[-1].sequel == OTHER_BAR or output_went_on
+    was_outlived = deaths[-1].sequel == RESTARTED or (
+        may_have_gone_on and len(deaths) <= len(cut_short)
+    )
+    endings = {} if was_outlived else {last: deaths[-1].ending}
+    earlier_endings = [death.ending for death in (deaths if was_outlived else deaths[:-1])]
+    if len(earlier_endings) == len(cut_short):
+        endings |= dict(zip(cut_short, earlier_endings, strict=True))
+    return endings
 
 
 def _launch_folder(log: LogFile) -> str:
