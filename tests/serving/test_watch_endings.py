@@ -63,6 +63,19 @@ def test_each_crash_is_told_once_whether_or_not_its_resume_was_seen(source, news
     assert news() == []
 
 
+def test_a_job_that_repeats_a_crash_to_the_letter_is_news(source, news):
+    crash = output(50, seed=0) + OUT_OF_MEMORY
+    save(source / "run", 30, seed=0, hours_ago=3)
+    put(source / "slurm-1.out", crash, hours_ago=2)
+    news()
+    put(source / "slurm-2.out", crash, hours_ago=1.9)
+    assert news() == [("run", "crashed")]
+    put(source / "slurm-2.out", f"{crash}The job's epilogue.\n", hours_ago=1.8)
+    assert news() == []
+    put(source / "slurm-2.out", crash, hours_ago=1)
+    assert news() == [("run", "crashed")]
+
+
 def test_a_finding_is_told_again_if_it_starts_afresh_or_was_gone_for_long(warehouse, source, news):
     def at(step):
         dated(write_state(source / "run", train_log(step, every=5)), hours_ago=-step / 1000)

@@ -6,10 +6,8 @@ from duckdb import DuckDBPyConnection
 
 from warehouse.query.reader import rows_as_dicts
 from warehouse.watch.memory import Memory
-from warehouse.watch.news import Event, Row, event_of
+from warehouse.watch.news import SAME_DEATH_SECONDS, Event, Row, event_of
 
-#: A log that is written again within this time holds more of one death, and not another job's.
-_SAME_DEATH_SECONDS = 1800
 _FAILED_LAUNCHES = """
     select
         path,
@@ -42,7 +40,7 @@ def news_of_launches(
     events = []
     for launch in launches:
         path, run_dir, died_at = launch["path"], launch["run_dir"], launch["died_at"]
-        is_told = path in told and (died_at or 0) - (told[path] or 0) < _SAME_DEATH_SECONDS
+        is_told = path in told and (died_at or 0) - (told[path] or 0) < SAME_DEATH_SECONDS
         if is_told or not (run_dir in watched_dirs or run_dir in newly_watched_dirs):
             continue
         told[path] = died_at

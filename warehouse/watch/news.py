@@ -15,6 +15,8 @@ from warehouse.watch.findings import Absence, Told, follow_findings
 Event = dict[str, Any]
 Row = dict[str, Any]
 
+#: A log that is written again within this time holds more of one death, and not another job's.
+SAME_DEATH_SECONDS = 1800
 _RUNS = """
     select
         run_id,
@@ -35,6 +37,7 @@ _RUNS = """
         summary.status = 'unfinished' and is_present
             and coalesce(silent_seconds > activity.stall_seconds, false) as is_stalled,
         coalesce(crashes.steps, []) as crash_steps,
+        crashes.last_death,
         case when summary.max_steps > step then
             (summary.max_steps - step::double) * activity.seconds_per_step
         end as seconds_left
@@ -43,8 +46,17 @@ _RUNS = """
     inner join staging.run_activity as activity using (run_id)
     left join staging.present_runs as present using (run_id)
     left join (
-        select run_id, list(last_step order by launch) as steps
-        from launches where end_reason is not null group by run_id
+        select
+            run_id,
+            list(last_step order by launch) as steps,
+            arg_max({
+                'folder': parse_dirpath(path),
+                'job_number': job_number,
+                'died_at': epoch(modified_at),
+                'end_reason': end_reason
+            }, launch) as last_death
+        from launches left join staging.job_numbers using (path)
+        where end_reason is not null group by run_id
     ) as crashes using (run_id)
     order by summary.run_name
 """
@@ -67,6 +79,8 @@ class Reported(NamedTuple):
     absences: Mapping[str, Sequence[int]] = {}
     #: The step at which each of its launches had died; None in a memory that did not note them.
     crash_steps: list[int | None] | None = None
+    #: The folder of its last crash's log, that job's number, and when and how the job died.
+    last_death: Row | None = None
 
 
 @dataclass(frozen=True)
@@ -108,6 +122,7 @@ def news_of(
         findings=told.severities,
         absences={name: list(absence) for name, absence in told.absences.items()},
         crash_steps=run["crash_steps"],
+        last_death=run["last_death"],
     )
     changes = [] if run["is_excluded"] else _changes(run, before, after, fresh)
     return after, [event_of(run, kind, now, **details) for kind, details in changes]
@@ -128,7 +143,22 @@ def _has_crashed_again(run: Row, before: Reported) -> bool:
     steps = run["crash_steps"]
     known_steps = steps[:1] if before.crash_steps is None else before.crash_steps
     has_moved = (run["step"], run["heard_at"]) != (before.step, before.heard_at)
-    return bool(has_moved and steps != known_steps)
+    return bool(has_moved and steps != known_steps) or _is_another_death(
+        run["last_death"], before.last_death
+    )
+
+
+def _is_another_death(death: Row | None, known: Row | None) -> bool:
+    """A job that repeats another to the letter is stored as one launch with it, at the later log.
+
+    A log that turns up in another folder was only copied or moved.
+    """
+    if not death or not known or death["folder"] != known["folder"]:
+        return False
+    if death["job_number"] and known["job_number"] and death["job_number"] > known["job_number"]:
+        return True
+    is_much_later = (death["died_at"] or 0) - (known["died_at"] or 0) >= SAME_DEATH_SECONDS
+    return bool(is_much_later and death["end_reason"] == known["end_reason"])
 
 
 def _changes(
