@@ -11,14 +11,14 @@ columns:
   job_name: The name of that run, or else of the log.
   main_finding: crashed, or failed_launch.
   first_step: The last step that it logged.
-  evidence: A sentence that says how it died.
+  evidence: Sentences that say how it died, and how to clear it.
 */
 with last_launches as (
     select distinct run_id, path, modified_at
     from launches
     where source = 'console'
-    -- A log may hold several trainings, and only the last of them can have ended the job.
-    qualify rank() over (partition by path order by place_in_log desc) = 1
+    -- A log may hold several trainings, or have been written over. Only the last ended the job.
+    qualify rank() over (partition by path order by modified_at desc, place_in_log desc) = 1
 ),
 
 crashed_before_saving as (
@@ -41,19 +41,32 @@ crashed_before_saving as (
         and reported.finding = 'crashed'
         and not coalesce(run_labels.is_excluded, false)
     qualify row_number() over (partition by last_launches.path order by runs.run_name desc) = 1
+),
+
+dead_jobs as (
+    select
+        path,
+        run_dir as log_dir,
+        modified_at,
+        null as run_id,
+        log_name as job_name,
+        'failed_launch' as main_finding,
+        null as first_step,
+        evidence
+    from staging.failed_launches
+    union all
+    select path, log_dir, modified_at, run_id, job_name, main_finding, first_step, evidence
+    from crashed_before_saving
+    anti join staging.failed_launches using (path)
 )
 
 select
     path,
-    run_dir as log_dir,
+    log_dir,
     modified_at,
-    null as run_id,
-    log_name as job_name,
-    'failed_launch' as main_finding,
-    null as first_step,
-    evidence
-from staging.failed_launches
-union all
-select path, log_dir, modified_at, run_id, job_name, main_finding, first_step, evidence
-from crashed_before_saving
-anti join staging.failed_launches using (path)
+    run_id,
+    job_name,
+    main_finding,
+    first_step,
+    evidence || ' (To clear it, train again, or delete that log and ingest again.)' as evidence
+from dead_jobs

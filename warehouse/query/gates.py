@@ -29,10 +29,26 @@ _STRAY_JOBS = f"""
     from staging.stray_jobs
     semi join (from staging.stray_job_runs semi join ({_CHECKED}) using (run_id)) using (path)
 """
+# A past crash passes only beside a run that stands in its place, so never when it is checked alone.
+_PAST_CRASHES = f"""
+    with checked as ({_CHECKED})
+    select distinct run_id, run_name
+    from staging.past_crashes inner join checked using (run_id)
+    where case
+        when successor_id is null
+            then exists (from checked semi join staging.present_runs using (run_id))
+        else successor_id in (select run_id from checked)
+    end
+"""
 # A stray job that is a run, and is checked itself, already has a row.
 _BROKEN = f"""
     from (
-        select run_name, verdict, main_finding, first_step, evidence
+        select
+            run_name,
+            if(list_contains($past_crashes, run_id), 'warning', verdict) as verdict,
+            main_finding,
+            first_step,
+            evidence
         from staging.gate_verdicts inner join ({_CHECKED}) using (run_id)
         union all
         select job_name, 'failed', main_finding, first_step, evidence
@@ -126,10 +142,18 @@ def check(engine: DuckDBPyConnection, pattern: str, fail_on: str) -> DuckDBPyRel
             "A pattern covers the whole name, as in '*lora*'."
         )
     _warn_of_the_unchecked(matching, *unchecked)
+    past_crashes = dict(engine.sql(_PAST_CRASHES, params=chosen).fetchall())
     if fail_on == "failed":
         checked = engine.sql(_CHECKED, params=chosen).fetchall()
         _warn_of_errors_after_training(engine, {run_id for run_id, _ in checked})
-    return engine.sql(_BROKEN, params={**chosen, "verdicts": _SEVERITIES[fail_on]})
+        if past_crashes:
+            log.warning(
+                "Crashed, but since replaced or deleted: %d of %d matching runs.",
+                len(past_crashes),
+                matching,
+            )
+    judging = {"verdicts": _SEVERITIES[fail_on], "past_crashes": list(past_crashes)}
+    return engine.sql(_BROKEN, params=chosen | judging)
 
 
 def _warn_of_the_unchecked(
