@@ -3,6 +3,7 @@ description: >-
   Crashes that no resume can mend, and that are over all the same: a later job has trained in place
   of one that saved nothing, or the run's files are deleted. One row per such run and successor.
 materialized: view
+unique_key: [run_id, successor_id]
 columns:
   successor_id: The run that the later job trained; NULL for a run that is deleted.
 */

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
+from helpers import state_text
 from models.given import NAN, build, evals, line, noisy, rows, run, summary, timed, train
 
 from warehouse import ModelError, Warehouse
@@ -111,6 +112,16 @@ MOVES = {
     ),
     "regression_floor": (0.2, run(evals(wer=[3, 1, 1.2])), STATE, ("regressed", "plateaued")),
     "regression_margin": (0.5, run(evals(wer=[3, 1, 1.2])), STATE, ("regressed", "plateaued")),
+    "same_save_seconds": (
+        60,
+        replace(
+            run(train([2]), max_steps=99),
+            logs={"checkpoint-20/trainer_state.json": state_text(train([2, 1]), max_steps=99)},
+            model_after_seconds=30,
+        ),
+        ("status", "run_summary"),
+        ("ended", "unfinished"),
+    ),
     "slow_down_min_seconds": (999, SLOWED, FINDING, ("slowed_down", None)),
     "slow_down_ratio": (3, SLOWED, FINDING, ("slowed_down", None)),
     "small_eval_set": (99, STUCK, FINDING, ("stuck_score", None)),
