@@ -100,7 +100,7 @@ select
             when winners.cost - peaks.cost > $unsaved_margin * abs(peaks.cost)
                 then
                     format('{} reached {:.4g}, with no checkpoint', peaks.run_name, peaks.value)
-                    || if(winners.availability = 'loads', ' that loads', '')
+                    || case when winners.availability = 'loads' then ' that loads' else '' end
         end,
         case
             when

@@ -49,7 +49,7 @@ moved_checkpoints as (
         named_tails.run_id,
         found.tail is not null
         and (found.first_run_id != run_id or found.last_run_id != run_id) as is_on_disk,
-        if(found.first_run_id = found.last_run_id, found.first_run_id, null) as base_run_id
+        case when found.first_run_id = found.last_run_id then found.first_run_id end as base_run_id
     from named_tails
     left join tails_with_weights as found using (tail)
 ),

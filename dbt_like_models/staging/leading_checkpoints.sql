@@ -20,8 +20,10 @@ with eval_keys as (
         names.headline_rank,
         log_key = run_metrics.primary_key as is_primary,
         -- In mnli_accuracy, a first word of unknown meaning may be the name of a set.
-        if(names.is_qualified, regexp_extract(series.metric, '^([^_/]+)[_/]', 1), '') as first_word,
-        if(first_word = '', series.metric, series.metric[length(first_word) + 2:]) as measure
+        case
+            when names.is_qualified then regexp_extract(series.metric, '^[^_/]+[_/]') else ''
+        end as first_word,
+        series.metric[length(first_word) + 1:] as measure
     from staging.eval_series as series
     inner join staging.metric_names as names using (run_id, log_key)
     inner join staging.run_metrics using (run_id)

@@ -9,10 +9,11 @@ import random
 import shutil
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 import pytest
-from saved.trees import EVERY, FORMS, START, log_of, save_checkpoint, save_model
+from saved.trees import EVERY, FORMS, START, log_of, put, save_checkpoint, save_model
 
 TREES = 30
 #: Few names, so that the end of a path often fits several folders.
@@ -71,7 +72,9 @@ class Story:
         first = step + EVERY if begun else EVERY
         if kind == "fork":
             # It saves at steps that the other never did, so neither writes over the other.
-            folder, first = parent.folder, step + EVERY + len(self.runs) % 19 + 1
+            folder = parent.folder
+            used = {min(run.checkpoints) % EVERY for run in others if run.folder == folder}
+            first = next(n for n in count(step + EVERY) if n % EVERY not in used)
         losses = [round(rng.uniform(0.5, 0.6), 6) for _ in range(rng.randint(2, 6))]
         run = Run(folder, begun + log_of(name, losses, first))
         self.save(run, first, form, base)
@@ -93,6 +96,9 @@ class Story:
                 state={"max_steps": last if is_complete else 999},
                 at=self.clock,
             )
+            if base:  # The config stays where the weights were deleted.
+                config = json.dumps({"base_model_name_or_path": base})
+                put(run.checkpoints[step] / "adapter_config.json", config, self.clock)
         if has_weights and rng.random() < 0.4:
             save_model(run.folder, form, base=base, at=self.clock + 5)
         if has_weights and rng.random() < 0.2:
