@@ -36,47 +36,79 @@ neighbours as (
     where source = 'console'
 ),
 
-names_of_their_jobs as (
-    select distinct run_id, job_words
-    from launches
-    inner join staging.job_names using (path)
+jobs as (
+    select path, log_dir, run_id, job_words, telling_words
+    from staging.stray_jobs
+    left join staging.job_names using (path)
 ),
 
-candidates as (
-    select
-        stray.path,
-        runs.run_id,
+-- Jobs of one name in one folder point to the same runs, so each name is looked up once.
+words_of_jobs as (
+    select distinct log_dir, job_words, unnest(string_split(telling_words, ' ')) as word
+    from jobs
+),
+
+words_of_runs as (
+    select distinct
+        log_dir,
+        run_id,
         runs.source != 'console' as has_folder,
-        has_folder and starts_with(stray.path, runs.run_dir || '/') as is_in_run_folder,
-        earlier.run_id is not null as had_a_job_of_that_name,
-        len(list_intersect(
-            string_split(job_names.telling_words, ' '),
-            regexp_extract_all(lower(runs.run_name), '[\pL\d]+')
-        )) as shared_words
-    from staging.stray_jobs as stray
-    inner join neighbours using (log_dir)
-    inner join runs on neighbours.run_id = runs.run_id
-    left join staging.job_names on stray.path = job_names.path
-    left join names_of_their_jobs as earlier
-        on runs.run_id = earlier.run_id and job_names.job_words = earlier.job_words
-    where runs.run_id is distinct from stray.run_id
+        unnest(regexp_extract_all(lower(runs.run_name), '[\pL\d]+')) as word
+    from neighbours
+    inner join runs using (run_id)
 ),
 
 -- bert-large-1010.out points to bert-large rather than to bert-base, and to any run that an earlier
 -- bert-large-1001.out trained.
-named as (
-    select
-        *,
-        had_a_job_of_that_name or coalesce(
-            shared_words > 0
-            and shared_words >= max(shared_words) filter (has_folder) over (partition by path),
-            false
-        ) as is_named
-    from candidates
+named_runs as (
+    select log_dir, job_words, run_id, has_folder
+    from words_of_jobs
+    inner join words_of_runs using (log_dir, word)
+    group by log_dir, job_words, run_id, has_folder
+    qualify count(*) >= max(count(*)) filter (has_folder) over (partition by log_dir, job_words)
+    union
+    select log_dir, job_words, run_id, runs.source != 'console'
+    from launches
+    inner join staging.job_names using (path)
+    inner join neighbours using (run_id)
+    inner join runs using (run_id)
+    where job_words is not null
+),
+
+-- A run that is only console output is named after its log, so it rules out no other run.
+telling_names as (
+    select log_dir, job_words from named_runs
+    where has_folder
+),
+
+jobs_that_name_no_run as (
+    select path, log_dir, run_id from jobs
+    anti join telling_names using (log_dir, job_words)
+),
+
+enclosing_runs as (
+    select jobs.path, runs.run_id
+    from jobs
+    inner join folders_above using (log_dir)
+    inner join runs on folders_above.prefix = runs.run_dir || '/'
+    semi join neighbours on jobs.log_dir = neighbours.log_dir and runs.run_id = neighbours.run_id
+    where runs.source != 'console'
+),
+
+targets as (
+    select jobs.path, named_runs.run_id
+    from jobs
+    inner join named_runs using (log_dir, job_words)
+    anti join jobs_that_name_no_run using (path)
+    where named_runs.run_id is distinct from jobs.run_id
+    union all
+    select unnamed.path, neighbours.run_id
+    from jobs_that_name_no_run as unnamed
+    inner join neighbours using (log_dir)
+    where neighbours.run_id is distinct from unnamed.run_id
 )
 
-select path, run_id, is_in_run_folder
-from named
--- A run that is only console output is named after its log, so it rules out no other run.
-qualify
-    is_named or is_in_run_folder or not bool_or(is_named and has_folder) over (partition by path)
+select path, run_id, false as is_in_run_folder from targets
+anti join enclosing_runs using (path, run_id)
+union all
+select path, run_id, true from enclosing_runs
