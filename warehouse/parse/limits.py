@@ -1,5 +1,6 @@
 """How much is read of any one file, and how a file is refused."""
 
+from functools import lru_cache
 from typing import Literal
 
 from warehouse.secrets import masked
@@ -44,12 +45,16 @@ Reason = Literal[
 ]
 
 
+# Each member of an archive gets a refusal in case it is too large, all in the same words.
+_masked_detail = lru_cache(maxsize=8)(masked)
+
+
 class Refused(Exception):
     """A file that cannot be used. `detail` says what to do about it, and holds no secret."""
 
     def __init__(self, reason: Reason, detail: str) -> None:
         self.reason = reason
-        self.detail = masked(detail)
+        self.detail = _masked_detail(detail)
         super().__init__(reason, self.detail)
 
 
