@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 
+from warehouse.pins import KEEP, joined_pins
 from warehouse.store.catalog import StoredRun
 from warehouse.store.schema import FORGOTTEN_LABELS
 from warehouse.store.transaction import Rows, Transaction
@@ -38,9 +39,9 @@ def refile_labels(transaction: Transaction, heirs: Mapping[str, StoredRun]) -> N
     stored = labels_of(transaction, heirs.keys() | {heir.run_id for heir in heirs.values()})
     labels = {heir: stored[heir.run_id] for heir in heirs.values()}
     for run_id, heir in heirs.items():
-        labels[heir] = stored[run_id] | labels[heir] | _joined_pins(stored[run_id], labels[heir])
+        labels[heir] = _joined(stored[run_id], labels[heir])
         for name, (text, _) in stored[run_id].items() - labels[heir].items():
-            if name == "keep":
+            if name == KEEP:
                 continue
             log.warning(
                 "Two runs proved to be one, %s. It keeps its own %s, and not '%s'.",
@@ -51,11 +52,7 @@ def refile_labels(transaction: Transaction, heirs: Mapping[str, StoredRun]) -> N
     set_labels(transaction, {heir: own for heir, own in labels.items() if own})
 
 
-def _joined_pins(first: Labels, second: Labels) -> Labels:
-    """The label `keep` of two runs that become one. It pins whatever either did."""
-    pins = {own["keep"][0] for own in (first, second) if "keep" in own}
-    if len(pins) < 2:
-        return {}
-    steps = {step for pin in pins - {"false", "no"} for step in pin.split(",")}
-    is_list = all(map(str.isdecimal, steps))
-    return {"keep": (",".join(sorted(steps, key=int)) or "no" if is_list else "all", None)}
+def _joined(other: Labels, own: Labels) -> Labels:
+    """The labels of two runs that become one. A checkpoint that either pinned stays pinned."""
+    pins = {labels[KEEP][0] for labels in (other, own) if KEEP in labels}
+    return other | own | ({KEEP: (joined_pins(*pins), None)} if len(pins) > 1 else {})

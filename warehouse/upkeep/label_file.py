@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from warehouse.errors import UsageError, WarehouseError
+from warehouse.pins import KEEP
 from warehouse.upkeep.exports import exported_columns
 from warehouse.upkeep.label_values import Stored, label_name, label_value
 from warehouse.values import typed
@@ -111,7 +112,7 @@ def _row(line: int, headings: list[str], cells: list[str], delimiter: str) -> La
         values = {label_name(values.get("name", "")): values.get("value_text", "")}
     labels = {
         # The commas in a list of steps are no decimal marks.
-        name: label_value(name, text if name == "keep" else _plain_number(text, delimiter))
+        name: label_value(name, text if name == KEEP else _plain_number(text, delimiter))
         for name, text in values.items()
     }
     return LabelRow(line, run_id, run_name, labels)
@@ -152,7 +153,7 @@ def _warn_of_numbers_kept_as_text(path: Path, rows: list[LabelRow]) -> None:
     firsts: dict[str, tuple[int, str]] = {}
     for row in rows:
         for name, (text, _) in row.labels.items():
-            if name != "keep" and _DIGITS_WITH_COMMAS.fullmatch(text):
+            if name != KEEP and _DIGITS_WITH_COMMAS.fullmatch(text):
                 firsts.setdefault(name, (row.line, text))
     for name, (line, text) in firsts.items():
         advice = "If it is a number, write it without commas."

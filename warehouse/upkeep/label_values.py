@@ -1,20 +1,17 @@
 """What a label's name and value may be, and how a value is stored."""
 
 import math
-import re
 import unicodedata
 
 from warehouse.errors import UsageError
+from warehouse.pins import KEEP, stored_pin
 from warehouse.values import typed
 
 MAX_NAME_CHARACTERS = 200
 MAX_VALUE_CHARACTERS = 10_000
 #: The names that the models give a meaning to.
-RESERVED = ("project", "note", "metric", "exclude", "keep")
+RESERVED = ("project", "note", "metric", "exclude", KEEP)
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-# A spreadsheet may have turned the step 40 into 40.0. No step begins with 0, as the 000 in 1,000.
-_STEP = re.compile(r"(?:checkpoint-)?(0(?!\d)|[1-9]\d{0,17})(?:\.0)?", re.ASCII)
-_ALL_OR_NONE = ("all", "true", "yes", "false", "no")
 
 Value = str | int | float | bool
 #: A value as text and, where it is one, as a number.
@@ -41,8 +38,8 @@ def label_value(name: str, given: Value | None) -> Stored:
         raise UsageError(f"The label {name} has no value. To remove it, use --unset {name}.")
     if len(text) > MAX_VALUE_CHARACTERS:
         raise UsageError(f"The label {name} is longer than {MAX_VALUE_CHARACTERS:,} characters.")
-    if name == "keep":
-        text = _pinned_steps(text)
+    if name == KEEP:
+        text = stored_pin(text)
     value = typed(text)
     if name == "exclude":
         word = f"{value:g}" if isinstance(value, float) else text.lower()
@@ -53,15 +50,3 @@ def label_value(name: str, given: Value | None) -> Stored:
         return str(value).lower(), float(value)
     is_number = not isinstance(value, str) and math.isfinite(value)
     return text, float(value) if is_number else None
-
-
-def _pinned_steps(text: str) -> str:
-    """The value of `keep` in one spelling: its steps in order, with commas between."""
-    if text.lower() in _ALL_OR_NONE:
-        return text.lower()
-    steps = [_STEP.fullmatch(step) for step in re.split(r"[\s,;]+", text.strip("[](),; "))]
-    if not all(steps):
-        raise UsageError(
-            f"keep takes steps with commas between them, as in keep=500,1000, or all; not '{text}'."
-        )
-    return ",".join(map(str, sorted({int(step[1]) for step in steps if step})))

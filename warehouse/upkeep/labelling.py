@@ -9,6 +9,7 @@ import polars as pl
 
 from warehouse.errors import UsageError, WarehouseError, did_you_mean
 from warehouse.ingest.labels import Labels, labels_of, set_labels
+from warehouse.pins import KEEP, pinned_steps
 from warehouse.secrets import masked, masked_name, masked_setting
 from warehouse.store.frames import read_table
 from warehouse.store.manifest import Manifest
@@ -159,9 +160,9 @@ def _warn_of_unknown_metrics(transaction: Transaction, labels: Mapping[FoundRun,
 
 def _warn_of_unknown_pins(transaction: Transaction, labels: Mapping[FoundRun, Labels]) -> None:
     """It is no error, since a run that is still training may save that step later."""
-    pins = {run: own["keep"][0].split(",") for run, own in labels.items() if "keep" in own}
+    pins = {run: pinned_steps(own[KEEP][0]) for run, own in labels.items() if KEEP in own}
     models = transaction.read(SAVED_MODELS, {run.run_dir for run in pins}).filter(kind="checkpoint")
     saved = {(run_id, str(step)) for run_id, step in models.select("run_id", "step").rows()}
     for run, steps in pins.items():
-        if lacking := [s for s in steps if s.isdecimal() and (run.run_id, s) not in saved]:
+        if lacking := [step for step in steps if (run.run_id, step) not in saved]:
             log.warning("%s has no checkpoint at step %s to keep.", run.name, " or ".join(lacking))
