@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any
 from warehouse import disk
 from warehouse.engine import connect, identifier, literal
 from warehouse.errors import WarehouseError
-from warehouse.layout import DATABASE, MANIFEST, NEXT_DATABASE, PREVIOUS_DATABASE
+from warehouse.layout import DATABASE, MANIFEST, NEXT_DATABASE, OLD_WAL, PREVIOUS_DATABASE, WAL
 from warehouse.tables import BASE_TABLES
 from warehouse.version import __version__
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-WAL = f"{DATABASE}.wal"
+#: BI drivers bundle DuckDB 1.x, which cannot open the default format of 2.x.
+STORAGE_VERSION = "v1.4.0"
 #: Marks a database whose text is masked. Those of versions 0.1 and 0.2 lack it.
 _MASKED = "masked"
 #: What a build records as its "layout". One with another lacks tables that queries may need.
@@ -160,7 +161,7 @@ def _try_replacing(root: Path, new: Path) -> bool:
     try:
         # A log that a client left behind belongs to the old file, and would break the new one.
         if (root / WAL).exists():
-            os.replace(root / WAL, root / f"{WAL}.old")
+            os.replace(root / WAL, root / OLD_WAL)
         disk.replace_read_only(new, root / DATABASE)
     except PermissionError:
         return False

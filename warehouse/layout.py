@@ -4,6 +4,8 @@ MANIFEST = "manifest.json"
 DATABASE = "warehouse.duckdb"
 #: On Windows, where a new database waits while a client holds the old one open.
 NEXT_DATABASE = "warehouse.next.duckdb"
+#: The log that a client leaves if it writes to the database, and where a build sets that aside.
+WAL, OLD_WAL = f"{DATABASE}.wal", f"{DATABASE}.wal.old"
 #: The database of the build before last, which the next one brings up to date.
 PREVIOUS_DATABASE = ".previous.duckdb"
 LOCK = ".lock"
@@ -23,12 +25,13 @@ DAMAGED = "damaged"
 LOSSES = "lost.txt"
 #: What `watch` has reported.
 WATCH = "watch"
+WATCH_MEMORY, DAMAGED_WATCH_MEMORY = f"{WATCH}/reported.sqlite", f"{WATCH}/reported.damaged"
 #: Where a commit prepares its parts and records its intent.
 PENDING = ".pending"
 INTENT = f"{PENDING}/intent.json"
 
 PART_FOLDERS = (PARQUET, LEDGER_PARTS, INTERNAL, SPARE)
-_DATABASE_FILES = (DATABASE, f"{DATABASE}.wal", NEXT_DATABASE, PREVIOUS_DATABASE)
+_DATABASE_FILES = (DATABASE, WAL, NEXT_DATABASE, PREVIOUS_DATABASE)
 _LOCK_FILES = (LOCK, SOFT_LOCK, LOCK_HELD)
 OWN_NAMES = frozenset(
     (MANIFEST, *_LOCK_FILES, DAMAGED, WATCH, PENDING, *_DATABASE_FILES, *PART_FOLDERS)

@@ -11,6 +11,7 @@ from typing import Any
 import duckdb
 
 from warehouse.database import (
+    STORAGE_VERSION,
     build_info,
     is_as_built,
     newest_database,
@@ -103,10 +104,9 @@ class Draft:
         self._path.unlink(missing_ok=True)
 
     def _attach(self) -> None:
-        # BI drivers bundle DuckDB 1.x, which cannot open the default format of 2.x.
         self.engine.execute(f"""
             attach {literal(str(self._path))} as warehouse
-                (storage_version 'v1.4.0', recovery_mode 'no_wal_writes');
+                (storage_version '{STORAGE_VERSION}', recovery_mode 'no_wal_writes');
             use warehouse;
             create schema if not exists {STAGING};
         """)

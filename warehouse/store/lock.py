@@ -32,6 +32,11 @@ def is_writable(root: Path) -> bool:
     return all(os.access(path, os.W_OK) for path in (root, root / LOCK) if path.exists())
 
 
+def sqlite_uri(file: Path) -> str:
+    """The writer's lock stands in for SQLite's, which some cluster filesystems cannot give."""
+    return f"{file.as_uri()}?nolock=1"
+
+
 @contextmanager
 def writer_lock(root: Path, *, wait: bool = True) -> Iterator[None]:
     if not is_writable(root):

@@ -14,29 +14,33 @@ import duckdb
 import polars as pl
 
 from warehouse import disk
-from warehouse.database import WAL, attach_database, build_info, is_masked
+from warehouse.database import STORAGE_VERSION, attach_database, build_info, is_masked
 from warehouse.engine import connect, identifier, literal
 from warehouse.errors import WarehouseError
 from warehouse.layout import (
     DAMAGED,
+    DAMAGED_WATCH_MEMORY,
     DATABASE,
     LOSSES,
     NEXT_DATABASE,
+    OLD_WAL,
     PENDING,
     PREVIOUS_DATABASE,
+    WAL,
     WATCH,
+    WATCH_MEMORY,
 )
 from warehouse.secrets import masked
 from warehouse.store.commit import replace_file
 from warehouse.store.frames import encode
-from warehouse.store.lock import writer_lock
+from warehouse.store.lock import sqlite_uri, writer_lock
 from warehouse.store.manifest import Manifest, parts_on_disk
 from warehouse.store.masking import masked_rows
 from warehouse.store.migrate import masked_part
 from warehouse.store.schema import STORED_TABLES
 from warehouse.tables import BASE_TABLES
 
-_DERIVED = (PREVIOUS_DATABASE, NEXT_DATABASE, WAL, f"{WAL}.old", DATABASE)
+_DERIVED = (PREVIOUS_DATABASE, NEXT_DATABASE, WAL, OLD_WAL, DATABASE)
 #: What reading a damaged part, or the JSON in it, can raise.
 _UNREADABLE = (
     *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
@@ -49,7 +53,7 @@ log = logging.getLogger(__name__)
 
 def mask_leftovers(root: Path, manifest: Manifest) -> None:
     """Hold the writer's lock."""
-    _mask_events(root / WATCH)
+    _mask_events(root)
     for path in sorted(parts_on_disk(root) - manifest.paths()):
         if not _mask_in_place(root, root / path):
             _warn_of(root / path)
@@ -64,15 +68,15 @@ def mask_leftovers(root: Path, manifest: Manifest) -> None:
     disk.sync(root)
 
 
-def _mask_events(folder: Path) -> None:
+def _mask_events(root: Path) -> None:
     """Mask the events that wait to be delivered, and clear the pages of those that were."""
-    file = folder / "reported.sqlite"
-    disk.remove(file.with_suffix(".damaged"))
+    file = root / WATCH_MEMORY
+    disk.remove(root / DAMAGED_WATCH_MEMORY)
     if not file.exists():
         return
-    with writer_lock(folder):
+    with writer_lock(root / WATCH):
         try:
-            with closing(sqlite3.connect(f"{file.as_uri()}?nolock=1", uri=True)) as memory:
+            with closing(sqlite3.connect(sqlite_uri(file), uri=True)) as memory:
                 for event_id, text in memory.execute("select id, event from outbox").fetchall():
                     event = json.loads(text)
                     event["evidence"] = event["evidence"] and masked(event["evidence"])
@@ -126,7 +130,7 @@ def _mask_database(root: Path, file: Path) -> bool:
     with old, connect() as new:
         if is_masked(build_info(old, "layout")):
             return True
-        new.execute(f"attach {literal(str(draft))} as masked (storage_version 'v1.4.0')")
+        new.execute(f"attach {literal(str(draft))} as masked (storage_version '{STORAGE_VERSION}')")
         listed = "select table_name from duckdb_tables() where schema_name = 'main'"
         try:
             for name in BASE_TABLES.keys() & {name for (name,) in old.sql(listed).fetchall()}:

@@ -12,8 +12,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from warehouse.errors import WarehouseError
-from warehouse.layout import WATCH
-from warehouse.store.lock import writer_lock
+from warehouse.layout import DAMAGED_WATCH_MEMORY, WATCH, WATCH_MEMORY
+from warehouse.store.lock import sqlite_uri, writer_lock
 from warehouse.watch.news import Event, Reported
 
 _SCHEMA = """
@@ -114,16 +114,15 @@ def remembering(root: Path) -> Iterator[Memory]:
     """Other watchers wait meanwhile, so that no two report one event. Other commands do not."""
     folder = root / WATCH
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / "reported.sqlite"
+    path = root / WATCH_MEMORY
     with writer_lock(folder):
         try:
-            # Our own lock stands in for SQLite's, which some cluster filesystems cannot give.
-            with closing(sqlite3.connect(f"{path.as_uri()}?nolock=1", uri=True)) as database:
+            with closing(sqlite3.connect(sqlite_uri(path), uri=True)) as database:
                 database.executescript(_SCHEMA)
                 yield Memory(database)
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorcode", None) in _DAMAGE:
-                os.replace(path, path.with_suffix(".damaged"))
+                os.replace(path, root / DAMAGED_WATCH_MEMORY)
                 raise WarehouseError(
                     f"{path} was damaged, so the next pass starts afresh."
                 ) from None
