@@ -5,6 +5,7 @@ from helpers import SAMPLES
 
 from warehouse import Warehouse
 from warehouse.cli import main
+from warehouse.models.build import Built
 
 
 class Finished(NamedTuple):
@@ -42,3 +43,9 @@ def cli(capsys):
         return Finished(exit_info.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def no_models(monkeypatch):
+    """For tests of the store alone: the commands that would build the models do not."""
+    monkeypatch.setattr(Warehouse, "_build", lambda *_, **__: Built([], []))

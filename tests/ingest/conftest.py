@@ -5,9 +5,6 @@ import polars as pl
 import pytest
 from helpers import ROOT, stored
 
-from warehouse import Warehouse
-from warehouse.models.build import Built
-
 LOG_TABLES = ("train_logs", "train_metrics", "evals", "summaries", "log_notes")
 
 
@@ -76,9 +73,3 @@ def python():
     for process in started:
         with process:
             process.kill()
-
-
-@pytest.fixture
-def no_models(monkeypatch):
-    """For tests of the store alone: the commands that would build the models do not."""
-    monkeypatch.setattr(Warehouse, "_build", lambda *_, **__: Built([], []))

@@ -7,9 +7,6 @@ import pytest
 from adbc_driver_postgresql import dbapi
 from masking import planted
 
-from warehouse import Warehouse
-from warehouse.models.build import Built
-
 _numbers = count()
 
 
@@ -19,11 +16,6 @@ def sources():
     planted.put(planted.files())
     yield [planted.URL, *planted.CONSOLES]
     fsspec.filesystem("memory").rm(planted.URL, recursive=True)
-
-
-@pytest.fixture
-def no_models(monkeypatch):
-    monkeypatch.setattr(Warehouse, "_build", lambda *_, **__: Built([], []))
 
 
 class Database:

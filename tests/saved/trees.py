@@ -4,7 +4,7 @@ import json
 import os
 import random
 
-from helpers import state_text
+from helpers import state_text, write_file
 
 START = 1_750_000_000
 EVERY = 20
@@ -22,9 +22,7 @@ FORMS = {
 
 
 def put(path, content, at=START):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    os.utime(path, (at, at))
+    os.utime(write_file(path, content), (at, at))
 
 
 def log_of(name, losses, first=EVERY):
