@@ -1,7 +1,6 @@
 """From a log's file to its readout, and from a stored readout to its launches."""
 
 from dataclasses import replace
-from itertools import dropwhile
 
 from warehouse.ingest.evidence import probes_of
 from warehouse.ingest.log_files import (
@@ -10,9 +9,7 @@ from warehouse.ingest.log_files import (
     LAST_LAUNCH_ENDED_EARLY,
     LogFile,
 )
-from warehouse.logs import console
-from warehouse.logs.console_launches import ending_of
-from warehouse.logs.endings import gravest
+from warehouse.logs.console_launches import ending_after_a_last_start, ending_of
 from warehouse.logs.formats import FORMATS
 from warehouse.logs.launch import DAMAGE, Launch
 from warehouse.logs.names import Kind
@@ -75,13 +72,6 @@ def _detail(kind: Kind, readout: Readout, launches: list[Launch]) -> str | None:
         return None
     if not launches and (ending := ending_of(readout)):
         return f"{ENDED_EARLY}{ending}"
-    if ending := _ending_after_a_last_start(readout):
+    if ending := ending_after_a_last_start(readout):
         return f"{LAST_LAUNCH_ENDED_EARLY}{ending}"
     return None
-
-
-def _ending_after_a_last_start(readout: Readout) -> str | None:
-    """How a launch died that began after the file's last entry, as in a log that is appended to."""
-    after_last_entry = (remark for remark in readout.remarks if remark.row == len(readout.ends))
-    since_start = dropwhile(lambda remark: remark.kind != console.START, after_last_entry)
-    return gravest(r.content for r in since_start if r.kind in (console.EXCEPTION, console.NOTICE))

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from itertools import accumulate
 from typing import Any, Literal, NamedTuple
 
-from warehouse.logs.names import Kind
+from warehouse.logs.names import Kind, job_of
 from warehouse.sources import paths
 
 Status = Literal["attached", "own_run", "ambiguous"]
@@ -70,6 +70,11 @@ class LogFile:
     @property
     def name(self) -> str:
         return paths.split(self.path)[1]
+
+    @property
+    def job(self) -> tuple[str, str]:
+        """Equal for a job's standard output and its standard error."""
+        return self.folder, job_of(self.name)
 
     @property
     def is_unreadable(self) -> bool:

@@ -8,7 +8,7 @@ from warehouse.ingest.log_files import FolderLogs, LogFile, gone
 from warehouse.ingest.named import ListedLog
 from warehouse.ingest.record import Record
 from warehouse.ingest.result import IngestResult, Reject
-from warehouse.logs.names import RESULTS_NAME, UNSUPPORTED, Kind, job_of
+from warehouse.logs.names import RESULTS_NAME, UNSUPPORTED, Kind
 from warehouse.parse.limits import Refused
 from warehouse.sources import paths
 from warehouse.sources.files import Vanished
@@ -56,11 +56,11 @@ def new_warnings(before: FolderLogs, after: FolderLogs) -> list[str]:
 
 def _warnings(logs: FolderLogs) -> set[str]:
     """A job's standard error holds no entry, but is no fault if the job's other file holds some."""
-    jobs_that_trained = {(log.folder, job_of(log.name)) for log in logs.present() if log.launches}
+    jobs_that_trained = {log.job for log in logs.present() if log.launches}
     return {
         f"{log.path}: {log.detail}"
         for log in logs.present()
-        if log.detail and (log.launches or (log.folder, job_of(log.name)) not in jobs_that_trained)
+        if log.detail and (log.launches or log.job not in jobs_that_trained)
     }
 
 

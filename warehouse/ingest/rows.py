@@ -148,29 +148,27 @@ def state_file_rows(run: Run) -> list[tuple[Any, ...]]:
 
 
 def saved_model_rows(run_dir: str, record: Record) -> list[tuple[Any, ...]]:
-    return (
-        [
-            (
-                run_dir,
-                path,
-                "link" if model.links_to else "final" if path == run_dir else "checkpoint",
-                run and run.run_id,
-                step,
-                has_state,
-                model.weights,
-                model.bytes,
-                model.optimizer_bytes,
-                utc(model.modified_at),
-                model.holds_another,
-                model.base_model,
-                model.base_dir,
-                model.links_to,
-            )
-            for path, model, run, step, has_state in with_owners(run_dir, record)
-        ]
-        if record.models
-        else []
-    )
+    if not record.models:
+        return []
+    return [
+        (
+            run_dir,
+            path,
+            "link" if model.links_to else "final" if path == run_dir else "checkpoint",
+            run and run.run_id,
+            step,
+            has_state,
+            model.weights,
+            model.bytes,
+            model.optimizer_bytes,
+            utc(model.modified_at),
+            model.holds_another,
+            model.base_model,
+            model.base_dir,
+            model.links_to,
+        )
+        for path, model, run, step, has_state in with_owners(run_dir, record)
+    ]
 
 
 def _stop_flag(fields: dict[str, Any]) -> bool | None:

@@ -79,7 +79,7 @@ def read_sidecars(listing: Listing, runs: Sequence[Run], grown: Container[str]) 
                 # A new training writes its settings long before its first state. So a file is
                 # known to be an earlier run's own only if that run has trained on meanwhile.
                 is_its_own = run.run_id in grown and (is_fresh or step == _BESIDE_NO_STATE)
-                is_unchanged = stored is not None and found[:2] == stored[:2]
+                is_unchanged = stored and (found.path, found.stamp) == (stored.path, stored.stamp)
                 if stored and not ((is_its_own or is_unchanged) and settings):
                     new.rewritten.append(Rewritten(run.run_id, source, file.path, settings))
                 else:

@@ -1,7 +1,9 @@
 """Console output as launches. One file can hold many, and can print an entry twice."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -150,8 +152,18 @@ def launches(readout: Readout, _folder_name: str) -> list[Launch]:
 
 def ending_of(readout: Readout) -> str | None:
     """The ending of a file that holds no entry, such as a job's separate standard error."""
+    return _ending_among(readout.remarks)
+
+
+def ending_after_a_last_start(readout: Readout) -> str | None:
+    """How a launch died that began after the file's last entry, as in a log that is appended to."""
+    after_last_entry = (remark for remark in readout.remarks if remark.row == len(readout.ends))
+    return _ending_among(dropwhile(lambda remark: remark.kind != console.START, after_last_entry))
+
+
+def _ending_among(remarks: Iterable[Remark]) -> str | None:
     kinds = (console.EXCEPTION, console.NOTICE)
-    return gravest(remark.content for remark in readout.remarks if remark.kind in kinds)
+    return gravest(remark.content for remark in remarks if remark.kind in kinds)
 
 
 class Death(NamedTuple):
@@ -169,7 +181,7 @@ def deaths_in(readout: Readout) -> list[Death]:
     sequel = None
 
     def close() -> None:
-        if ending := gravest(error.content for error in errors):
+        if ending := _ending_among(errors):
             deaths.append(Death(ending, sequel))
 
     for remark in readout.remarks:

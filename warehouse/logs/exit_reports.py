@@ -18,7 +18,7 @@ _BY_NUMBER = {number: ending for (number, _), ending in _SIGNALS.items()}
 _BY_WORDS = {words: ending for (_, words), ending in _SIGNALS.items()}
 _BY_WORDS |= {"Out Of Memory": "out_of_memory"}
 
-#: A message begins its line, or follows a progress bar the label of a task, or a time.
+#: A message begins its line, or follows a progress bar, the label of a task, or a time.
 _LINE_START = r"(?:^|[\r\n]|(?:it/s|s/it)\]|^ *\d+: |^\S*\d\d:\d\d:\d\d\S* )"
 #: Scripts run these in the background, and kill them when the training is done.
 _HELPERS = r"(?:\S*/)?(?:nvidia-smi|tensorboard|sleep|tail|watch|top|ssh|ray|vllm|dcgmi|while)\b"

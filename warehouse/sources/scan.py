@@ -214,8 +214,7 @@ class Scan:
     def _tree_beside(self, place: Place, folder: str) -> Tree:
         if folder not in self._beside:
             try:
-                deep = paths.run_dir_of(folder) != folder
-                self._beside[folder] = place.tree(folder, deep=deep)
+                self._beside[folder] = place.tree(folder, deep=paths.is_checkpoint(folder))
             except Exception:  # A web server may serve a file and list nothing.
                 self._beside[folder] = ListedTree([])
         return self._beside[folder]

@@ -133,8 +133,8 @@ class Watcher:
             if standing.is_active and not standing.run["is_excluded"]:
                 found.active.append(standing.run)
         watched = [part for source in fresh for part in self._parts_of(source)]
-        deaths, told = news_of_launches(launches, memory, first.run_dirs, again.run_dirs, now)
-        memory.record(watched, updated, deaths, events + told, has_command=bool(self.command))
+        deaths, news = news_of_launches(launches, memory, first.run_dirs, again.run_dirs, now)
+        memory.record(watched, updated, deaths, events + news, has_command=bool(self.command))
         only_in_new_sources = first.run_dirs - again.run_dirs
         failed = [row for row in launches if row["run_dir"] in only_in_new_sources]
         found.summary = _summary(newly_watched, failed) if fresh else None

@@ -136,6 +136,11 @@ class Piece:
         is_console = self.file.kind == Kind.CONSOLE
         return self.file.is_present, (self.file.modified_at or 0) if is_console else 0
 
+    def shares_a_file_with(self, other: "Piece") -> bool:
+        """A log that was written over and the one now at its path count as two files."""
+        ours, theirs = self.spots[0], other.spots[0]
+        return (ours.run_dir, ours.file) == (theirs.run_dir, theirs.file)
+
     def keeping(self, is_kept: Mask) -> "Piece":
         if is_kept.all():
             return self
@@ -153,7 +158,7 @@ class Piece:
     def is_copy_of(self, other: "Piece") -> bool:
         """Both are records of the same launch, though one may be shorter or damaged."""
         ours, theirs = self.launch, other.launch
-        if self.spots[0][:2] == other.spots[0][:2] or self.opening != other.opening:
+        if self.shares_a_file_with(other) or self.opening != other.opening:
             return False
         agreement = compare(self.telling, other.telling)
         if agreement.conflict < math.inf or agreement.timing < 0:
@@ -184,7 +189,7 @@ class Piece:
 
     def tells_the_same_as(self, other: "Piece") -> bool:
         """For two that fit one run. Each process of a job may have printed to a file of its own."""
-        is_other_file = self.spots[0][:2] != other.spots[0][:2]
+        is_other_file = not self.shares_a_file_with(other)
         is_other_printout = self.file.kind == Kind.CONSOLE and is_other_file
         if is_other_printout and compare(self.telling, other.telling).timing >= 0:
             ours, theirs = ((p.first, p.is_train.sum(), p.launch.ending) for p in (self, other))

@@ -137,7 +137,7 @@ def _with_resumes_placed(pieces: Iterable[Piece]) -> list[Piece]:
     in_file_order = sorted(pieces, key=lambda piece: piece.spots[0])
     for index, piece in enumerate(in_file_order[1:], 1):
         above = in_file_order[index - 1]
-        if piece.launch.has_derived_steps and above.spots[0][:2] == piece.spots[0][:2]:
+        if piece.launch.has_derived_steps and piece.shares_a_file_with(above):
             in_file_order[index] = placed_after(piece, above)
     return in_file_order
 

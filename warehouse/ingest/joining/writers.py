@@ -13,7 +13,7 @@ from warehouse.ingest.log_files import LogFile
 from warehouse.logs.console_bars import OTHER_BAR, RESTARTED
 from warehouse.logs.console_launches import Death, deaths_in, ending_of
 from warehouse.logs.endings import gravest
-from warehouse.logs.names import Kind, job_of, writer_of
+from warehouse.logs.names import Kind, writer_of
 from warehouse.logs.readout import Readout
 from warehouse.parse.log import end_to_end
 from warehouse.sources import paths
@@ -57,13 +57,13 @@ def _with_standard_error(pieces: list[Piece], errors: LogFile, spot: Spot) -> li
     outputs: dict[int, list[Piece]] = defaultdict(list)
     for piece in pieces:
         file = piece.file
-        is_same_job = (file.folder, job_of(file.name)) == (errors.folder, job_of(errors.name))
         is_of_its_time = file.is_present or not errors.is_present
-        if is_same_job and is_of_its_time and file.path != errors.path:
+        if file.job == errors.job and is_of_its_time and file.path != errors.path:
             outputs[piece.spots[0].file].append(piece)
+    deaths = deaths_in(readout)
     ended: dict[Piece, Piece] = {}
     for launches in outputs.values():
-        endings = _endings_of(launches, deaths_in(readout), errors)
+        endings = _endings_of(launches, deaths, errors)
         for piece in launches:
             ending = gravest(filter(None, (piece.launch.ending, endings.get(piece))))
             spots = (*piece.spots, spot) if piece is launches[-1] else piece.spots
