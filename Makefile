@@ -21,7 +21,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/sqlfluff lint --processes 0 dbt_like_models sql
+	$(BIN)/sqlfluff lint --processes 0 dbt_like_models sql warehouse/statements
 
 # Rewrites the generated pages under docs/.
 docs: $(VENV)/.dev

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from warehouse.build.finding_rules import REPORTED, union_of
+from warehouse.build.finding_rules import unions_of
 from warehouse.build.project import compile_project, find_files
 from warehouse.build.references import write_cache
 from warehouse.build.sql_parser import parse_select
@@ -12,7 +12,8 @@ from warehouse.settings import Settings
 def main() -> None:
     files = find_files(Settings())
     texts = {file.path: file.text for file in files}
-    texts[Path(f"{REPORTED}.sql")] = union_of(compile_project(files, Settings(), {}).rules, {})
+    unions = unions_of(compile_project(files, Settings(), {}).rules, {})
+    texts |= {Path(f"{name}.sql"): text for name, text in unions.items()}
     write_cache({text: parse_select(path, text) for path, text in texts.items()})
 
 

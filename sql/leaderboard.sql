@@ -13,9 +13,9 @@ with candidates as (
     select
         leaderboard.log_key,
         leaderboard.source,
-        leaderboard.log_key = deciding_metrics.log_key as is_judged_by
+        leaderboard.log_key = run_summary.deciding_metric as is_judged_by
     from leaderboard
-    inner join staging.deciding_metrics using (run_id)
+    inner join run_summary using (run_id)
     semi join staging.chosen_runs using (run_id)
     where coalesce(leaderboard.log_key in ($metric, 'eval_' || $metric), true)
 ),

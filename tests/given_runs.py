@@ -27,6 +27,8 @@ class Run:
     logs: dict = field(default_factory=dict)
     #: It has a final model, saved this many seconds after its last file.
     model_after_seconds: float | None = None
+    #: The model's config.json.
+    config: dict = field(default_factory=dict)
 
 
 def entries(every, series):
@@ -48,10 +50,20 @@ def summary(step, seconds, **numbers):
     return [{"step": step, "train_runtime": seconds, "total_flos": 1.0, **numbers}]
 
 
-def run(*parts, args=None, checkpoints=(), **state):
+def run(*parts, args=None, checkpoints=(), config=None, **state):
     """Entries of one step keep the order of the parts that they come from."""
     log = sorted((entry for part in parts for entry in part), key=lambda entry: entry["step"])
-    return Run(log, state, args or {}, checkpoints)
+    return Run(log, state, args or {}, checkpoints, config=config or {})
+
+
+def language_model(vocabulary):
+    return {"architectures": ["LlamaForCausalLM"], "vocab_size": vocabulary}
+
+
+def classifier(classes):
+    """As transformers saves it, with no labels where there are two."""
+    labels = {"id2label": {str(n): f"LABEL_{n}" for n in range(classes)}} if classes != 2 else {}
+    return {"architectures": ["BertForSequenceClassification"], "vocab_size": 30522, **labels}
 
 
 def timed(given, seconds):
@@ -75,6 +87,8 @@ def write_run(folder, given):
     write_state(folder, given.log, **state)
     if given.args:
         write_file(folder / "training_args.json", json.dumps(given.args))
+    if given.config:
+        write_file(folder / "config.json", json.dumps(given.config))
     if given.results:
         write_file(folder / "all_results.json", json.dumps(given.results))
     for name, content in given.logs.items():

@@ -4,22 +4,22 @@ finding:
   name: ended_above_start
   severity: failed
   priority: 45
-  explains: [never_improved, not_learning, little_progress, worsening, far_from_best]
+  explains: [never_improved, not_learning, little_progress, worsening, far_from_best, at_chance,
+    suspect_level]
 per_run: true
 vars:
   above_start_margin:
     default: 0.2
     description: The share by which train and eval loss must both end above their start.
 */
-with losses as (
+with risen_losses as (
     select
         *,
         -- The last two points both count, so that one bad batch or one bad eval is not enough.
         if(points > 2, recent_cost, last_cost) - first_cost as rise,
-        rise > 3 * wary_noise or -gain > 2 * gain_error as is_beyond_noise,
-        rise > $above_start_margin * abs(first_cost) and is_beyond_noise as ends_well_above_start
-    from staging.series_shapes
-    where kind = 'loss' and sign = 1 and points >= 2
+        rise > margin_of_error or -gain > margin_of_gain as is_clear
+    from staging.series_changes
+    where kind = 'loss' and sign = 1 and rise > $above_start_margin * abs(first_cost) and is_clear
 )
 
 select
@@ -30,14 +30,12 @@ select
         'Train loss went from {:.4g} to {:.4g}, and {} from {:.4g} to {:.4g}.',
         train.first_cost, train.last_cost, held_out.log_key, held_out.first_cost, held_out.last_cost
     ) as evidence
-from losses as train
+from risen_losses as train
 left join staging.declines using (run_id, log_key)
-inner join losses as held_out using (run_id)
+inner join risen_losses as held_out using (run_id)
 where
     train.log_key = 'loss'
-    and train.ends_well_above_start
     and train.entries >= $verdict_min_points
     -- A loss near zero can double and still be as good as solved.
     and train.last_cost - train.first_cost >= $min_loss_rise
     and held_out.source = 'eval'
-    and held_out.ends_well_above_start

@@ -1,5 +1,7 @@
 /*
-description: The loss is flat, but the run is too short, too early or too noisy to be called dead.
+description: >-
+  The loss is flat, but the run is too short, too early or too noisy to be called dead. An unfinished
+  run that is still warming up is not told of it.
 finding:
   name: little_progress
   severity: warning
@@ -7,16 +9,12 @@ finding:
   explains: [flat_reward, stuck_score]
 per_run: true
 */
-select
-    run_id,
-    0 as first_step,
-    train.last_step,
-    progress.evidence
+select run_id, 0 as first_step, loss.last_step, progress.flat_levels as evidence
 from staging.run_progress as progress
-inner join staging.series_shapes as train using (run_id)
-inner join staging.run_metrics using (run_id)
+inner join staging.series_changes as loss using (run_id)
 where
-    train.log_key = 'loss'
-    and run_metrics.train_key = 'loss'
-    and train.entries >= $verdict_min_points
+    loss.is_train_series
+    and loss.log_key = 'loss'
+    and loss.entries >= $verdict_min_points
     and progress.is_flat
+    and progress.is_past_warm_up

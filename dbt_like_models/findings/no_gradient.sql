@@ -7,7 +7,7 @@ finding:
   severity: failed
   priority: 20
   explains: [never_improved, not_learning, little_progress, flat_reward, stuck_score, worsening,
-    loss_spike, zero_loss, at_chance]
+    loss_spike, zero_loss, at_chance, suspect_level]
 per_run: true
 */
 with identical_evals as (

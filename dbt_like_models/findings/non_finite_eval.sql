@@ -1,5 +1,5 @@
 /*
-description: Eval loss, or the task's score, ends non-finite while training looks sound.
+description: Eval loss, or the score, ends non-finite while training looks sound. Check the eval set.
 finding: {name: non_finite_eval, severity: warning, priority: 36}
 per_run: true
 */
@@ -17,11 +17,9 @@ union all
 -- A correlation is NaN when the model gives one answer to everything.
 select
     run_id,
-    min(points.step),
-    max(points.step),
-    format('{} is not finite from step {}.', log_key, min(points.step))
-from staging.directed_points as points
-inner join staging.series_shapes as shapes using (run_id, log_key)
+    nan_tail_step,
+    final_step,
+    format('{} is not finite from step {}.', log_key, nan_tail_step)
+from staging.eval_series
 inner join staging.run_metrics using (run_id)
-where log_key = run_metrics.score_key and points.step > shapes.last_step
-group by run_id, log_key
+where log_key = run_metrics.score_key and nan_tail_step is not null

@@ -1,5 +1,7 @@
 /*
-description: Some train losses are not finite, but later ones are.
+description: >-
+  Some train losses are not finite, but later ones are. Or the loss is not finite in the log alone,
+  while the gradient norm is finite and the run goes on gaining.
 finding: {name: non_finite_loss, severity: warning, priority: 35}
 per_run: true
 */
@@ -7,6 +9,9 @@ select
     run_id,
     first_bad_step as first_step,
     last_bad_step as last_step,
-    format('Train loss is not finite in {} of the entries, but recovers.', bad_losses) as evidence
+    format(
+        'Train loss is not finite in {} of the entries, but {}.',
+        bad_losses, if(ends_in_nan, 'the gradient norm is', 'recovers')
+    ) as evidence
 from staging.non_finite_logs
 where bad_losses > 0 and not has_died

@@ -1,26 +1,26 @@
 /*
 description: >-
-  Eval loss rose while train loss fell. It is only info while the task's score is still near its
-  best.
+  Eval loss rose well above its lowest while train loss fell. It is only info while the score is still
+  near its best.
 finding:
   name: overfit
   severity: warning
   priority: 30
   info_if: score_is_at_best
   explains: [far_from_best]
+  casts_doubt_on_weights: false
 per_run: true
 */
 with scores as (
     select
         run_id,
-        shapes.log_key,
-        shapes.setback <= greatest($flat_margin * abs(shapes.best_cost), 2 * shapes.noise)
+        log_key,
+        setback <= greatest($flat_margin * abs(best_cost), margin_of_error / 2)
         and isfinite(eval_series.final_value)
         and not eval_series.is_constant as is_at_best
-    from staging.series_shapes as shapes
+    from staging.series_changes as score
     inner join staging.eval_series using (run_id, log_key)
-    inner join staging.run_metrics using (run_id)
-    where shapes.log_key = run_metrics.score_key and shapes.points >= 2
+    where score.is_score and score.points >= 2
 )
 
 select

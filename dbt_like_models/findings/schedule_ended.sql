@@ -2,17 +2,15 @@
 description: The learning rate reached 0 well before the run ended.
 finding: {name: schedule_ended, severity: warning, priority: 25}
 per_run: true
+vars:
+  idle_share:
+    default: 0.1
+    description: The share of its steps that a run must take at a rate of 0 to be told of it.
 */
 select
     run_id,
-    min(train_logs.step) as first_step,
-    max(train_logs.step) as last_step,
-    format('The learning rate is 0 from step {}, but the run went on.', first_step) as evidence
-from train_logs
-inner join staging.train_stats as stats using (run_id)
-where
-    train_logs.learning_rate = 0
-    and train_logs.step > stats.last_learning_step
-    and stats.last_learning_step < 0.9 * stats.last_step
-group by run_id
-having count(*) >= 3
+    zero_rate_step as first_step,
+    last_step,
+    format('The learning rate is 0 from step {}, but the run went on.', zero_rate_step) as evidence
+from staging.train_stats
+where last_learning_step < (1 - $idle_share) * last_step and zero_rate_tail >= $lasting_points

@@ -1,6 +1,6 @@
 /*
 description: Steps became much slower, and stayed so to the end of the log.
-finding: {name: slowed_down, severity: warning, priority: 47}
+finding: {name: slowed_down, severity: warning, priority: 47, casts_doubt_on_weights: false}
 per_run: true
 vars:
   slow_down_ratio:

@@ -1,5 +1,6 @@
 /*
-description: The task's score never leaves its floor, or never changes.
+description: >-
+  The score never leaves its floor, such as WER 1 or F1 0. Or it never changes, and is not perfect.
 finding: {name: stuck_score, severity: warning, priority: 28}
 per_run: true
 vars:
@@ -14,22 +15,17 @@ with scores as (
     select
         shapes.*,
         eval_series.is_constant,
-        case kind
-            when 'rate' then sign = -1 and best_cost > -0.001
-            -- An empty transcript has an error rate of exactly 1, or 100. A rate that improves to 1
-            -- is more likely a percentage.
-            when 'error_rate'
-                then best_cost >= 99 or abs(best_cost - 1) < 0.01 and not series_gains.has_improved
-            else false
-        end as is_on_its_floor,
+        -- An empty transcript has an error rate of exactly 1, or 100. A rate that improves to 1 is
+        -- more likely a percentage.
+        coalesce(share_right <= if(sign = 1, 10, 1) * $rounding_margin, false)
+        and (sign = -1 or ceiling = 100 or (abs(best_cost - 1) < 0.01 and not has_improved))
+            as is_on_its_floor,
         coalesce(best_cost = if(sign = 1, 0, -ceiling), false) as is_perfect,
         -- A score over a handful of examples can stay put while the model improves.
         coalesce(eval_series.examples < $small_eval_set, false) as is_coarse
-    from staging.series_shapes as shapes
+    from staging.series_changes as shapes
     inner join staging.eval_series using (run_id, log_key)
-    inner join staging.series_gains using (run_id, log_key)
-    inner join staging.run_metrics using (run_id)
-    where log_key = run_metrics.score_key and shapes.points >= $stuck_min_evals
+    where is_score and shapes.points >= $stuck_min_evals
 )
 
 select

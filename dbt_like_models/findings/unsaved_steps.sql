@@ -11,5 +11,5 @@ select
         'The log runs {} steps past the last checkpoint, at {}. If the run died, they are lost.',
         steps, saved_step
     ) as evidence
-from staging.unsaved_work
-where steps > 0 and saved_step is not null
+from staging.lost_steps
+where not had_ended and steps > 0 and saved_step is not null

@@ -1,6 +1,13 @@
 /*
-description: The Trainer took the wrong side of its tracked metric for better.
-finding: {name: wrong_direction, severity: warning, priority: 10, explains: [best_not_saved]}
+description: >-
+  The Trainer took the wrong side of its tracked metric for better. Its greater_is_better says so, or
+  else it kept the worst value though a better one fell on a save.
+finding:
+  name: wrong_direction
+  severity: warning
+  priority: 10
+  explains: [best_not_saved]
+  casts_doubt_on_weights: false
 per_run: true
 */
 with tracked as (

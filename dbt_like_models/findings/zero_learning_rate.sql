@@ -5,7 +5,7 @@ finding:
   severity: failed
   priority: 10
   explains: [no_gradient, never_improved, not_learning, little_progress, flat_reward, stuck_score,
-    worsening, loss_spike, zero_loss, at_chance]
+    worsening, loss_spike, zero_loss, at_chance, suspect_level]
 per_run: true
 */
 with schedules as (
@@ -15,7 +15,8 @@ with schedules as (
         stats.learning_rates,
         stats.peak_learning_rate = 0 and stats.last_learning_step is null as is_always_zero,
         -- A warm-up starts on 0, skipped steps hold it there, and a decay ends on it.
-        stats.learning_rates >= 3 and (stats.last_step >= 20 or facts.status = 'completed')
+        stats.learning_rates >= $lasting_points
+        and (stats.last_step >= $not_learning_min_points or facts.status = 'completed')
             as is_no_warm_up,
         run_id in (
             select settings.run_id from run_settings as settings

@@ -13,6 +13,7 @@ with zero_tails as (
             as is_explained
     from staging.non_finite_logs as logs
     inner join staging.train_stats as stats using (run_id)
+    where logs.nan_tail_step is null
 )
 
 select
@@ -28,4 +29,4 @@ select
         )
     ) as evidence
 from zero_tails
-where (has_dropped_to_zero and zero_tail >= 2) or (zero_tail >= 3 and not is_explained)
+where (has_dropped_to_zero and zero_tail > 1) or (zero_tail >= $lasting_points and not is_explained)

@@ -43,7 +43,7 @@ def test_the_command_passes_on_the_samples_and_shows_failing_rows(warehouse, wri
 
 def test_every_bundled_model_states_and_tests_its_grain():
     for model in compile_project(find_files(Settings()), Settings(), {}).models:
-        if model.finding_columns or model.name == "reported_findings":
+        if model.finding_columns:
             continue  # A rule may report a run any number of times.
         assert "row per" in model.description, model.name
         assert any(name.startswith("unique_key") for name in model.tests), model.name

@@ -132,7 +132,7 @@ def test_a_cycle_is_shown_as_its_route(warehouse, write_model):
         warehouse.build()
 
 
-@pytest.mark.parametrize("name", ["Convergence", "runs", "staging/run_summary", "series_points"])
+@pytest.mark.parametrize("name", ["Convergence", "runs", "staging/run_summary", "directed_points"])
 def test_a_name_that_is_taken_is_an_error(warehouse, write_model, name):
     write_model(name, "select 1")
     with pytest.raises(ModelError, match="is taken by a b"):

@@ -37,7 +37,7 @@ def test_parameters_are_bound_as_what_they_plainly_are(ask, given, expected):
     ("arguments", "code", "message"),
     [
         (["sql", "from convergense"], 1, "Did you mean 'convergence'?"),
-        (["sql", "from series_points"], 1, "Did you mean 'staging.series_points'?"),
+        (["sql", "from directed_points"], 1, "Did you mean 'staging.directed_points'?"),
         (["sql", "select run_nam from runs"], 1, "run_name"),
         (["sql", "selec 1"], 1, "syntax error"),
         (["sql", "select run_name::int from runs"], 1, "Could not convert"),

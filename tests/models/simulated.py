@@ -5,9 +5,12 @@ A story gives the true loss, reward or score as a function of the share of the r
 
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from given_runs import NAN, run
+from given_runs import NAN, classifier, language_model, run
+
+VOCABULARIES = (256, 8000, 32000, 50257, 128256, 262144)
+CLASSES = (2, 2, 3, 5, 10, 100, 1000)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,18 @@ class Setup:
             entries.append(entry)
         return entries
 
+    def classify(self, loss, accuracy):
+        """Evals of one set of 2,000 examples, of which a tenth change their answer each time."""
+        entries = self.evaluate(loss)
+        for entry in entries:
+            share = accuracy(entry["step"] / self.steps)
+            entry["eval_accuracy"] = self.draw.gauss(share, math.sqrt(share * (1 - share) / 20_000))
+        return entries
+
+    def calm(self):
+        """A model that only guesses has nearly one loss on every batch."""
+        return replace(self, step_noise=self.step_noise / 10, eval_noise=self.eval_noise / 10)
+
     def _jitter(self):
         return self.draw.gauss(1, self.eval_noise)
 
@@ -103,6 +118,51 @@ def healthy(seed):
     return run(given.train(loss), given.evaluate(lambda done: 1.1 * loss(done), score))
 
 
+def accumulating(steps):
+    return {"gradient_accumulation_steps": steps}
+
+
+def tokens_from_chance(seed):
+    """A new language model. Some Trainers multiply its loss by the accumulation steps."""
+    given = setup(seed)
+    vocabulary, steps = given.draw.choice(VOCABULARIES), given.draw.choice((1, 1, 4, 8, 16))
+    scale, chance = given.draw.choice((1, 1, steps)), math.log(vocabulary)
+    loss = approach(given, chance, chance * given.draw.uniform(0.2, 0.55))
+    log = given.train(lambda done: scale * loss(done))
+    return run(
+        log, given.evaluate(loss), args=accumulating(steps), config=language_model(vocabulary)
+    )
+
+
+def classes_from_chance(seed):
+    given = setup(seed)
+    classes = given.draw.choice(CLASSES)
+    learned = approach(given, 0, given.draw.uniform(0.55, 0.95))
+
+    def loss(done):
+        return math.log(classes) * (1 - learned(done))
+
+    def accuracy(done):
+        return 1 / classes + (1 - 1 / classes) * learned(done)
+
+    return run(given.train(loss), given.classify(loss, accuracy), config=classifier(classes))
+
+
+def summed_loss(seed):
+    """A fine-tune whose loss is added up over the tokens of an example."""
+    given = setup(seed)
+    loss = approach(given, start := given.draw.uniform(100, 900), start / 2)
+    return run(given.train(loss), given.evaluate(loss), config=language_model(32000))
+
+
+def still_warming_up(seed):
+    """The first steps of a long run, which has not yet left chance."""
+    given = replace(setup(seed).calm(), steps=30, log_every=1, evals=0)
+    vocabulary = given.draw.choice(VOCABULARIES)
+    log = given.train(lambda done: math.log(vocabulary) * (1 - 0.02 * done**2))
+    return run(log, config=language_model(vocabulary), max_steps=given.draw.choice((400, 10_000)))
+
+
 def then(before, when, after):
     return lambda done: before(done) if done < when else after(done)
 
@@ -116,6 +176,12 @@ def hidden_nan(given, when):
 def blow_up(given, when):
     loss = falling_loss(given)
     broken = then(loss, when, lambda _: 4 * loss(0))
+    return run(given.train(broken), given.evaluate(broken))
+
+
+def back_to_its_first_loss(given, when):
+    loss = approach(given, 0.7, 0.2)
+    broken = then(lambda done: loss(min(done / when, 1)), when, lambda _: 0.7)
     return run(given.train(broken), given.evaluate(broken))
 
 
@@ -169,22 +235,109 @@ def flat_reward(given, when):
     return run(given.rewards(lambda _: 0.4))
 
 
+def creeping(given, chance, most):
+    return approach(given, chance, chance * (1 - given.draw.uniform(0, most)))
+
+
+def tokens_at_chance(given, when):
+    vocabulary = given.draw.choice(VOCABULARIES)
+    loss = creeping(given, math.log(vocabulary), 0.05)
+    return run(
+        given.calm().train(loss), given.calm().evaluate(loss), config=language_model(vocabulary)
+    )
+
+
+def tokens_at_chance_with_no_config(given, when):
+    loss = creeping(given, math.log(given.draw.choice(VOCABULARIES[2:])), 0.1)
+    return run(given.calm().train(loss))
+
+
+def tokens_at_chance_scaled(given, when):
+    vocabulary, steps = given.draw.choice(VOCABULARIES), given.draw.choice((4, 8, 16))
+    log = given.calm().train(creeping(given, steps * math.log(vocabulary), 0.05))
+    return run(log, args=accumulating(steps), config=language_model(vocabulary))
+
+
+def classes_at_chance(given, when):
+    classes = given.draw.choice(CLASSES)
+    loss = creeping(given, math.log(classes), 0.015)
+    evals = given.calm().classify(loss, lambda _: 1 / classes)
+    return run(given.calm().train(loss), evals, config=classifier(classes))
+
+
+def falls_to_chance(given, when):
+    """A rate that is far too high throws the loss up at once, and it settles at chance."""
+    classes = given.draw.choice(CLASSES)
+    loss = approach(given, 4 * math.log(classes), math.log(classes))
+    evals = given.calm().classify(loss, lambda _: 1 / classes)
+    return run(given.calm().train(loss), evals, config=classifier(classes))
+
+
+def always_one_class(given, when):
+    share = given.draw.uniform(0.55, 0.95)
+    loss = approach(given, 0.69, -share * math.log(share) - (1 - share) * math.log(1 - share))
+    scores = {"eval_accuracy": share, "eval_macro_f1": share / (1 + share)}
+    return run(given.train(loss), [entry | scores for entry in given.evaluate(loss)])
+
+
+def loss_in_the_thousands(given, when):
+    loss = approach(given, start := 10 ** given.draw.uniform(5, 7), start / 30)
+    return run(given.train(loss), given.classify(loss, lambda _: 0.5))
+
+
+def norms_in_the_millions(given, when):
+    loss = creeping(given, 4, 0.2)
+    log = given.train(loss, grad_norm=lambda _: 10 ** given.draw.uniform(6, 8))
+    return run(log, given.classify(loss, lambda _: 0.1))
+
+
+def low_score_falls_to_its_floor(given, when):
+    loss, start = falling_loss(given), given.draw.uniform(0.03, 0.3)
+    evals = given.evaluate(loss)
+    for entry in evals:
+        entry["eval_f1"] = start * max(1 - entry["step"] / given.steps / when, 0.05)
+    return run(given.train(loss), evals)
+
+
+def wandering_reward(given, when):
+    """A long run whose reward drifts up and down with its prompts, and gets nowhere."""
+    drift = 0
+
+    def reward(done):
+        nonlocal drift
+        drift = 0.99 * drift + given.draw.gauss(0, 0.005)
+        return 0.5 + drift
+
+    return run(replace(given, steps=15_000, log_every=10).rewards(reward))
+
+
 FAILED, ALARM = ("failed",), ("failed", "warning")
 #: Each kind of fault, and the verdicts that count as catching it.
 FAULTS = {
     hidden_nan: FAILED,
     blow_up: FAILED,
+    back_to_its_first_loss: FAILED,
     frozen_weights: FAILED,
     zero_rate: FAILED,
     score_collapse: FAILED,
     reward_collapse: FAILED,
     losses_creep_up: FAILED,
+    tokens_at_chance: FAILED,
+    classes_at_chance: FAILED,
+    falls_to_chance: ALARM,
+    always_one_class: FAILED,
+    loss_in_the_thousands: FAILED,
+    norms_in_the_millions: ALARM,
+    low_score_falls_to_its_floor: FAILED,
+    tokens_at_chance_with_no_config: ALARM,
+    tokens_at_chance_scaled: ALARM,
     never_learns: ALARM,
     drop_to_zero: ALARM,
     overfit: ALARM,
     score_on_its_floor: ALARM,
     kl_explosion: ALARM,
     flat_reward: ALARM,
+    wandering_reward: ALARM,
 }
 
 
@@ -193,33 +346,39 @@ def faulty(fault, seed):
     return fault(given, given.draw.uniform(0.4, 0.7))
 
 
+#: Each kind of healthy run, and how many of it there are for each plain one.
+HEALTHY = {
+    healthy: 1,
+    tokens_from_chance: 0.2,
+    classes_from_chance: 0.2,
+    summed_loss: 0.05,
+    still_warming_up: 0.05,
+}
+
+
 def archive(healthy_runs, runs_per_fault, first_seed=0):
-    runs = {
-        f"healthy/{seed}": healthy(seed) for seed in range(first_seed, first_seed + healthy_runs)
-    }
+    """Each run lies in a folder that is named for its kind."""
+    runs = {}
+    for kind, share in HEALTHY.items():
+        seeds = range(first_seed, first_seed + round(share * healthy_runs))
+        runs |= {f"{kind.__name__}/{seed}": kind(seed) for seed in seeds}
     for fault in FAULTS:
         seeds = range(first_seed, first_seed + runs_per_fault)
         runs |= {f"{fault.__name__}/{seed}": faulty(fault, seed) for seed in seeds}
     return runs
 
 
-def rates(warehouse):
-    """The share of healthy runs with an alarm or called regressed, and of each fault caught."""
-    runs = warehouse.sql("""
-        select split_part(run_name, '/', 1), verdict, convergence_state from run_summary
-    """).rows()
-
-    def share(kind, is_counted):
-        outcomes = [is_counted(verdict, state) for name, verdict, state in runs if name == kind]
-        return sum(outcomes) / len(outcomes)
-
-    return {
-        "alarms": share("healthy", lambda verdict, _: verdict in ALARM),
-        "regressed": share("healthy", lambda _, state: state == "regressed"),
-        **{
-            fault.__name__: share(
-                fault.__name__, lambda verdict, _, caught=caught: verdict in caught
-            )
-            for fault, caught in FAULTS.items()
-        },
-    }
+def outcomes(warehouse):
+    """For each kind of run, how many there are, and how many have each verdict or regressed."""
+    found = warehouse.sql("""
+        select
+            split_part(run_name, '/', 1) as kind,
+            count(*) as runs,
+            count_if(verdict = 'failed')::int as failed,
+            count_if(verdict = 'warning')::int as warning,
+            count_if(verdict = 'ok')::int as ok,
+            count(*) filter (convergence_state = 'regressed') as regressed
+        from run_summary
+        group by kind
+    """)
+    return {row["kind"]: row for row in found.to_dicts()}

@@ -57,7 +57,7 @@ def test_views_read_their_own_file_when_it_is_attached_beside_other_tables(copie
         con.sql("create table evals as select 1 as mine; create table train_logs as from evals")
         con.sql(f"attach '{copied.path}/warehouse.duckdb' as theirs (read_only)")
         views = copied.describe().filter(kind="view")["name"].to_list()
-        assert "staging.series_points" in views
+        assert "staging.directed_points" in views
         for view in views:
             found = con.sql(f"from theirs.{view} order by all").pl()
             assert found.equals(copied.sql(f"from {view} order by all"))
@@ -85,7 +85,8 @@ def test_the_file_works_alone_under_another_name(copied, tmp_path):
         "BOOLEAN",
         "TIMESTAMP",
     }
-    marts = {path.stem for path in (ROOT / "dbt_like_models" / "marts").glob("*.sql")}
+    models = (ROOT / "dbt_like_models").rglob("*.sql")
+    marts = {path.stem for path in models if "\nschema: main\n" in path.read_text()}
     assert {name for schema, name in tables if schema == "main"} == marts | BASE_TABLES.keys()
 
 

@@ -4,7 +4,8 @@ import glob
 from collections.abc import Mapping
 
 from warehouse.build.draft import Draft
-from warehouse.build.model import DIRECTION_SETTINGS, STAGING
+from warehouse.build.model import DIRECTION_SETTINGS
+from warehouse.statements import rows_of
 
 
 def set_directions(draft: Draft, directions: Mapping[str, str]) -> None:
@@ -14,10 +15,5 @@ def set_directions(draft: Draft, directions: Mapping[str, str]) -> None:
 
 
 def unused_directions(draft: Draft) -> list[str]:
-    rows = draft.engine.sql(f"""
-        select pattern from {STAGING}.{DIRECTION_SETTINGS.name}
-        anti join (select distinct log_key, metric from {STAGING}.metric_names)
-            on log_key glob pattern or metric glob pattern
-        order by priority
-    """).fetchall()
+    rows = rows_of(draft.engine, "build/unused_directions")
     return [pattern for (pattern,) in rows]

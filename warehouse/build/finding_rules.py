@@ -1,4 +1,4 @@
-"""Findings: the rules that models declare in their headers, and the union of what they report."""
+"""Findings: the rules that models declare in their headers, and the unions of what they report."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,8 +12,11 @@ from warehouse.errors import ModelError, unknown
 from warehouse.header import listed, mapping
 from warehouse.settings import OFF, SETTINGS, SEVERITIES
 
-#: The model that the runner writes, and from which `run_findings` selects.
+#: The model that the runner writes from the rules that bear on a run's best and its checkpoints.
 REPORTED = "reported_findings"
+#: The model that it writes from the other rules, which compare runs. They are kept apart so that a
+#: new run does not make every other run's best and checkpoints be worked out again.
+CROSS_RUN = "cross_run_findings"
 #: What every rule selects, and the meaning of each.
 FINDING_COLUMNS = {
     "run_id": "The run.",
@@ -21,27 +24,42 @@ FINDING_COLUMNS = {
     "last_step": "Last step that shows it.",
     "evidence": "A sentence with the numbers.",
 }
-_KEYS = ("name", "severity", "priority", "explains", "info_if")
+_KEYS = ("name", "severity", "priority", "explains", "info_if", "casts_doubt_on_weights")
 _DEFAULT_PRIORITY = 50
 _NAME = re.compile(r"\w[\w-]*")
-_UNION_HEADER = """/*
+_DESCRIPTIONS = {
+    REPORTED: "What each rule reports, but for those in cross_run_findings.",
+    CROSS_RUN: "What the rules report that compare runs, and bear on nothing but the verdict.",
+}
+_UNION = """/*
 description: >-
-  What each rule reports, before causes explain their symptoms away. The runner writes this model
-  from the rules' headers. One row per row of a rule that is switched on.
+  {description} The runner writes this model from the rules' headers. One row per run and finding:
+  the earliest of the rule's rows, and one that is no mere info if there is one.
 per_run: true
+unique_key: [run_id, finding]
 columns:
   finding: The rule's name.
   severity: failed, warning or info.
   priority: Among findings of one severity, the lowest comes first.
-  explains: The findings that this one explains away, with commas between.
+  casts_doubt_on_weights: The weights may be harmed from first_step on.
   first_step: First step that shows it.
   last_step: Last step that shows it.
   evidence: A sentence with the numbers.
+  is_explained: Another finding of the run explains this one away.
 */
+with reported as (
 select
-    run_id, '' as finding, '' as severity, 0::double as priority, '' as explains,
-    0::bigint as first_step, 0::bigint as last_step, '' as evidence
+    run_id, '' as finding, '' as severity, 0::double as priority, []::varchar[] as explains,
+    true as casts_doubt_on_weights, 0::bigint as first_step, 0::bigint as last_step, '' as evidence
 from runs where false
+{selects})
+select
+    * exclude (explains),
+    list_contains(flatten(list(explains) over (partition by run_id)), finding) as is_explained
+from reported
+qualify row_number() over (
+    partition by run_id, finding order by severity = 'info', first_step, evidence
+) = 1
 """
 
 
@@ -53,6 +71,9 @@ class Rule:
     explains: list[str]
     #: A boolean column of the model. Where it is true, the finding is only info.
     info_if: str | None
+    #: False for a finding about the job, or about which checkpoint is best.
+    casts_doubt_on_weights: bool
+    per_run: bool
     path: Path
     #: The model that holds the rule's rows.
     relation: str
@@ -63,9 +84,9 @@ class Rule:
         return FINDING_COLUMNS | lenient
 
 
-def read_rule(path: Path, relation: str, declared: Any) -> Rule:
+def read_rule(path: Path, relation: str, header: Mapping[str, Any]) -> Rule:
     """The rule that `finding:` declares in a header. It takes the file's name by default."""
-    fields = mapping(path, "finding", declared, _KEYS)
+    fields = mapping(path, "finding", header["finding"], _KEYS)
     name, severity = str(fields.get("name", path.stem)), fields.get("severity")
     if not _NAME.fullmatch(name):
         raise ModelError(f"{path}: name the finding with letters, digits and _, not '{name}'.")
@@ -76,15 +97,30 @@ def read_rule(path: Path, relation: str, declared: Any) -> Rule:
         raise ModelError(f"{path}: the finding's priority must be a number, not '{priority}'.")
     explains = [str(other) for other in listed(fields.get("explains"))]
     info_if = str(fields["info_if"]).lower() if "info_if" in fields else None
-    return Rule(name, str(severity), priority, explains, info_if, path, relation)
+    if not isinstance(casts_doubt := fields.get("casts_doubt_on_weights", True), bool):
+        raise ModelError(f"{path}: casts_doubt_on_weights must be true or false.")
+    per_run = header.get("per_run") is True
+    return Rule(
+        name, str(severity), priority, explains, info_if, casts_doubt, per_run, path, relation
+    )
 
 
-def union_of(rules: Sequence[Rule], severities: Mapping[str, str]) -> str:
-    """The text of the model `REPORTED`, with the user's `severities` in place of the headers'."""
+def unions_of(rules: Sequence[Rule], severities: Mapping[str, str]) -> dict[str, str]:
+    """The text of `REPORTED` and of `CROSS_RUN`, with the user's `severities` over the headers'."""
     _check_names(rules, severities)
     chosen = [replace(rule, severity=severities.get(rule.name, rule.severity)) for rule in rules]
-    selects = [_select(rule) for rule in chosen if rule.severity != OFF]
-    return "union all\n".join([_UNION_HEADER, *selects])
+    switched_on = [rule for rule in chosen if rule.severity != OFF]
+    explained = {name for rule in switched_on for name in rule.explains}
+    selects = dict.fromkeys(_DESCRIPTIONS, "")
+    for rule in switched_on:
+        bears_on_weights = rule.casts_doubt_on_weights or rule.severity == "failed"
+        bears_on_another_rule = rule.explains or rule.name in explained
+        stands_apart = not (rule.per_run or bears_on_weights or bears_on_another_rule)
+        selects[CROSS_RUN if stands_apart else REPORTED] += f"union all {_select(rule)}\n"
+    return {
+        name: _UNION.format(description=description, selects=selects[name])
+        for name, description in _DESCRIPTIONS.items()
+    }
 
 
 def _select(rule: Rule) -> str:
@@ -93,8 +129,9 @@ def _select(rule: Rule) -> str:
         severity = f"if({identifier(rule.info_if)}, 'info', {severity})"
     return (
         f"select run_id::varchar, {literal(rule.name)}, {severity}, {literal(rule.priority)}, "
-        f"{literal(','.join(rule.explains))}, try_cast(first_step as bigint), "
-        f"try_cast(last_step as bigint), evidence::varchar from {rule.relation}\n"
+        f"[{', '.join(map(literal, rule.explains))}], {literal(rule.casts_doubt_on_weights)}, "
+        "try_cast(first_step as bigint), try_cast(last_step as bigint), evidence::varchar "
+        f"from {rule.relation}"
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
-from warehouse.build.finding_rules import REPORTED
+from warehouse.build.finding_rules import CROSS_RUN, REPORTED
 from warehouse.build.model import DIRECTION_SETTINGS, PROVIDED, STAGING, Model
 from warehouse.errors import ModelError, UsageError, unknown
 from warehouse.tables import RUN_TABLES, SAVED_MODELS
@@ -35,11 +35,12 @@ def in_build_order(models: Mapping[str, Model]) -> list[Model]:
 
 def _circular(models: Mapping[str, Model], route: list[str]) -> ModelError:
     """Each name in `route` selects from the next, and the last is the first again."""
-    if REPORTED not in route:
+    union = next((name for name in route if name in (REPORTED, CROSS_RUN)), None)
+    if union is None:
         return ModelError(
             f"{models[route[0]].path}: these models select from each other: {' -> '.join(route)}."
         )
-    rule = route[route.index(REPORTED) + 1]
+    rule = route[route.index(union) + 1]
     read = route[route.index(rule) + 1]
     return ModelError(
         f"{models[rule].path}: a finding cannot select from {read}, which is built from the "

@@ -16,7 +16,7 @@ def label_of(schema: str, name: str) -> str:
 @dataclass(frozen=True)
 class Model:
     name: str
-    #: `staging` for a file under a folder of that name; else `main`.
+    #: `main` or `staging`.
     schema: str
     path: str
     is_bundled: bool

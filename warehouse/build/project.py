@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from warehouse.build.finding_rules import REPORTED, Rule, read_rule, union_of
+from warehouse.build.finding_rules import Rule, read_rule, unions_of
 from warehouse.build.graph import in_build_order
 from warehouse.build.header_tests import declared_tests
 from warehouse.build.model import PROVIDED, STAGING, Model, label_of
@@ -20,6 +20,7 @@ from warehouse.settings import SETTINGS, Settings, bundled, read_text, sql_files
 
 _KEYS = (
     "description",
+    "schema",
     "materialized",
     "per_run",
     "unique_key",
@@ -36,6 +37,7 @@ _CATALOG_SCHEMAS = ("information_schema", "pg_catalog")
 class SqlFile:
     path: Path
     text: str
+    #: The schema that its folder gives it, unless its header names another.
     schema: str = "main"
     is_bundled: bool = False
     is_test: bool = False
@@ -64,8 +66,7 @@ def find_files(settings: Settings) -> list[SqlFile]:
         for path in sql_files(folder):
             folders = (folder.name, *path.relative_to(folder).parts[:-1])
             is_test = folder in settings.test_paths or "tests" in folders[1:]
-            is_staged = STAGING in folders or (folder is ours and _RULES_FOLDER in folders)
-            schema = STAGING if is_staged else "main"
+            schema = STAGING if STAGING in folders or folder is ours else "main"
             files[path] = SqlFile(path, read_text(path), schema, folder is ours, is_test)
     return list(files.values())
 
@@ -80,16 +81,18 @@ def fingerprint(files: list[SqlFile], settings: Settings, overrides: Mapping[str
 def compile_project(
     files: list[SqlFile], settings: Settings, overrides: Mapping[str, Scalar]
 ) -> Project:
-    headers = {file: read_header(file.path, file.text, _KEYS) for file in files}
+    headers = dict(map(_with_header, files))
     rules = {
-        file: read_rule(file.path, identifier(file.schema, file.name), header["finding"])
+        file: read_rule(file.path, identifier(file.schema, file.name), header)
         for file, header in headers.items()
         if "finding" in header and not file.is_test
     }
-    union_text = union_of(list(rules.values()), settings.findings)
-    union = SqlFile(Path(f"{REPORTED}.sql"), union_text, STAGING, is_bundled=True)
-    headers[union] = read_header(union.path, union.text, _KEYS)
-    files = [union, *files]
+    unions = [
+        SqlFile(Path(f"{name}.sql"), text, STAGING, is_bundled=True)
+        for name, text in unions_of(list(rules.values()), settings.findings).items()
+    ]
+    headers = dict(map(_with_header, unions)) | headers
+    files = list(headers)
 
     schemas = _schemas([file for file in files if not file.is_test])
     cached = cached_references(file.text for file in files)
@@ -112,6 +115,15 @@ def compile_project(
                 model = replace(model, finding_columns=rule.columns)
             models[file.name] = model
     return Project(in_build_order(models), tests, variables, list(rules.values()))
+
+
+def _with_header(file: SqlFile) -> tuple[SqlFile, dict[str, Any]]:
+    """The file, in the schema that its header names if it names one, and that header."""
+    header = read_header(file.path, file.text, _KEYS)
+    schema = header.get("schema", file.schema)
+    if schema not in ("main", STAGING):
+        raise ModelError(f"{file.path}: schema must be main or {STAGING}, not {schema}.")
+    return replace(file, schema=schema), header
 
 
 def _parse(file: SqlFile) -> References:

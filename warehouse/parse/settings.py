@@ -38,6 +38,8 @@ TEXT_SETTINGS = MODEL_PATH_SETTINGS | frozenset(
 )
 # A classifier's vocabulary, of up to tens of thousands of labels, is no setting.
 _LABEL_MAPS = ("id2label", "label2id")
+# A config leaves its labels out where they are the default ones.
+_DEFAULT_LABELS = 2
 _PICKLE_STARTS = (b"PK", b"\x80")
 
 
@@ -62,7 +64,7 @@ def settings_in(fields: dict[str, Any], *, all_text: bool = False) -> list[Setti
     found: dict[str, Setting] = {}
     values, characters = len(fields), 0
     check_limit(values, MAX_SETTINGS, "settings")
-    waiting = [("", key, value) for key, value in fields.items()]
+    waiting = [("", key, value) for key, value in (_label_count(fields) | fields).items()]
     while waiting:
         prefix, key, value = waiting.pop()
         keep_text = all_text or key in TEXT_SETTINGS
@@ -83,6 +85,15 @@ def settings_in(fields: dict[str, Any], *, all_text: bool = False) -> list[Setti
         elif not isinstance(value, str) and (number := as_number(value)) is not None:
             found[name] = Setting(_valid(name), str(value).lower(), number)
     return [found[name] for name in sorted(found)]
+
+
+def _label_count(fields: dict[str, Any]) -> dict[str, int]:
+    """A model's config gives num_labels only as the size of its map of labels."""
+    if isinstance(labels := fields.get("id2label"), dict):
+        return {"num_labels": len(labels)}
+    architectures = _texts_in(fields.get("architectures"))
+    is_classifier = any(name.endswith("Classification") for name in architectures)
+    return {"num_labels": _DEFAULT_LABELS} if is_classifier else {}
 
 
 def _texts_in(value: Any) -> list[str]:

@@ -6,35 +6,9 @@ import logging
 from duckdb import DuckDBPyConnection
 
 from warehouse.settings import SETTINGS
+from warehouse.statements import rows_of
 
 log = logging.getLogger(__name__)
-
-_LOGGED = """
-    with logged as (
-        select log_key, higher_is_better is not null as is_directed from staging.metric_names
-    )
-
-    select
-        log_key,
-        bool_or(is_directed),
-        (select min(source) from leaderboard where leaderboard.log_key = logged.log_key)
-    from logged
-    where log_key in ($metric, 'eval_' || $metric)
-    group by log_key
-    order by log_key != $metric
-"""
-_ONLY_UNDIRECTED_EVALS = """
-    select log_key
-    from staging.metric_names
-    anti join (from staging.scored_series where source = 'eval' and higher_is_better is not null)
-        using (run_id)
-    semi join (from runs where run_name glob $pattern) using (run_id)
-    semi join staging.eval_series using (run_id, log_key)
-    where kind is null
-    group by log_key
-    order by count(*) desc, log_key
-    limit 1
-"""
 
 
 def how_to_direct(log_key: str) -> str:
@@ -48,7 +22,7 @@ def how_to_direct(log_key: str) -> str:
 
 def why_unanswered(engine: DuckDBPyConnection, metric: str) -> str | None:
     """Why a query cannot use this metric; None if no run logged it."""
-    match engine.sql(_LOGGED, params={"metric": metric}).fetchall():
+    match rows_of(engine, "metrics/logged_keys", metric=metric):
         case [(log_key, _, "after_training"), *_]:
             return (
                 f"{log_key} was measured only after training, so it has no curve. "
@@ -65,5 +39,5 @@ def why_unanswered(engine: DuckDBPyConnection, metric: str) -> str | None:
 
 def warn_of_undirected_evals(engine: DuckDBPyConnection, pattern: str) -> None:
     """A run none of whose evals has a direction would otherwise be passed over in silence."""
-    for (log_key,) in engine.sql(_ONLY_UNDIRECTED_EVALS, params={"pattern": pattern}).fetchall():
+    for (log_key,) in rows_of(engine, "metrics/undirected_key", pattern=pattern):
         log.warning("%s", how_to_direct(log_key))

@@ -14,10 +14,11 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from warehouse.engine import connect, literal
+from warehouse.engine import connect
 from warehouse.errors import WarehouseError, did_you_mean
 from warehouse.query.reader import rows_as_dicts
 from warehouse.settings import bundled, read_text
+from warehouse.statements import rows_of, statement
 from warehouse.store.manifest import Manifest
 from warehouse.store.source import select_from
 from warehouse.tables import RUNS, STATE_FILES
@@ -25,26 +26,7 @@ from warehouse.tables import RUNS, STATE_FILES
 #: A reused folder gives the runs `bert` and `bert@2`, and `bert@last` means the later of them.
 LAST = "@last"
 _MAX_LISTED = 8
-_LATEST = """
-    select latest.run_id
-    from staging.namesakes as named
-    inner join runs as latest on named.latest_name = latest.run_name
-    where $run in (named.run_id, named.run_name, named.wanted_name)
-    limit 1
-"""
 _MATCHING = "select run_id from runs where run_name glob $pattern order by run_name"
-_LATEST_MATCHING = """
-    select run_id from staging.namesakes
-    where run_name = latest_name and (run_name glob $pattern or wanted_name glob $pattern)
-    order by run_name
-"""
-_REPLACED = """
-    select named.run_id, named.wanted_name, latest.run_id, latest.run_name
-    from staging.namesakes as named
-    inner join runs as latest on named.latest_name = latest.run_name
-    where named.run_id != latest.run_id
-    order by named.run_name
-"""
 log = logging.getLogger(__name__)
 
 
@@ -66,14 +48,9 @@ def stored_runs(root: Path, manifest: Manifest) -> Iterator[DuckDBPyConnection]:
 def find_run(engine: DuckDBPyConnection, text: str) -> str:
     """The id of the one run that an id, a name, `NAME@last` or a part of a name means."""
     if text.endswith(LAST):
-        for (run_id,) in engine.sql(_LATEST, params={"run": text.removesuffix(LAST)}).fetchall():
+        for (run_id,) in rows_of(engine, "names/latest_run", run=text.removesuffix(LAST)):
             return str(run_id)
-    wanted = literal(text)
-    found = engine.sql(f"""
-        select run_id, run_name from runs
-        where run_id = {wanted} or ({wanted} <> '' and contains(lower(run_name), lower({wanted})))
-        order by run_id <> {wanted}, run_name <> {wanted}, run_name
-    """).fetchall()
+    found = rows_of(engine, "names/runs_by_part", run=text)
     if found and (text in found[0] or len(found) == 1):
         return str(found[0][0])
     if found:
@@ -91,7 +68,7 @@ def find_runs(engine: DuckDBPyConnection, text: str) -> list[str]:
     whose own name looks like a glob, such as `odd [1]`, is found by that name alone.
     """
     if glob.has_magic(text) and text not in run_names(engine).values():
-        matching = _LATEST_MATCHING if text.endswith(LAST) else _MATCHING
+        matching = statement("names/latest_matching_runs") if text.endswith(LAST) else _MATCHING
         for start in ("", "*/"):
             pattern = start + text.removesuffix(LAST)
             if found := engine.sql(matching, params={"pattern": pattern}).fetchall():
@@ -137,7 +114,7 @@ def warn_of_later_runs(
     chosen = set(run_ids)
     replaced = [
         (name, latest_name)
-        for run_id, name, latest_id, latest_name in engine.sql(_REPLACED).fetchall()
+        for run_id, name, latest_id, latest_name in rows_of(engine, "names/replaced_runs")
         if run_id in chosen and run_id not in texts and latest_id not in chosen
     ]
     if replaced:

@@ -12,7 +12,8 @@ from duckdb import DuckDBPyConnection
 
 from warehouse.errors import UsageError, WarehouseError, unknown
 from warehouse.query.run_lookup import choose_runs
-from warehouse.views.curves import Curve, load_curves, log_keys, of_runs, time_unit
+from warehouse.statements import rows_of, statement
+from warehouse.views.curves import Curve, load_curves, log_keys, time_unit
 from warehouse.views.groups import find_groups
 from warehouse.views.means import load_means
 from warehouse.views.panels import Panel, arrange, arrange_means
@@ -106,10 +107,8 @@ def make_plot(
 
 def usual_keys(engine: DuckDBPyConnection, logged: dict[str, list[str]]) -> list[str]:
     """The runs' primary metric and their loss, as far as they all logged them."""
-    primaries = engine.sql(f"""
-        select primary_metric from run_summary where {of_runs(list(logged))}
-        group by all order by count(*) desc, primary_metric
-    """).fetchall()
+    chosen = {"run_ids": list(logged)}
+    primaries = rows_of(engine, "curves/primary_keys", **chosen)
     lists = [keys for keys in logged.values() if keys]
     if not lists:
         return []
@@ -135,12 +134,8 @@ def _find_named_runs(
 
 def _counted_runs(engine: DuckDBPyConnection, names: dict[str, str]) -> dict[str, str]:
     """A copy would count twice in a mean, and an excluded run must not count at all."""
-    sql = f"""
-        with plotted as (from run_summary where {of_runs(list(names))} and not is_excluded)
-        select run_id from plotted anti join plotted as originals
-            on plotted.duplicate_of = originals.run_id
-    """
-    kept = {run_id for (run_id,) in engine.sql(sql).fetchall()}
+    counted = engine.sql(statement("curves/counted_runs"), params={"run_ids": list(names)})
+    kept = {run_id for (run_id,) in counted.fetchall()}
     if not kept:
         raise WarehouseError("Every one of those runs is excluded, so they have no mean.")
     if dropped := [name for run_id, name in names.items() if run_id not in kept]:

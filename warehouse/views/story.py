@@ -9,7 +9,8 @@ from duckdb import DuckDBPyConnection
 
 from warehouse.query.reader import rows_as_dicts
 from warehouse.query.run_lookup import find_run, warn_of_later_runs
-from warehouse.views.curves import Curve, load_curves, log_keys, of_runs
+from warehouse.statements import statement
+from warehouse.views.curves import Curve, load_curves, log_keys
 from warehouse.views.plot import usual_keys
 
 Row = dict[str, Any]
@@ -38,13 +39,6 @@ STANDS_IN_FOR = {
     "train_batch_size": "per_device_train_batch_size",
 }
 _SWITCHED_OFF = {"warmup_steps", "warmup_ratio", "weight_decay", "bf16", "fp16"}
-_HEADLINE_FIRST = """
-    (
-        select headline_rank from staging.metric_names as names
-        where names.run_id = found.run_id and names.log_key = found.log_key
-    ) nulls last,
-    log_key
-"""
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,62 +86,22 @@ def load_stories(
     engine: DuckDBPyConnection, keys: dict[str, list[str]], *, most_points: int
 ) -> list[Story]:
     """The story of each run id in `keys`, with the curves of its log keys there."""
-    chosen = of_runs(list(keys))
 
-    def by_run(sql: str, order: str) -> dict[str, list[Row]]:
+    def by_run(sql: str, **params: object) -> dict[str, list[Row]]:
         grouped = defaultdict(list)
-        for row in rows_as_dicts(engine, f"from ({sql}) as found where {chosen} order by {order}"):
+        for row in rows_as_dicts(engine, sql, run_ids=list(keys), **params):
             grouped[row["run_id"]].append(row)
         return grouped
 
-    summaries = by_run(
-        """
-        select run_summary.*, waste.wasted_share, original.run_name as duplicate_name,
-            activity.last_heard_at, parent.run_name as parent_name
-        from run_summary
-        inner join staging.run_activity as activity using (run_id)
-        left join waste using (run_id)
-        left join runs as original on original.run_id = run_summary.duplicate_of
-        left join runs as parent on parent.run_id = run_summary.parent_run_id
-        """,
-        "run_id",
-    )
-    findings = by_run("from run_findings", "priority")
-    metrics = by_run(
-        """
-        select convergence.*, gaps.gap, gaps.gap_pct
-        from convergence left join best_vs_final_gap as gaps using (run_id, log_key)
-        """,
-        f"not is_primary, log_key != 'eval_loss', log_key != 'loss', source, {_HEADLINE_FIRST}",
-    )
-    after_training = by_run("from leaderboard where source = 'after_training'", _HEADLINE_FIRST)
-    labels = by_run("from labels", "name")
-    signals = by_run("from staging.run_signals", "position")
-    undirected = by_run(
-        """
-        select run_id, log_key from staging.eval_series
-        inner join staging.metric_names as names using (run_id, log_key)
-        where eval_series.higher_is_better is null and names.kind is null
-        """,
-        "length(log_key), log_key",
-    )
-    settings = by_run(
-        f"""
-        from run_settings
-        where source != 'label' and (source = 'trial_params' or name in {_KEY_SETTINGS})
-        """,
-        "name",
-    )
-    checkpoints = by_run(
-        """
-        select owners.run_id, checkpoints.* exclude (run_id, run_name)
-        from checkpoints
-        inner join (
-            select run_id, path from checkpoints union select run_id, path from staging.run_models
-        ) as owners using (path)
-        """,
-        "not is_checkpoint, step, path",
-    )
+    summaries = by_run(statement("story/summary"))
+    findings = by_run("from run_findings where run_id in $run_ids order by priority")
+    metrics = by_run(statement("story/series"))
+    after_training = by_run(statement("story/after_training"))
+    labels = by_run("from labels where run_id in $run_ids order by name")
+    signals = by_run("from staging.run_signals where run_id in $run_ids order by position")
+    undirected = by_run(statement("story/undirected_keys"))
+    settings = by_run(statement("story/key_settings"), names=list(_KEY_SETTINGS))
+    checkpoints = by_run(statement("story/own_checkpoints"))
     curves = defaultdict(list)
     series = [(run_id, key) for run_id, wanted in keys.items() for key in wanted]
     for curve in load_curves(engine, series, most=most_points):

@@ -5,25 +5,13 @@ from collections.abc import Collection, Sequence
 from duckdb import DuckDBPyConnection
 
 from warehouse.query.reader import rows_as_dicts
+from warehouse.statements import statement
 from warehouse.watch.memory import Memory
 from warehouse.watch.run_events import SAME_DEATH_SECONDS, Event, Row, event_of
 
-_FAILED_LAUNCHES = """
-    select
-        path,
-        log_name,
-        run_dir,
-        epoch(modified_at) as died_at,
-        evidence,
-        exists (from runs) and path not in (select path from staging.stray_job_runs)
-            as is_superseded
-    from staging.failed_launches
-    order by path
-"""
-
 
 def find_failed_launches(engine: DuckDBPyConnection) -> list[Row]:
-    return rows_as_dicts(engine, _FAILED_LAUNCHES)
+    return rows_as_dicts(engine, statement("watch/dead_launches"))
 
 
 def news_of_launches(

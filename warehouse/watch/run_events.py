@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from duckdb import DuckDBPyConnection
 
 from warehouse.query.reader import rows_as_dicts
+from warehouse.statements import statement
 from warehouse.views.text import span
 from warehouse.watch.finding_events import Absence, Told, follow_findings
 
@@ -17,53 +18,6 @@ Row = dict[str, Any]
 
 #: A log that is written again within this time holds more of one death, and not another job's.
 SAME_DEATH_SECONDS = 1800
-_RUNS = """
-    select
-        run_id,
-        summary.run_name,
-        runs.run_dir,
-        summary.status,
-        summary.verdict,
-        summary.main_finding,
-        summary.global_step as step,
-        summary.max_steps,
-        summary.primary_metric,
-        summary.final_value,
-        summary.is_excluded,
-        epoch(activity.last_heard_at) as heard_at,
-        case when heard_at > $now then 0 else $now - heard_at end as silent_seconds,
-        activity.marks_its_end,
-        present.run_id is not null as is_present,
-        summary.status = 'unfinished' and is_present
-            and coalesce(silent_seconds > activity.stall_seconds, false) as is_stalled,
-        coalesce(crashes.steps, []) as crash_steps,
-        crashes.last_death,
-        case when summary.max_steps > step then
-            (summary.max_steps - step::double) * activity.seconds_per_step
-        end as seconds_left
-    from run_summary as summary
-    inner join runs using (run_id)
-    inner join staging.run_activity as activity using (run_id)
-    left join staging.present_runs as present using (run_id)
-    left join (
-        select
-            run_id,
-            list(last_step order by launch) as steps,
-            arg_max({
-                'folder': parse_dirpath(path),
-                'job_number': job_number,
-                'died_at': epoch(modified_at),
-                'end_reason': end_reason
-            }, launch) as last_death
-        from launches left join staging.job_numbers using (path)
-        where end_reason is not null group by run_id
-    ) as crashes using (run_id)
-    order by summary.run_name
-"""
-_FINDINGS = """
-    select run_id, finding, severity, first_step, evidence from run_findings
-    where severity != 'info' order by priority
-"""
 
 
 class Reported(NamedTuple):
@@ -98,9 +52,10 @@ class Standing:
 
 def find_standings(engine: DuckDBPyConnection, now: float) -> list[Standing]:
     findings = defaultdict(list)
-    for finding in rows_as_dicts(engine, _FINDINGS):
+    for finding in rows_as_dicts(engine, statement("watch/alarms")):
         findings[finding["run_id"]].append(finding)
-    return [Standing(run, findings[run["run_id"]]) for run in rows_as_dicts(engine, _RUNS, now=now)]
+    runs = rows_as_dicts(engine, statement("watch/standings"), now=now)
+    return [Standing(run, findings[run["run_id"]]) for run in runs]
 
 
 def news_of(

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from duckdb import DuckDBPyConnection
 
 from warehouse.query.reader import rows_as_dicts
-from warehouse.views.curves import Curve, load_curves, log_keys, of_runs
+from warehouse.statements import statement
+from warehouse.views.curves import Curve, load_curves, log_keys
 from warehouse.views.page.compared_settings import comparable_settings
 from warehouse.views.page.sanitize import (
     element,
@@ -25,12 +26,6 @@ _MAX_CURVES = 48
 _MAX_ROWS = 48
 _MAX_POINTS = 400
 _BATCH = 150
-
-_CHECKPOINTS_TO_USE = """
-    select run_id, path, step, value, is_measured, is_checkpoint, not is_unjudged as is_best
-    from staging.saved_checkpoints
-    where {of_runs} and is_to_use
-"""
 
 
 def fit_details(
@@ -71,7 +66,7 @@ def _story_batches(
         further_keys |= {run_id: logged[run_id][_FIRST_CURVES:_MAX_CURVES] for run_id in batch}
         first_keys = {run_id: logged[run_id][:_FIRST_CURVES] for run_id in batch}
         stories = load_stories(engine, first_keys, most_points=_MAX_POINTS)
-        rows = rows_as_dicts(engine, _CHECKPOINTS_TO_USE.format(of_runs=of_runs(batch)))
+        rows = rows_as_dicts(engine, statement("report/checkpoints_to_use"), run_ids=list(batch))
         to_use = {row["run_id"]: _checkpoint_to_use(row) for row in rows}
         elements = {}
         for run_id, story in zip(batch, stories, strict=True):

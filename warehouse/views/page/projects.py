@@ -5,43 +5,13 @@ from collections import defaultdict
 from duckdb import DuckDBPyConnection
 
 from warehouse.query.reader import rows_as_dicts, set_variables
+from warehouse.statements import rows_of, statement
 from warehouse.views.page.sanitize import folder_name, only, without_folders
 from warehouse.views.story import Row
 
 _MAX_GROUPS = 50
 #: A group links to the comparison of its runs, which holds this many.
 _MAX_COMPARED = 20
-
-# The projects whose checkpoint to ship may be another one once the pattern has narrowed them.
-_NARROWED = """
-    with marked as (select *, run_name glob $pattern as is_chosen from run_summary)
-
-    select marked.project
-    from marked
-    left join marked as originals on marked.duplicate_of = originals.run_id
-    left join marked as copies on marked.run_id = copies.duplicate_of
-    group by marked.project
-    having bool_or(marked.is_chosen)
-        and bool_or(not (marked.is_chosen and originals.is_chosen and copies.is_chosen))
-"""
-_SEED_GROUPS = """
-    select
-        seed_groups.*,
-        count(*) over (partition by project) as total_groups,
-        (
-            select list(run_id order by run_id)[:$most_runs] from staging.repeats
-            where repeats.project = seed_groups.project and repeats.group_id = seed_groups.group_id
-        ) as run_ids
-    from seed_groups
-    qualify place <= $most_groups
-    order by project, place
-"""
-_SLASHED_VALUES = r"""
-    select distinct value_text from run_settings
-    semi join staging.repeats using (run_id)
-    where source != 'label' and regexp_matches(value_text, '[/\\]')
-    order by length(value_text) desc
-"""
 
 
 def checkpoints_to_ship(engine: DuckDBPyConnection, pattern: str) -> dict[str, Row]:
@@ -51,7 +21,7 @@ def checkpoints_to_ship(engine: DuckDBPyConnection, pattern: str) -> dict[str, R
     that the pattern narrows is asked for by itself.
     """
     found = {row["project"]: row for row in rows_as_dicts(engine, "from best_checkpoints")}
-    for (project,) in engine.sql(_NARROWED, params={"pattern": pattern}).fetchall():
+    for (project,) in rows_of(engine, "report/narrowed_projects", pattern=pattern):
         set_variables(engine, {"pattern": pattern, "label": [f"project={project}"]})
         found.pop(project, None)
         for row in rows_as_dicts(engine, "from best_checkpoints"):
@@ -83,10 +53,10 @@ def _shipment(row: Row, owners: dict[str, str]) -> Row:
 
 def _seed_groups(engine: DuckDBPyConnection) -> dict[str, list[Row]]:
     # A group is named by its settings, some of which may be paths.
-    values = [text for (text,) in engine.sql(_SLASHED_VALUES).fetchall()]
+    values = [text for (text,) in rows_of(engine, "report/slashed_values")]
     groups = defaultdict(list)
     for row in rows_as_dicts(
-        engine, _SEED_GROUPS, most_groups=_MAX_GROUPS, most_runs=_MAX_COMPARED
+        engine, statement("report/listed_groups"), most_groups=_MAX_GROUPS, most_runs=_MAX_COMPARED
     ):
         name = row["group_name"]
         for value in values:

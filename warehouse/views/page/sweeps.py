@@ -6,6 +6,7 @@ from duckdb import DuckDBPyConnection
 
 from warehouse.engine import unique_names
 from warehouse.query.reader import rows_as_dicts
+from warehouse.statements import statement
 from warehouse.views.page.compared_settings import shown
 from warehouse.views.page.sanitize import only
 from warehouse.views.story import Row
@@ -13,39 +14,10 @@ from warehouse.views.story import Row
 _MAX_SETTINGS = 12
 _MAX_COMPANIONS = 6
 
-_LEVELS = """
-    with trials as (
-        select
-            sweep_id,
-            name as parameter,
-            level,
-            bool_or(higher_is_better) as higher_is_better,
-            bool_and(source = 'label') as is_label,
-            list((run_id, outcome) order by run_id) filter (outcome is not null) as outcomes
-        from sweep_trials
-        group by sweep_id, name, level
-    ),
-
-    companions as (
-        select sweep_id, lead_name as parameter, list(name order by name) as companions
-        from staging.sweep_factors
-        where name != lead_name
-        group by sweep_id, lead_name
-    )
-
-    select *
-    from (select *, coalesce(value_number::varchar, value) as level from sweep_effects) as effects
-    inner join trials using (sweep_id, parameter, level)
-    left join companions using (sweep_id, parameter)
-    where outcomes is not null
-    qualify count(*) over (partition by sweep_id, parameter) > 1
-    order by sweep, sweep_id, effect desc nulls last, parameter, value_number, value
-"""
-
 
 def load_sweeps(engine: DuckDBPyConnection) -> list[Row]:
     """The sweeps, largest first. The page gets each one's name, since its id is a private path."""
-    rows = rows_as_dicts(engine, _LEVELS)
+    rows = rows_as_dicts(engine, statement("report/sweep_levels"))
     sweeps = [_sweep(list(own)) for _, own in groupby(rows, lambda row: row["sweep_id"])]
     for sweep, name in zip(sweeps, unique_names(sweep["name"] for sweep in sweeps), strict=True):
         sweep["name"] = name
@@ -66,11 +38,10 @@ def _sweep(rows: list[Row]) -> Row:
 
 def _setting(levels: list[Row], places: dict[str, int]) -> Row:
     """A level's `trials` are places in the sweep's `outcomes`."""
-    notes = dict.fromkeys(note for row in levels for note in (row["note"] or "").split("; "))
+    cautions = levels[0]["cautions"]
     companions = levels[0]["companions"] or []
     return only(levels[0], "parameter effect") | {
-        # A note that starts with a count, such as "2 failed", is about one level only.
-        "cautions": [note for note in notes if note and not note.split()[0].isdigit()],
+        "cautions": cautions.split("; ") if cautions else [],
         "companions": companions[:_MAX_COMPANIONS],
         "total_companions": len(companions),
         "levels": [

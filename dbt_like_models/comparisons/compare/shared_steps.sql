@@ -1,0 +1,91 @@
+/*
+description: >-
+  The values of the runs in the session's variables new and base, at the last step that they all
+  reached. One row per such run and metric that new and some base run logged during training.
+materialized: view
+unique_key: [run_id, log_key]
+columns:
+  step: The last step at which all the runs have an eval; without one, the last that all reached.
+  value: >-
+    The eval at that step, or on the line between the two around it. For a train series, the mean
+    over the tenth of the steps up to it.
+  is_interpolated: The run has no eval at that step.
+*/
+with series as (
+    select run_id, log_key, source
+    from leaderboard
+    where
+        source != 'after_training'
+        and list_contains(
+            list_append(getvariable('base')::varchar[], getvariable('new')::varchar), run_id
+        )
+    qualify
+        count(*) over (partition by log_key) > 1
+        and bool_or(run_id = getvariable('new')::varchar) over (partition by log_key)
+),
+
+-- An eval before the first step is the same model in every run, and compares nothing.
+points as (
+    select
+        run_id,
+        log_key,
+        series.source,
+        logged.step,
+        arg_max(logged.value, logged.log_index) as value
+    from run_series as logged
+    inner join series using (run_id, log_key)
+    where logged.step > 0
+    group by run_id, log_key, series.source, logged.step
+),
+
+reaches as (
+    select
+        *,
+        max(step) over (partition by run_id, log_key) as last_step,
+        count(*) over (partition by log_key, step) = count(distinct run_id) over one_key
+            as is_common
+    from points
+    window one_key as (partition by log_key)
+),
+
+meetings as (
+    select
+        log_key,
+        coalesce(max(step) filter (is_common and source = 'eval'), min(last_step)) as step
+    from reaches
+    group by log_key
+),
+
+neighbours as (
+    select
+        run_id,
+        log_key,
+        points.source,
+        meetings.step,
+        max(points.step) filter (points.step <= meetings.step) as step_before,
+        min(points.step) filter (points.step >= meetings.step) as step_after,
+        arg_max(value, points.step) filter (points.step <= meetings.step) as value_before,
+        arg_min(value, points.step) filter (points.step >= meetings.step) as value_after,
+        avg(value order by points.step)
+        filter (points.step > 0.9 * meetings.step and points.step <= meetings.step) as recent_mean
+    from points
+    inner join meetings using (log_key)
+    group by run_id, log_key, points.source, meetings.step
+)
+
+select
+    run_id,
+    log_key,
+    step,
+    case
+        -- Once a run has died, its logged 0.0 stands for NaN.
+        when log_key = 'loss' and step >= non_finite_logs.unsound_step then 'nan'::double
+        when source = 'train' and recent_mean is not null then recent_mean
+        when step_before = step_after then value_before
+        else
+            value_before
+            + (value_after - value_before) * (step - step_before) / (step_after - step_before)
+    end as value,
+    step_before != step_after and (source = 'eval' or recent_mean is null) as is_interpolated
+from neighbours
+left join staging.non_finite_logs using (run_id)

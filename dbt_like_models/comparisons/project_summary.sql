@@ -1,0 +1,78 @@
+/*
+description: >-
+  What each project holds. Duplicates and excluded runs count only towards the disk space. One row
+  per project.
+schema: main
+materialized: view
+unique_key: [project]
+columns:
+  runs: Number of runs.
+  failed: Those that failed.
+  warned: Those that got a warning.
+  metric: The metric that most of its runs are judged by.
+  best_value: The best value of that metric.
+  best_run: The name of the run that reached it.
+  est_hours: Wall time, measured or estimated, of the runs that have one; NULL if none has.
+  reclaimable_bytes: Size of the checkpoints that could go; NULL if it has no checkpoints.
+  note: What the figures leave out, and why its values may not compare.
+  ended_optimizer_bytes: How much of the checkpoints to keep is optimizer state of ended runs.
+*/
+with disk as (
+    select
+        chosen.project,
+        coalesce(sum(checkpoints.bytes) filter (checkpoints.advice = 'reclaimable'), 0)::bigint
+            as reclaimable_bytes,
+        sum(checkpoints.ended_optimizer_bytes) filter (checkpoints.advice = 'keep')::bigint
+            as ended_optimizer_bytes
+    from checkpoints
+    inner join staging.chosen_runs as chosen using (run_id)
+    group by chosen.project
+),
+
+outcomes as (
+    select *
+    from staging.cohort_outcomes
+    where scope = 'project'
+),
+
+totals as (
+    select
+        chosen.project,
+        count(*) filter (is_counted) as runs,
+        count(*) filter (is_counted and verdict = 'failed') as failed,
+        count(*) filter (is_counted and verdict = 'warning') as warned,
+        max(outcomes.log_key) as metric,
+        arg_min(outcome, (cost, run_name)) filter (has_best) as best_value,
+        arg_min(run_name, (cost, run_name)) filter (has_best) as best_run,
+        sum(est_hours order by run_id) filter (is_counted) as hours,
+        count(est_hours) filter (is_counted) as timed_runs,
+        count(outcome) as runs_with_metric,
+        count(*) filter (not is_counted) as uncounted_runs,
+        max(outcomes.mismatch) as mismatch
+    from staging.chosen_runs as chosen
+    left join outcomes using (run_id)
+    group by chosen.project
+)
+
+select
+    project,
+    totals.runs,
+    totals.failed,
+    totals.warned,
+    totals.metric,
+    totals.best_value,
+    totals.best_run,
+    totals.hours as est_hours,
+    disk.reclaimable_bytes,
+    nullif(concat_ws(
+        '; ',
+        totals.mismatch,
+        case
+            when runs_with_metric between 1 and runs - 1 then runs_with_metric || ' with the metric'
+        end,
+        case when timed_runs between 1 and runs - 1 then timed_runs || ' timed' end,
+        nullif(uncounted_runs, 0) || ' duplicate or excluded'
+    ), '') as note,
+    disk.ended_optimizer_bytes
+from totals
+left join disk using (project)

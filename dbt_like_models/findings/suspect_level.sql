@@ -1,0 +1,55 @@
+/*
+description: >-
+  The run may have learned nothing, though that is not proven. Its loss stays near that of a guess, or
+  its accuracy near that of a guess or of one class. Or its loss is in the thousands, or its gradient
+  norm in the millions, and no score gained.
+finding: {name: suspect_level, severity: warning, priority: 41, explains: [little_progress]}
+per_run: true
+*/
+with doubts as (
+    select run_id, levels_in_words as evidence
+    from staging.chance_levels
+    where is_near_chance and not is_cleared
+
+    union all
+
+    select
+        run_id,
+        format(
+            'Accuracy never got clearly over {:.1f}%, about that of a guess among {}.',
+            100 * accuracy, choices
+        )
+    from staging.chance_levels
+    where
+        task = 'classification'
+        and accuracy is not null
+        and not (beats_a_guess or is_near_chance or is_assumed)
+
+    union all
+
+    select
+        run_id,
+        format(
+            'Accuracy stays near {:.4g} and the loss near {:.4g}, as when a model gives one class.',
+            accuracy, share_loss
+        )
+    from staging.constant_answers
+    where loss_is_the_shares or f1_key is not null
+
+    union all
+
+    select
+        run_id,
+        if(
+            has_huge_loss,
+            format('The loss never got clearly under {:.4g}', lowest_loss),
+            format('The gradient norm is mostly over {:.4g}', $huge_gradient_norm::double)
+        ) || ', and no score shows that the model learned.'
+    from staging.run_progress
+    where (has_huge_loss or has_huge_gradients) and not score_has_gained_much
+)
+
+select run_id, 0 as first_step, last_step, evidence
+from doubts
+inner join staging.run_progress using (run_id)
+where is_past_warm_up

@@ -1,0 +1,91 @@
+/*
+description: >-
+  The value that each run competes with on each metric: its best during training or, for a metric
+  measured only afterwards, that measurement. One row per run and log_key with a direction.
+schema: main
+materialized: table
+per_run: true
+unique_key: [run_id, log_key]
+columns:
+  run_id: {description: The run., tests: [not_null, {relationships: runs.run_id}]}
+  source:
+    description: eval; train for the smoothed loss or reward; or after_training.
+    tests: [{accepted_values: [eval, train, after_training]}]
+  higher_is_better: {description: Which way is better., tests: [not_null]}
+  best_value: >-
+    Best finite value before any failure; for after_training, the last one logged or in a results
+    file. NULL for a run that failed from its start.
+  final_value: Last value during training, finite or not; for after_training, that measurement.
+  best_step: Step of the best value; NULL for after_training, whose weights may be any step's.
+  scale:
+    description: >-
+      For rates such as accuracy and WER, a guess from the values: fraction (0 to 1) or percent.
+    tests: [{accepted_values: [fraction, percent]}]
+  loss_objective: For a loss, the run's objective. Losses of different objectives do not compare.
+asserts: [isfinite(best_value)]
+*/
+with during as (
+    select
+        run_id,
+        log_key,
+        source,
+        is_primary,
+        higher_is_better,
+        best_value,
+        best_step,
+        final_value
+    from staging.scored_series
+    where higher_is_better is not null
+),
+
+measurements as (
+    select run_id, log_key, value, log_index
+    from evals
+    where is_post_training or step is null
+
+    union all
+
+    select run_id, name, value_number, -1
+    from params
+    where source like '%results.json'
+),
+
+afterwards as (
+    select
+        run_id,
+        log_key,
+        'after_training' as source,
+        false as is_primary,
+        metric_names.higher_is_better,
+        arg_max(value, (log_index, value)) as final_value
+    from measurements
+    inner join staging.metric_names using (run_id, log_key)
+    anti join during using (run_id, log_key)
+    where isfinite(value) and metric_names.higher_is_better is not null
+    group by all
+),
+
+entries as (
+    select * from during
+    union all by name
+    select afterwards.*, if(failures.step = 0, null, afterwards.final_value) as best_value
+    from afterwards
+    left join staging.failures using (run_id)
+)
+
+select
+    run_id,
+    run_health.run_name,
+    entries.* exclude (run_id),
+    run_health.verdict,
+    case
+        when metric_names.is_rate is not true then null
+        -- An error rate can pass 1 as a fraction, though hardly at its best by half as much again.
+        when entries.best_value > if(entries.higher_is_better, 1.001, 1.5) then 'percent'
+        when entries.best_value != 0 then 'fraction'
+    end as scale,
+    if(metric_names.kind = 'loss', run_objectives.objective, null) as loss_objective
+from entries
+inner join run_health using (run_id)
+inner join staging.run_objectives using (run_id)
+left join staging.metric_names using (run_id, log_key)

@@ -1,0 +1,80 @@
+/*
+description: What kind of answer a run's model gives, as its settings and keys tell. One row per run.
+materialized: table
+per_run: true
+unique_key: [run_id]
+columns:
+  task:
+    description: >-
+      language, for a choice among tokens; classification, for one among classes; other, where the
+      loss is known to be no such choice's; NULL where nothing says.
+    tests: [{accepted_values: [language, classification, other]}]
+  size: The size of the vocabulary, or the number of classes; NULL where no file gives it.
+  accumulation_steps: The run's gradient_accumulation_steps.
+*/
+with settings as (
+    select
+        run_id,
+        -- An event file names the architecture of the model that was loaded, not of the one trained.
+        max(value_text) filter (name = 'architectures' and source = 'config.json') as architectures,
+        max(value_text) filter (name = 'task_type') as adapter_task,
+        max(value_text) filter (name = 'problem_type') as problem_type,
+        max(value_number) filter (name in ('vocab_size', 'text_config.vocab_size')) as vocab_size,
+        max(value_number) filter (name = 'num_labels') as num_labels,
+        max(value_number) filter (name = 'gradient_accumulation_steps') as accumulation_steps,
+        bool_or(name in ('predict_with_generate', 'packing')) as has_language_trainer
+    from params
+    where
+        source not like '%results.json'
+        and name in (
+            'architectures', 'task_type', 'problem_type', 'vocab_size', 'text_config.vocab_size',
+            'num_labels', 'gradient_accumulation_steps', 'predict_with_generate', 'packing'
+        )
+    group by run_id
+),
+
+logged_keys as (
+    select run_id, log_key from staging.train_keys
+    union
+    select run_id, log_key from evals
+),
+
+language_logs as (
+    select distinct run_id
+    from logged_keys
+    where regexp_matches(log_key, '(?i)token_acc|perplexity|(^|_)ppl$|bleu|rouge')
+),
+
+tasks as (
+    select
+        run_id,
+        settings.* exclude (run_id),
+        -- Preference losses choose one of two answers.
+        objective in ('dpo', 'reward_model') as compares_pairs,
+        case
+            when compares_pairs then 'classification'
+            when objective != 'supervised' or problem_type = 'regression' then 'other'
+            -- An adapter's task stands over the architecture, which may be its base model's.
+            when adapter_task in ('CAUSAL_LM', 'SEQ_2_SEQ_LM') then 'language'
+            when adapter_task in ('SEQ_CLS', 'TOKEN_CLS') then 'classification'
+            when architectures like '%Classification' then 'classification'
+            when regexp_matches(architectures, '(LM|LMHeadModel|Generation|MTModel)$')
+                then 'language'
+            when has_language_trainer or language_logs.run_id is not null then 'language'
+        end as task
+    from staging.run_objectives
+    left join settings using (run_id)
+    left join language_logs using (run_id)
+)
+
+select
+    run_id,
+    task,
+    case
+        when task = 'language' then vocab_size
+        -- Each label of a multi-label task is a choice of two.
+        when compares_pairs or problem_type = 'multi_label_classification' then 2
+        when architectures like '%Classification' then num_labels
+    end as size,
+    accumulation_steps
+from tasks

@@ -1,0 +1,82 @@
+/*
+description: >-
+  Each run's best score beside the best of its peers. Peers are the runs of one project with the same
+  score on the same scale, the same settings for their data, and eval sets of one size as far as that
+  is known. One row per run with a score from 0 to 1 or 100 that is neither excluded nor a copy.
+materialized: view
+unique_key: [run_id]
+columns:
+  best_value: The best value of the run's score.
+  share_right: That as a share of its scale, from 0 to 1. For an error rate, 1 less that share.
+  guess_share: The share that a guess gets right, for an accuracy among known classes; else 0.
+  peer_name: The peer with the best score, which may be the run itself.
+  peer_value: Its best value.
+  peer_share_right: Its share_right.
+  is_ablation: The run has the label ablation, with any value but false.
+*/
+with data_settings as (
+    select run_id, string_agg(name || '=' || value_text, ' ' order by name) as data_used
+    from run_settings
+    inner join staging.setting_roles using (name)
+    -- Runs that were trained on more or less of the data still face the same test.
+    where setting_roles.role = 'data' and name not in ('train_samples', 'eval_samples')
+    group by run_id
+),
+
+ablations as (
+    select run_id from labels
+    where name = 'ablation' and lower(value_text) not in ('false', 'no')
+),
+
+scores as (
+    select
+        run_id,
+        runs.run_name,
+        run_labels.project,
+        data_settings.data_used,
+        log_key,
+        series.ceiling,
+        series.sign,
+        series.last_step,
+        ln(eval_series.examples) as log_examples,
+        series.sign * series.best_cost + 0 as best_value,
+        greatest(series.share_right, 0) as share_right,
+        coalesce(case when log_key like '%accuracy' then 1 / nullif(tasks.size, 1) end, 0)
+            as guess_share
+    from staging.series_changes as series
+    inner join staging.eval_series using (run_id, log_key)
+    inner join runs using (run_id)
+    inner join staging.run_labels using (run_id)
+    inner join staging.run_tasks as tasks using (run_id)
+    left join data_settings using (run_id)
+    anti join staging.duplicates using (run_id)
+    where
+        series.is_score
+        and series.share_right is not null
+        and not run_labels.is_excluded
+),
+
+-- The size of an eval set is worked out from its runtime, and so may be off by a hundredth.
+beside_the_best as (
+    select
+        *,
+        min((-share_right, run_name, best_value)) over (
+            partition by project, data_used, log_key, ceiling, sign
+            order by log_examples range between 0.01 preceding and 0.01 following
+        ) as best_peer
+    from scores
+)
+
+select
+    run_id,
+    log_key,
+    last_step,
+    best_value,
+    share_right,
+    guess_share,
+    best_peer[2] as peer_name,
+    best_peer[3] as peer_value,
+    -best_peer[1] as peer_share_right,
+    ablations.run_id is not null as is_ablation
+from beside_the_best
+left join ablations using (run_id)

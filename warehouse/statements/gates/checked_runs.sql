@@ -1,0 +1,3 @@
+-- The runs that check judges.
+select run_id, run_name from matching_runs
+where not is_excluded
