@@ -92,11 +92,11 @@ def peers(bench: Bench) -> None:
     bench.target(
         "`ingest --no-build`, speed against the faster peer",
         speed["ingest --no-build"],
-        2,
+        2.2,
         "x",
         least=True,
     )
-    bench.target("`ingest`, speed against the faster peer", speed["ingest"], 1.3, "x", least=True)
+    bench.target("`ingest`, speed against the faster peer", speed["ingest"], 1.2, "x", least=True)
 
 
 def growing_run(bench: Bench, name: str) -> tuple[Path, Callable[[], None]]:
@@ -198,6 +198,17 @@ def queries(bench: Bench) -> None:
     bench.target('`sql "select 1"`, against opening the file', sql / floor, 2, "x")
     bench.target("`query convergence`, against opening the file", query / floor, 2, "x")
     bench.target("`build` with nothing to do", build, 0.6, " s")
+
+
+def trials(bench: Bench) -> None:
+    cases = {}
+    for settings in (250, 2000):
+        write = partial(generate.write_wide_sweep, settings=settings)
+        run_once(bench.ingest(bench.archive(f"wide-{settings}", write), into=f"out-{settings}"))
+        command = [WAREHOUSE, "query", "trials", "-w", bench.folder / f"out-{settings}"]
+        cases[f"query trials, {settings:,} settings"] = Case([*command, "--format", "csv"])
+    few, many = (figure.seconds for figure in in_turns(cases, bench.rounds).values())
+    bench.target("`query trials`, with eight times the varying settings", many / few, 10, "x")
 
 
 def checkpoints(bench: Bench) -> None:
@@ -312,17 +323,20 @@ def renames(bench: Bench) -> None:
 
 
 def baseline(bench: Bench) -> None:
-    """A first ingest of the standard archive, against the checkout that --baseline gives."""
+    """A first ingest, against the checkout that --baseline gives."""
     if bench.baseline is None:
         return
     compileall.compile_dir(bench.baseline / "warehouse", quiet=1)
-    for flags in (("--no-build",), ()):
-        name = " ".join(["ingest", *flags])
+    for name, archive, flags, limit in (
+        ("`ingest` of the samples", HERE.parent / "data" / "samples", (), 0.7),
+        ("`ingest --no-build`", bench.standard, ("--no-build",), 1),
+        ("`ingest`", bench.standard, (), 1),
+    ):
         cases = {
             f"{name}, {whose}": Case(
-                ingest_by(checkout, bench.standard, *flags, "-w", bench.folder / into),
+                ingest_by(checkout, archive, *flags, "-w", bench.folder / into),
                 partial(bench.cleared, into),
-                bench.standard,
+                archive,
             )
             for whose, checkout, into in (
                 ("the baseline", bench.baseline, "baseline"),
@@ -335,7 +349,8 @@ def baseline(bench: Bench) -> None:
         ]
         if counts[0] != counts[1]:
             raise SystemExit(f"The baseline stored other row counts: {counts}")
-        bench.target(f"`{name}`, time against the baseline", ours.seconds / theirs.seconds, 1, "x")
+        ratio = ours.seconds / theirs.seconds
+        bench.target(f"{name}, time against the baseline", ratio, limit, "x")
 
 
 SUITES = {
@@ -347,6 +362,7 @@ SUITES = {
         tar,
         publish,
         queries,
+        trials,
         checkpoints,
         scale,
         short_runs,

@@ -158,6 +158,15 @@ def write_sweep(root: Path, trials: int) -> None:
         (root / "slurm" / f"slurm-{1000 + trial}.out").write_text(console_output(log))
 
 
+def write_wide_sweep(root: Path, settings: int) -> None:
+    """Twelve trials that differ in every one of so many settings."""
+    for trial in range(12):
+        folder, draw = root / "sweep" / f"trial-{trial}", random.Random(trial)
+        write_state(folder, sweep_log(trial), PLANNED_STEPS, finished=False)
+        arguments = {f"setting_{n}": draw.random() for n in range(settings)}
+        (folder / "training_args.json").write_text(json.dumps(arguments))
+
+
 def write_identical_runs(root: Path, runs: int) -> None:
     log = sweep_log(0, WARMUP_STEPS)
     for run in range(runs):

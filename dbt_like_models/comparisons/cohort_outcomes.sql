@@ -13,7 +13,11 @@ columns:
   has_best: The outcome is a best, and so can take a rank.
   mismatch: Why the set's values may not compare, such as mixed scales.
 */
-with votes as (
+with cohorts as (
+    select * from staging.run_cohorts
+),
+
+votes as (
     select
         cohorts.scope,
         cohorts.cohort_id,
@@ -21,7 +25,7 @@ with votes as (
         count(*) filter (leaderboard.log_key = coalesce(deciding_metric, 'loss')) as judged_runs,
         count(*) as logging_runs,
         count(*) filter (leaderboard.source != 'train') as evaluated_runs
-    from staging.run_cohorts as cohorts
+    from cohorts
     inner join leaderboard using (run_id)
     inner join run_summary using (run_id)
     where
@@ -57,7 +61,7 @@ mismatches as (
             case when count(distinct higher_is_better) > 1 then 'mixed directions' end,
             case when count(distinct loss_objective) > 1 then 'mixed objectives' end
         ), '') as mismatch
-    from staging.run_cohorts
+    from cohorts
     inner join winners using (scope, cohort_id)
     inner join leaderboard using (run_id, log_key)
     group by scope, cohort_id
@@ -79,7 +83,7 @@ select
     case when leaderboard.higher_is_better then -outcome else outcome end as cost,
     leaderboard.best_value is not null as has_best,
     mismatches.mismatch
-from staging.run_cohorts as cohorts
+from cohorts
 left join winners using (scope, cohort_id)
 left join mismatches using (scope, cohort_id)
 left join leaderboard using (run_id, log_key)

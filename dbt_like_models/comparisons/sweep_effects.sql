@@ -16,8 +16,11 @@ columns:
   cautions: Those of them that hold for every value of the setting.
 */
 with factors as (
-    select *
-    from staging.sweep_factors
+    select * from staging.sweep_factors
+),
+
+trials as (
+    select * from sweep_trials
 ),
 
 families as (
@@ -35,7 +38,7 @@ companions as (
         run_id,
         factors.lead_name as name,
         string_agg(trials.name || '=' || trials.value_text, ' ' order by trials.name) as varies_with
-    from sweep_trials as trials
+    from trials
     inner join factors using (sweep_id, name)
     where trials.name != factors.lead_name
     group by run_id, factors.lead_name
@@ -61,7 +64,7 @@ leads as (
             'the data differ: try by=' || families.data_name,
             case when has_too_few_runs then 'too few runs to tell' end
         ), '') as cautions
-    from sweep_trials as trials
+    from trials
     inner join factors using (sweep_id, name)
     inner join families using (sweep_id, name)
     inner join run_health using (run_id)

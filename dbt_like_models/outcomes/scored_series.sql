@@ -47,15 +47,29 @@ series as (
     from staging.eval_series
 ),
 
+-- Only a run that failed can have its best elsewhere than its whole series has.
+bests_before_failing as (
+    select
+        run_id,
+        log_key,
+        arg_min(value, (cost, log_index)) as best_value,
+        arg_min(points.step, (cost, log_index)) as best_step
+    from staging.directed_points as points
+    inner join staging.failures using (run_id)
+    where cost is not null and points.step < failures.step
+    group by run_id, log_key
+),
+
 bests as (
     select
         run_id,
         log_key,
-        arg_min(value, log_index) filter (isfinite(value)) as first_value,
-        arg_min(value, (cost, log_index)) filter (cost is not null) as best_value,
-        arg_min(step, (cost, log_index)) filter (cost is not null) as best_step
-    from staging.scored_points
-    group by run_id, log_key
+        shapes.sign * shapes.first_cost as first_value,
+        if(failures.step is null, shapes.sign * shapes.best_cost, earlier.best_value) as best_value,
+        if(failures.step is null, shapes.best_step, earlier.best_step) as best_step
+    from staging.series_shapes as shapes
+    left join staging.failures using (run_id)
+    left join bests_before_failing as earlier using (run_id, log_key)
 )
 
 select

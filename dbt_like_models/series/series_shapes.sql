@@ -84,28 +84,42 @@ levels as (
     from series
 ),
 
--- A bend is how far three points are from a straight line, and a zigzag is how far the middle one
--- sticks out above, or below, both others. A steady trend has neither, so they measure noise alone.
--- The three lie a twentieth of the series apart, so that a slow drift counts as noise too.
-wobbles as (
+spaced as (
     select
         *,
         -- The clamp keeps sums of squares finite.
         [least(greatest(cost - best_cost, -1e100), 1e100) for cost in costs] as gaps,
+        -- Points a twentieth of the series apart are compared, so that a slow drift is noise too.
         greatest(points // 20, 1) as lag,
         -- Bests and finals lie in the later half, where a train series is also at its calmest.
-        if(source = 'train', least(points // 2, points - 8), 0) as first_calm_point,
-        range(greatest(lag + 1, first_calm_point), points - lag + 1) as middles,
-        [abs(gaps[i - lag] - 2 * gaps[i] + gaps[i + lag]) for i in middles] as bends,
-        list_sort([
-            abs(gaps[i] - list_median(gaps[i - 1:i + 1])) for i in middles if points < 8
-        ]) as zigzags
+        if(source = 'train', greatest(least(points // 2, points - 8) - lag, 1), 1) as first_calm
     from levels
+),
+
+triples as (
+    select
+        *,
+        list_zip(gaps[first_calm:], gaps[first_calm + lag:], gaps[first_calm + 2 * lag:], true)
+            as triples
+    from spaced
+),
+
+-- A bend is how far three points are from a straight line, and a zigzag is how far the middle one
+-- sticks out above, or below, both others. A steady trend has neither, so they measure noise alone.
+wobbles as (
+    select
+        * exclude (triples),
+        [abs(three[1] - 2 * three[2] + three[3]) for three in triples] as bends,
+        list_sort([
+            greatest(three[2] - greatest(three[1], three[3]), least(three[1], three[3]) - three[2], 0)
+            for three in if(points < 8, triples, [])
+        ]) as zigzags
+    from triples
 ),
 
 noises as (
     select
-        wobbles.* exclude (middles, bends, zigzags),
+        wobbles.* exclude (bends, zigzags),
         metric_names.kind,
         case
             when not metric_names.is_rate then null
@@ -219,7 +233,8 @@ select
     last_cost - best_cost as setback,
     early_cost - late_cost as gain,
     all_gained,
-    list_avg([(costs[i] < costs[i - 1])::int for i in range(2, points + 1)]) as gaining_share,
+    list_avg([(pair[2] < pair[1])::int for pair in list_zip(costs, costs[2:], true)])
+        as gaining_share,
     ceiling,
     noise,
     within_noise,

@@ -81,7 +81,7 @@ def run_query(
         rows = _run(engine, query, given)
     except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException) as error:
         raise ModelError(f"{query.path}: {explain(engine, error)}") from None
-    return numbers_from_text(rows) if query.has_numbers_as_text else rows
+    return numbers_from_text(engine, rows) if query.has_numbers_as_text else rows
 
 
 def _run(

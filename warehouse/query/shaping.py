@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import duckdb
-from duckdb import DuckDBPyRelation
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from warehouse.engine import identifier
 from warehouse.errors import UsageError, unknown
+from warehouse.statements import statement
 
 _SORT_KEY = re.compile(r"(?P<minus>-)?(?P<name>.+?)(?:[ :](?P<way>asc|desc))?", re.IGNORECASE)
 
@@ -43,21 +44,23 @@ def shaped(rows: DuckDBPyRelation, shape: Shape) -> DuckDBPyRelation:
     return rows
 
 
-def numbers_from_text(rows: DuckDBPyRelation) -> DuckDBPyRelation:
+def numbers_from_text(engine: DuckDBPyConnection, rows: DuckDBPyRelation) -> DuckDBPyRelation:
     """A PIVOT may make all its columns text. Make numeric again those that hold only numbers."""
-    typed = zip(rows.columns, rows.types, strict=True)
-    texts = [identifier(name) for name, kind in typed if kind == "VARCHAR" and name != "run_name"]
+    # A wide PIVOT is slow to plan, and every step that went on from it would plan it again.
+    engine.register("text_query", rows)
+    engine.execute("create or replace temp table text_answer as from text_query")
+    answer = engine.table("text_answer")
+    typed = zip(answer.columns, answer.types, strict=True)
+    texts = [name for name, kind in typed if kind == "VARCHAR" and name != "run_name"]
     if not texts:
-        return rows
-    # A cast would round 0.5 to a whole number, so integers are told by their spelling.
-    tests = [
-        f"case when bool_and(regexp_full_match({text}, '-?(0|[1-9]\\d{{0,17}})')) then 'bigint' "
-        f"when count(try_cast({text} as double)) = nullif(count({text}), 0) then 'double' end"
-        for text in texts
-    ]
-    [kinds] = rows.aggregate(", ".join(tests)).fetchall()
-    casts = [f"{text}::{kind} as {text}" for text, kind in zip(texts, kinds, strict=True) if kind]
-    return rows.project(f"* replace ({', '.join(casts)})") if casts else rows
+        return answer
+    cells = f"unnest([{', '.join(map(identifier, texts))}]) as cell"
+    in_long_form = answer.project(f"unnest(range({len(texts)})) as position, {cells}")
+    found = in_long_form.query("cells", statement("shaping/number_types")).fetchall()
+    types = {texts[position]: f"::{kind}" for position, kind in found}
+    return answer.project(
+        ", ".join(f"{identifier(c)}{types.get(c, '')} as {identifier(c)}" for c in answer.columns)
+    )
 
 
 def _names(given: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -40,8 +40,10 @@ suspect_stretches as (
 
 readings as (
     select run_id, step, source
-    from staging.scored_points
-    where is_primary and source = 'eval'
+    from staging.directed_points
+    semi join suspect_stretches using (run_id)
+    inner join staging.run_metrics using (run_id)
+    where log_key = run_metrics.primary_key and source = 'eval'
 
     union all
 
