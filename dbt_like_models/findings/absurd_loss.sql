@@ -1,13 +1,14 @@
 /*
 description: >-
-  The loss ends in the thousands, or the gradient norm is mostly in the millions, beside a poor score
-  that did not gain. Or the loss of a language model or a classifier stays absurdly high. Or the
-  only loss is the summary's, and that is absurd or not finite.
+  The loss ends in the thousands, or the gradient norm is mostly in the millions, beside a poor
+  score that did not gain. Or the loss of a language model or a classifier stays absurdly high. Or
+  the only loss is the summary's, and that is absurd or not finite.
 finding:
   name: absurd_loss
   severity: failed
   priority: 47
   explains: [suspect_level, at_chance, not_learning, little_progress, stuck_score]
+  thresholds: [huge_loss]
 per_run: true
 vars:
   absurd_loss:

@@ -7,10 +7,11 @@ finding:
   severity: failed
   priority: 49
   explains: [suspect_level, little_progress, stuck_score, flat_reward]
+  thresholds: [guess_margin, patience_steps]
 per_run: true
 */
 with runs_that_had_time as (
-    select run_id, last_step from staging.run_progress
+    select run_id, last_step, score_has_gained_much from staging.run_progress
     where has_had_time and last_step >= $stalled_min_steps
 ),
 
@@ -22,16 +23,16 @@ levels as (
         or greatest(abs(first_loss - chance_loss), abs(lowest_loss - chance_loss))
         <= $chance_margin * chance_loss as is_unscaled,
         -- Another loss than the usual one may lie above ln k, so there the accuracy must agree.
-        is_at_chance
-        or (lowest_loss > chance_loss and accuracy is not null and task is distinct from 'language')
-            as is_no_better
+        lowest_loss > chance_loss and accuracy is not null and (task = 'language') is not true
+            as is_worse_than_chance
     from staging.chance_levels
 )
 
 select run_id, 0 as first_step, last_step, levels_in_words as evidence
 from levels
 inner join runs_that_had_time using (run_id)
-where is_no_better and is_unscaled and not is_assumed and not beats_a_guess
+where
+    (is_at_chance or is_worse_than_chance) and is_unscaled and not is_assumed and not beats_a_guess
 
 union all
 
@@ -45,4 +46,4 @@ select
     )
 from staging.constant_answers
 inner join runs_that_had_time using (run_id)
-where f1_key is not null
+where f1_key is not null and loss_is_no_lower and not score_has_gained_much

@@ -2,13 +2,18 @@
 description: >-
   The run's best score is far behind that of another run of its project, on the same data as far as
   the files tell. The label ablation turns this off for a run.
-finding: {name: behind_peers, severity: warning, priority: 45, casts_doubt_on_weights: false}
+finding:
+  name: behind_peers
+  severity: warning
+  priority: 45
+  casts_doubt_on_weights: false
+  thresholds: [patience_steps]
 vars:
   peer_share:
     default: 0.3
     description: >-
-      A run is far behind if it gets under this share of what its best peer gets right, beyond what a
-      guess does.
+      A run is far behind if it gets under this share of what its best peer gets right, beyond what
+      a guess does.
   peer_gap:
     default: 0.2
     description: It must also be behind by this share of the score's scale.

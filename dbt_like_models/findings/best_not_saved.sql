@@ -1,13 +1,14 @@
 /*
 description: >-
-  The best value of the tracked metric fell on a step with no checkpoint, and what was kept is worse.
-  It is only info unless the gap is clear, and as large as a setback that matters.
+  The best value of the tracked metric fell on a step with no checkpoint, and what was kept is
+  worse. It is only info unless the gap is clear, and as large as a setback that matters.
 finding:
   name: best_not_saved
   severity: warning
   priority: 42
   info_if: gap_is_slight
   casts_doubt_on_weights: false
+  thresholds: [regression_margin]
 per_run: true
 vars:
   unsaved_margin:

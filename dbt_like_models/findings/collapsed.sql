@@ -1,7 +1,8 @@
 /*
 description: >-
-  The score or the reward ends no better than it began, having lost much of its best. A score that
-  falls to near its floor has collapsed even if it never gained, and however low it began.
+  The score or the reward lost much of its best, and ends no better than it began or near its floor.
+  That holds even if it never gained, and however low it began. An error rate is measured by what it
+  got right. In an unfinished run, one bad eval is not enough.
 finding:
   name: collapsed
   severity: failed
@@ -15,7 +16,7 @@ vars:
     description: The share of its best that a score must lose to have collapsed.
   floor_share:
     default: 0.25
-    description: A score is near its floor once it is under this share of its best.
+    description: A score is near its floor under this share of its best, or of its scale.
 */
 with declined as (
     select
@@ -30,21 +31,22 @@ with declined as (
         end as worth,
         setback >= $collapse_margin * worth as lost_much,
         -- Chance is often far above 0, so a fall to it can look small beside the best.
-        sign = -1 and progress >= $collapse_margin / 2 * coalesce(ceiling, worth) as gained_much,
+        kind = 'rate' and progress >= $collapse_margin / 2 * ceiling as gained_much,
         progress > greatest(margin_from_best, $flat_margin * abs(first_cost)) as made_progress,
-        -- A model may have learned before its first eval, and then shows no progress to give back.
         -- An error rate under 1 may be a percentage, unless it ends on the 1 of an empty answer.
-        (kind = 'rate' or ceiling = 100 or abs(last_cost - 1) < $guess_margin)
-        and ceiling is not null
-        and recent_cost - best_cost > margin_from_best
-        and recent_cost - best_cost
-        >= if(worth >= $floor_share * ceiling, $collapse_margin, 1 - $floor_share) * worth
-            as fell_from_its_start,
+        kind = 'rate' or ceiling = 100 or round(last_cost, 1) = 1 as has_a_sure_scale,
+        worth >= $floor_share * ceiling as was_above_its_floor,
+        -- A model may have learned before its first eval, and then shows no progress to give back.
+        ceiling is not null
+        and has_a_sure_scale
+        and recent_cost - best_cost > greatest(
+            margin_from_best, if(was_above_its_floor, $collapse_margin, 1 - $floor_share) * worth
+        ) as fell_from_its_start,
         -- A score that was good for a while has nothing left near its floor, wherever it began.
         last_cost >= first_cost or (good_points > 1 and setback >= (1 - $floor_share) * worth)
             as has_nothing_left,
         -- An error rate near 1 may as well be a percentage, of a model that is nearly perfect.
-        kind != 'error_rate' or worth >= $floor_share * ceiling as is_on_a_known_scale,
+        kind != 'error_rate' or was_above_its_floor as is_on_a_known_scale,
         -- One bad point at the end of a run that goes on may be a passing dip.
         stretch_points > 1 or (source = 'eval' and not facts.is_censored) as is_for_good,
         source = 'train' and coalesce(last_eval_gain_step >= onset_step, false)

@@ -1,8 +1,8 @@
 /*
 description: >-
   The run never recovered from one of three faults. Its weights turned to NaN. Or its loss or its
-  gradient norm is not finite to the end, and nothing improved meanwhile. Or its train loss blew up to
-  well above its start, and the evals do not disagree.
+  gradient norm is not finite to the end, and nothing improved meanwhile. Or its train loss blew up
+  and stayed up, and the evals do not disagree.
 finding:
   name: diverged
   severity: failed
@@ -15,11 +15,14 @@ vars:
   stalled_min_steps:
     default: 50
     description: >-
-      Steps after which a run has failed if its gradients are all 0 or not finite, or its loss is still
-      at chance.
+      Steps after which a run has failed if its gradients are all 0 or not finite, or its loss is
+      blown up or still at chance.
   blow_up_ratio:
     default: 3.0
-    description: How many times its first value a loss must reach to need no other sign of a blow-up.
+    description: A loss that reaches this many times its first value has blown up, however noisy.
+  undone_share:
+    default: 0.75
+    description: A loss has also blown up if it lost this share of its progress, and evals agree.
 */
 with non_finite_runs as (
     select
@@ -45,11 +48,12 @@ risen_losses as (
         and lasting_setback > margin_from_best
         and (
             worst_cost >= $loss_rise_ratio * first_cost
-            or (eval_loss_rose_too and lasting_setback >= (1 - $floor_share) * progress)
+            or (eval_loss_rose_too and lasting_setback >= $undone_share * progress)
         ) as undid_its_training,
         -- A log that ends a few entries into a rise may be in the middle of a spike.
+        loss.last_step / 20 as twentieth_of_the_run,
         stretch_entries >= $lasting_points
-        and stretch_steps >= least($regression_margin * loss.last_step, $stalled_min_steps) as stayed_up,
+        and stretch_steps >= least(twentieth_of_the_run, $stalled_min_steps) as stayed_up,
         eval_loss_stayed_up is false or coalesce(last_eval_gain_step >= onset_step, false)
             as evals_disagree
     from staging.series_changes as loss

@@ -1,5 +1,6 @@
 /*
-description: Train loss and eval loss both end well above where they began.
+description: >-
+  Train loss and eval loss both end clearly and well above where they began.
 finding:
   name: ended_above_start
   severity: failed

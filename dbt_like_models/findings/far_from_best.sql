@@ -1,6 +1,10 @@
 /*
 description: The last two evals of the primary metric are both far worse than its best.
-finding: {name: far_from_best, severity: warning, priority: 32}
+finding:
+  name: far_from_best
+  severity: warning
+  priority: 32
+  thresholds: [far_from_best_margin]
 per_run: true
 */
 select

@@ -2,7 +2,11 @@
 description: >-
   The reward never improved. Or a preference run's margin never did, and the chosen answer wins
   little more often than by chance.
-finding: {name: flat_reward, severity: warning, priority: 44}
+finding:
+  name: flat_reward
+  severity: warning
+  priority: 44
+  thresholds: [not_learning_min_steps]
 per_run: true
 vars:
   chance_preference:

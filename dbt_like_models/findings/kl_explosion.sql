@@ -1,6 +1,10 @@
 /*
 description: The policy of a reinforcement run moved very far from its reference.
-finding: {name: kl_explosion, severity: warning, priority: 18}
+finding:
+  name: kl_explosion
+  severity: warning
+  priority: 18
+  thresholds: [kl_limit, kl_completion_factor, kl_growth]
 per_run: true
 vars:
   kl_outlier_share:
@@ -9,6 +13,16 @@ vars:
       KL per token has huge outliers that do no harm. So it must be too high in this share of the
       entries, or still at the end.
 */
+with explosions as (
+    select
+        *,
+        log_key != 'kl' as is_per_completion,
+        exploded_entries >= $kl_outlier_share * entries or last_exploded_step = last_step
+            as is_no_outlier
+    from staging.run_signals
+    where exploded_entries >= $lasting_points
+)
+
 select
     run_id,
     first_exploded_step as first_step,
@@ -17,11 +31,5 @@ select
         'KL ({}) began near {:.3g}, but exploded in {} of {} entries, up to {:.3g}.',
         log_key, early_value, exploded_entries, entries, peak_value
     ) as evidence
-from staging.run_signals
-where
-    exploded_entries >= $lasting_points
-    and (
-        log_key != 'kl'
-        or exploded_entries >= $kl_outlier_share * entries
-        or last_exploded_step = run_signals.last_step
-    )
+from explosions
+where is_per_completion or is_no_outlier

@@ -1,12 +1,13 @@
 /*
 description: >-
-  The loss is flat, but the run is too short, too early or too noisy to be called dead. An unfinished
-  run that is still warming up is not told of it.
+  The loss is flat, but the run is too short, too early or too noisy to be called dead. An
+  unfinished run that is still warming up is not told of it.
 finding:
   name: little_progress
   severity: warning
   priority: 43
   explains: [flat_reward, stuck_score]
+  thresholds: [flat_margin, not_learning_min_steps]
 per_run: true
 */
 select run_id, 0 as first_step, loss.last_step, progress.flat_levels as evidence

@@ -1,13 +1,17 @@
 /*
 description: The train loss jumped far beyond its usual swings, and came at least halfway back.
-finding: {name: loss_spike, severity: warning, priority: 40}
+finding:
+  name: loss_spike
+  severity: warning
+  priority: 40
+  thresholds: [loss_rise_ratio, min_loss_rise]
 per_run: true
 vars:
   spike_prominence:
     default: 4.0
     description: >-
-      How many times the usual swing of the loss nearby a spike must be; twice that, if it stays under
-      the loss that the run began with.
+      How many times the usual swing of the loss nearby a spike must be; twice that, if it stays
+      under the loss that the run began with.
 */
 with jumps as (
     select
@@ -19,8 +23,8 @@ with jumps as (
 
 select
     run_id,
-    min(jumps.first_step) as first_step,
-    max(jumps.last_step) as last_step,
+    min(first_step) as first_step,
+    max(last_step) as last_step,
     arg_max(
         format(
             'Train loss jumped from {:.4g} to {:.4g} at step {}, then recovered.',

@@ -7,6 +7,7 @@ finding:
   severity: failed
   priority: 46
   explains: [not_learning, little_progress, worsening, loss_spike, at_chance, suspect_level]
+  thresholds: [patience_steps]
 per_run: true
 */
 with losses as (
@@ -15,7 +16,7 @@ with losses as (
         best_cost >= opening_cost as never_got_below_start,
         late_cost - opening_cost > greatest($regression_margin * opening_cost, margin_from_opening)
             as ends_clearly_above_start,
-        entries >= $not_learning_min_points / 2 and has_had_time as is_long_enough,
+        entries >= 2 * $verdict_min_points and has_had_time as is_long_enough,
         -- A curriculum raises the train loss while evals improve. An eval loss that falls together
         -- with the train loss only shows a slow recovery from a blow-up at the start.
         score_has_gained

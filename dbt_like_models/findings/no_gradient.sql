@@ -1,7 +1,7 @@
 /*
 description: >-
-  The weights never changed: the gradient norm is 0 throughout, every eval loss is identical, or
-  the train loss is exactly constant.
+  The weights never changed: the gradient norm is 0 throughout, every eval loss is identical, or the
+  train loss is exactly constant. A run that learned is cleared, since some set-ups log a norm of 0.
 finding:
   name: no_gradient
   severity: failed

@@ -1,6 +1,7 @@
 /*
 description: >-
-  By the end, nearly every group of completions gets one reward, which gives no gradient.
+  In the last fifth of the run, nearly every group of completions gets one reward, which gives no
+  gradient.
 finding: {name: no_reward_spread, severity: info, priority: 10}
 per_run: true
 vars:

@@ -1,5 +1,6 @@
 /*
-description: Eval loss, or the score, ends non-finite while training looks sound. Check the eval set.
+description: >-
+  Eval loss, or the score, ends non-finite while training looks sound. Check the eval set.
 finding: {name: non_finite_eval, severity: warning, priority: 36}
 per_run: true
 */

@@ -1,12 +1,14 @@
 /*
 description: >-
-  Train and evals are both flat, in a run that is long enough to be sure of it. With no evals, the
-  loss must be steady enough to rule a gain out. A reward fails only if it is exactly constant.
+  Train and evals are both flat, in a run that is long enough to be sure of it. With fewer than two
+  evals, the loss must be steady enough to rule a gain out. A reward fails only if it is exactly
+  constant.
 finding:
   name: not_learning
   severity: failed
   priority: 48
   explains: [at_chance, suspect_level, little_progress, flat_reward, stuck_score]
+  thresholds: [patience_steps]
 per_run: true
 vars:
   not_learning_min_points:

@@ -1,7 +1,7 @@
 /*
 description: >-
-  Eval loss rose well above its lowest while train loss fell. It is only info while the score is still
-  near its best.
+  Eval loss rose well above its lowest while train loss fell. It is only info while the score is
+  still near its best.
 finding:
   name: overfit
   severity: warning
@@ -9,6 +9,7 @@ finding:
   info_if: score_is_at_best
   explains: [far_from_best]
   casts_doubt_on_weights: false
+  thresholds: [overfit_margin]
 per_run: true
 */
 with scores as (

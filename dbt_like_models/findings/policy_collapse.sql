@@ -7,7 +7,8 @@ per_run: true
 vars:
   policy_collapse_share:
     default: 0.2
-    description: A length or an entropy has collapsed once it is under this share of its early level.
+    description: >-
+      A length or an entropy has collapsed once it is under this share of its early level.
 */
 select
     run_id,

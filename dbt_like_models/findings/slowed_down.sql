@@ -1,5 +1,7 @@
 /*
-description: Steps became much slower, and stayed so to the end of the log.
+description: >-
+  Steps became much slower, and stayed so. Three in four stretches of the run's last quarter are
+  slow beside the median of its first quarter. It takes a log that times 12 stretches or more.
 finding: {name: slowed_down, severity: warning, priority: 47, casts_doubt_on_weights: false}
 per_run: true
 vars:

@@ -4,6 +4,9 @@ description: >-
 finding: {name: stuck_score, severity: warning, priority: 28}
 per_run: true
 vars:
+  floor_margin:
+    default: 0.01
+    description: A score that never gets more than this share of its scale right is on its floor.
   stuck_min_evals:
     default: 3
     description: Evals that a score must stay put for to be called stuck.
@@ -15,11 +18,11 @@ with scores as (
     select
         shapes.*,
         eval_series.is_constant,
-        -- An empty transcript has an error rate of exactly 1, or 100. A rate that improves to 1 is
-        -- more likely a percentage.
-        coalesce(share_right <= if(sign = 1, 10, 1) * $rounding_margin, false)
-        and (sign = -1 or ceiling = 100 or (abs(best_cost - 1) < 0.01 and not has_improved))
-            as is_on_its_floor,
+        -- An empty transcript has an error rate of exactly 1, or 100. A rate that improves to 1, or
+        -- is well above it, is more likely a percentage.
+        sign = -1 or ceiling = 100 or (abs(share_right) < $floor_margin and not has_improved)
+            as has_a_sure_scale,
+        coalesce(share_right <= $floor_margin and has_a_sure_scale, false) as is_on_its_floor,
         coalesce(best_cost = if(sign = 1, 0, -ceiling), false) as is_perfect,
         -- A score over a handful of examples can stay put while the model improves.
         coalesce(eval_series.examples < $small_eval_set, false) as is_coarse

@@ -1,9 +1,14 @@
 /*
 description: >-
-  The run may have learned nothing, though that is not proven. Its loss stays near that of a guess, or
-  its accuracy near that of a guess or of one class. Or its loss is in the thousands, or its gradient
-  norm in the millions, and no score gained.
-finding: {name: suspect_level, severity: warning, priority: 41, explains: [little_progress]}
+  The run may have learned nothing, though that is not proven. Its loss stays near that of a guess,
+  or its accuracy near that of a guess or of one class. Or its loss is in the thousands, or its
+  gradient norm in the millions, and no score gained.
+finding:
+  name: suspect_level
+  severity: warning
+  priority: 41
+  explains: [little_progress]
+  thresholds: [chance_margin, guess_margin, least_skill, summed_loss_fall, huge_loss]
 per_run: true
 */
 with doubts as (
@@ -30,11 +35,14 @@ with doubts as (
     select
         run_id,
         format(
-            'Accuracy stays near {:.4g} and the loss near {:.4g}, as when a model gives one class.',
-            accuracy, share_loss
+            'Accuracy is {:.4g} and {}, as when a model always gives one class.',
+            accuracy,
+            coalesce(format('{} is {:.4g}', f1_key, f1), format('the loss {:.4g}', share_loss))
         )
     from staging.constant_answers
-    where loss_is_the_shares or f1_key is not null
+    where
+        (never_rose and loss_is_the_shares)
+        or (f1_key is not null and (never_rose or loss_is_no_lower))
 
     union all
 

@@ -21,9 +21,12 @@ signals as (
     select
         run_signals.*,
         caps.tokens,
-        -- Older trainers log only the mean length, which then lies close under the cap.
-        if(signal = 'completion length', 1 - (1 - late_value / caps.tokens) * 5, late_value)
-            as late_share
+        -- Older trainers log only the mean length, which then lies within a fiftieth of the cap.
+        if(
+            signal = 'completion length',
+            late_value >= 0.98 * caps.tokens,
+            late_value >= $truncated_share
+        ) as is_truncated
     from staging.run_signals
     left join caps using (run_id)
     where signal in ('truncated completions', 'completion length')
@@ -32,7 +35,8 @@ signals as (
 
 select
     run_id,
-    if(early_value >= $truncated_share * late_value, 0, halfway_step) as first_step,
+    -- Where half as many were cut off at first, the cap was too low from the start.
+    if(early_value >= late_value / 2, 0, halfway_step) as first_step,
     last_step,
     if(
         signal = 'completion length',
@@ -42,4 +46,4 @@ select
     || ' are truncated at the length cap'
     || coalesce(format(' of {:.0f} tokens', tokens), '') || '.' as evidence
 from signals
-where entries >= $verdict_min_points and late_share >= $truncated_share
+where entries >= $verdict_min_points and is_truncated

@@ -1,5 +1,6 @@
 /*
-description: The log of an unfinished run goes on past its last checkpoint.
+description: >-
+  The log of an unfinished run goes on past its last checkpoint, and nothing says that it died.
 finding: {name: unsaved_steps, severity: info, priority: 48}
 per_run: true
 */

@@ -8,13 +8,17 @@ finding:
   priority: 20
   explains: [little_progress, flat_reward, far_from_best]
 per_run: true
+vars:
+  worsening_share:
+    default: 0.25
+    description: The share of its progress that a train series must lose to be worsening.
 */
 with declined as (
     select
         series.*,
         onset_step,
         -- A reward has no natural zero, so it cannot be compared with its best as a ratio.
-        lasting_setback > greatest($floor_share * progress, margin_from_best)
+        lasting_setback > greatest($worsening_share * progress, margin_from_best)
         and (log_key != 'loss' or last_middle_cost >= $loss_rise_ratio * best_cost) as is_large,
         eval_loss_rose_too is false
         or (log_key = 'loss' and coalesce(last_eval_gain_step >= onset_step, false))

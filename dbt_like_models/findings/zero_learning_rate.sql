@@ -1,5 +1,7 @@
 /*
-description: Every logged learning rate is 0, and the run did not learn.
+description: >-
+  Every logged learning rate is 0, and the run did not learn. A warm-up starts on 0, so it takes
+  several entries and 20 steps, unless the run has completed or its arguments set the rate to 0.
 finding:
   name: zero_learning_rate
   severity: failed
@@ -15,9 +17,9 @@ with schedules as (
         stats.learning_rates,
         stats.peak_learning_rate = 0 and stats.last_learning_step is null as is_always_zero,
         -- A warm-up starts on 0, skipped steps hold it there, and a decay ends on it.
+        20 as most_skipped_steps,
         stats.learning_rates >= $lasting_points
-        and (stats.last_step >= $not_learning_min_points or facts.status = 'completed')
-            as is_no_warm_up,
+        and (stats.last_step >= most_skipped_steps or facts.status = 'completed') as is_no_warm_up,
         run_id in (
             select settings.run_id from run_settings as settings
             where settings.name = 'learning_rate' and settings.value_number = 0

@@ -1,5 +1,8 @@
 /*
-description: The train loss ends on exactly 0.0, and did not get there by learning.
+description: >-
+  The train loss ends on exactly 0.0, and did not get there by learning. It dropped straight to 0.0
+  and no eval bears that out, or nothing shows that the model was sound. Zeros after such a drop are
+  no best.
 finding: {name: zero_loss, severity: warning, priority: 15}
 per_run: true
 */

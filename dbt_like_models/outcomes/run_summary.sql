@@ -33,8 +33,8 @@ columns:
     nccl, interrupted, `exception: ` and the exception's last line, or `died: ` and the signal or
     exit code.
   deciding_metric: >-
-    The metric that the run would have a comparison decided by. It is the primary one, unless that is
-    only the train loss and a result was measured after training.
+    The metric that the run would have a comparison decided by. It is the primary one, unless that
+    is only the train loss and a result was measured after training.
 asserts: [gap >= 0]
 */
 with primaries as (

@@ -1,5 +1,6 @@
 /*
-description: What kind of answer a run's model gives, as its settings and keys tell. One row per run.
+description: >-
+  What kind of answer a run's model gives, as its settings and keys tell. One row per run.
 materialized: table
 per_run: true
 unique_key: [run_id]
@@ -15,7 +16,7 @@ columns:
 with settings as (
     select
         run_id,
-        -- An event file names the architecture of the model that was loaded, not of the one trained.
+        -- An event file names the architecture that was loaded, and not the one that was trained.
         max(value_text) filter (name = 'architectures' and source = 'config.json') as architectures,
         max(value_text) filter (name = 'task_type') as adapter_task,
         max(value_text) filter (name = 'problem_type') as problem_type,

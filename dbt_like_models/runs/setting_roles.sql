@@ -34,7 +34,8 @@ select
         ) then 'inert'
         when regexp_full_match(
             name,
-            '(finetuning_)?task(_name)?|dataset(_name|_config_name)?|(train|eval)_samples|num_labels'
+            '(finetuning_)?task(_name)?|dataset(_name|_config_name)?|(train|eval)_samples'
+            || '|num_labels'
         ) then 'data'
         when regexp_full_match(
             name,

@@ -1,8 +1,8 @@
 /*
 description: >-
-  A run's loss and accuracy beside those of a guess. Among k equally likely classes or tokens, a guess
-  has a loss of ln k and an accuracy of 1 in k. One row per run with a loss for which k is known or
-  can be assumed.
+  A run's loss and accuracy beside those of a guess. Among k equally likely classes or tokens, a
+  guess has a loss of ln k and an accuracy of 1 in k. One row per run with a loss for which k is
+  known or can be presumed.
 materialized: table
 per_run: true
 unique_key: [run_id]
@@ -23,14 +23,8 @@ vars:
   summed_loss_fall:
     default: 10.0
     description: >-
-      A loss far above chance is taken for a sum over tokens, unless it rose from its start or fell by
-      this factor. A loss that exploded does both.
-  least_vocabulary:
-    default: 30000
-    description: The vocabulary that a language model is taken to have at least, if no file gives it.
-  most_vocabulary:
-    default: 300000
-    description: A first loss above that of a guess among this many tokens is taken for no guess.
+      A loss far above chance is taken for a sum over tokens, unless it rose from its start or fell
+      by this factor, as one that exploded does.
 columns:
   choices: k, the number of classes or tokens.
   is_assumed: Only the first loss suggests that the task is such a choice.
@@ -60,8 +54,9 @@ losses as (
         arg_min(log_key, source) as log_key,
         arg_min(opening_cost, source) as first_loss,
         min(sure_cost) as lowest_loss,
-        max(opening_cost) < $summed_loss_fall * lowest_loss
-        and bool_and(early_cost < (1 + $above_start_margin) * opening_cost) as may_be_summed
+        max(opening_cost) < $summed_loss_fall * min(best_cost)
+        and bool_and(early_cost - opening_cost < greatest(margin_from_opening, least_setback))
+            as may_be_summed
     from staging.series_changes
     -- An eval before the first step says nothing of the training.
     where (is_eval_loss or log_key = 'loss') and sign = 1 and last_step > 0
@@ -72,30 +67,34 @@ sized as (
     select
         losses.*,
         accuracies.accuracy,
+        tasks.task,
+        tasks.size,
         tasks.accumulation_steps,
-        round(exp(least(lowest_loss, ln($most_vocabulary)))) as implied_by_the_end,
-        round(exp(least(first_loss, 2 * ln($most_vocabulary)))) as implied_by_the_start,
+        -- Few language models have fewer tokens than this.
+        30000 as least_vocabulary,
+        -- A first loss is noisy, so the vocabulary that it implies may lie in a wider range.
+        20000 as least_fresh_vocabulary,
+        500000 as most_fresh_vocabulary,
+        round(exp(least(lowest_loss, ln(most_fresh_vocabulary)))) as implied_by_the_end,
+        round(exp(least(first_loss, ln(most_fresh_vocabulary) + 1))) as implied_by_the_start,
         -- A new model, or a classifier's new head, begins at chance.
-        first_loss between ln($least_vocabulary) - 1 / 2 and ln($most_vocabulary) + 1 / 2
-        and tasks.task is distinct from 'classification' as began_as_tokens,
+        implied_by_the_start between least_fresh_vocabulary and most_fresh_vocabulary
+        and (task = 'classification') is not true as began_as_tokens,
         abs(first_loss / ln(greatest(implied_by_the_start, 2)) - 1) < 2 * $chance_margin
-        and coalesce(tasks.task = 'classification', implied_by_the_start = 2) as began_as_classes,
+        and coalesce(task = 'classification', implied_by_the_start = 2) as began_as_classes,
         abs(accuracy * implied_by_the_end - 1) < 2 * $guess_margin as ended_as_classes,
-        tasks.size is null and tasks.task is distinct from 'language' and ended_as_classes is not true
-            as is_assumed,
+        (size is not null or task = 'language' or ended_as_classes) is not true as is_assumed,
         case
-            when tasks.size is not null then tasks.size
+            when size is not null then size
             when began_as_tokens then implied_by_the_start
-            when tasks.task = 'language' then $least_vocabulary
+            when task = 'language' then least_vocabulary
             when ended_as_classes then implied_by_the_end
             when began_as_classes then implied_by_the_start
-        end as choices,
-        tasks.task,
-        tasks.size
+        end as choices
     from losses
     inner join staging.run_tasks as tasks using (run_id)
     left join accuracies using (run_id)
-    where choices >= 2 and tasks.task is distinct from 'other'
+    where choices >= 2 and (task = 'other') is not true
 ),
 
 levels as (
@@ -103,7 +102,7 @@ levels as (
         *,
         ln(choices) as chance_loss,
         $chance_margin * chance_loss * greatest(chance_loss / 2, 1) as margin,
-        log_key = 'loss' and accumulation_steps is distinct from 1 as may_be_scaled,
+        log_key = 'loss' and (accumulation_steps = 1) is not true as may_be_scaled,
         -- A loss that began far above chance was scaled, if it can have been.
         may_be_scaled and first_loss > chance_loss + 2 * margin as looks_scaled,
         lowest_loss / if(looks_scaled, accumulation_steps, 1) as unscaled_loss
@@ -127,7 +126,8 @@ select
     end as is_near_chance,
     may_be_scaled,
     coalesce(accuracy > 1 / choices + $guess_margin, score_has_gained_much) as beats_a_guess,
-    coalesce(accuracy > 1 / choices + $least_skill * (1 - 1 / choices), beats_a_guess) as is_cleared,
+    coalesce(accuracy > 1 / choices + $least_skill * (1 - 1 / choices), beats_a_guess)
+        as is_cleared,
     format(
         'The loss never got clearly under {:.4g}{}. A guess among {}{:.0f} has a loss of {:.4g}.',
         levels.lowest_loss, coalesce(format(', nor accuracy over {:.0f}%', 100 * accuracy), ''),

@@ -1,22 +1,19 @@
 /*
 description: >-
-  A classifier's last eval beside that of a model that always gives the commonest class. If the class
-  has the share a, that model's accuracy is a, and its other figures follow from a. One row per run
-  whose eval accuracy was never much better than at its end, and is neither 0 nor perfect.
+  A classifier's last eval beside that of a model that always gives one class. If the class has the
+  share a, that model's accuracy is a, and its other figures follow from a. One row per run whose
+  eval accuracy was never much better than at its end, and is neither 0 nor perfect.
 materialized: table
 per_run: true
 unique_key: [run_id]
-vars:
-  rounding_margin:
-    default: 0.001
-    description: Two scores that differ by less than this share of their room are the same.
 columns:
   accuracy: The last accuracy, from 0 to 1.
   f1_key: An F1 that has the value which such a model gets; NULL if none has.
   f1: Its last value, from 0 to 1.
   share_loss: The loss of such a model, if there are two classes.
-  loss_is_the_shares: >-
-    The accuracy never rose. The train and eval loss never got clearly under share_loss, and end near it.
+  never_rose: The accuracy was never much better than at its first eval.
+  loss_is_no_lower: The train and eval loss never got clearly under share_loss.
+  loss_is_the_shares: They both end near share_loss, and the class could be the commoner of two.
 */
 with flat_accuracies as (
     select
@@ -28,8 +25,7 @@ with flat_accuracies as (
     where source = 'eval' and sign = -1 and regexp_matches(log_key, '_acc(uracy)?$')
     group by run_id
     having
-        bool_and(setback <= $flat_margin * ceiling)
-        and accuracy > 0 and accuracy < 1
+        bool_and(setback <= $flat_margin * ceiling) and accuracy > 0 and accuracy < 1
 ),
 
 -- With k classes the macro F1 is 2a / (1 + a) / k, and the F1 of that one class has k = 1. Weighted
@@ -48,8 +44,8 @@ f1_scores as (
         starts_with(log_key, eval_set)
         and regexp_matches(log_key, '(?i)_((macro|weighted)_)?f1(_(macro|weighted|score))?$')
         and f1 > 0
-        and accuracy * classes >= 1 - $guess_margin - (classes = 1)::int
-        and difference < $rounding_margin * (1 - accuracy)
+        -- Scores are often logged to four decimals.
+        and difference < least(0.0001 * least(classes, 10), (1 - accuracy) / 100)
     qualify row_number() over (partition by run_id order by log_key) = 1
 ),
 
@@ -66,13 +62,11 @@ select
     f1_scores.log_key as f1_key,
     f1_scores.f1,
     -accuracy * ln(accuracy) - (1 - accuracy) * ln(1 - accuracy) as share_loss,
-    coalesce(
-        never_rose
-        and accuracy >= 1 / 2 - $guess_margin
-        and lowest_loss >= (1 - 2 * $chance_margin) * share_loss
-        and last_loss <= (1 + 5 * $chance_margin) * share_loss,
-        false
-    ) as loss_is_the_shares
+    never_rose,
+    coalesce(lowest_loss >= (1 - 2 * $chance_margin) * share_loss, false) as loss_is_no_lower,
+    loss_is_no_lower
+    and last_loss <= (1 + 2 * $guess_margin) * share_loss
+    and accuracy >= 1 / 2 - $guess_margin as loss_is_the_shares
 from flat_accuracies
 left join f1_scores using (run_id)
 left join losses using (run_id)

@@ -124,5 +124,5 @@ left join eval_losses
     on
         series.run_id = eval_losses.run_id
         and series.log_key = eval_losses.log_key
-        and eval_losses.first_step < stretches.first_step
+        and stretches.first_step > eval_losses.first_step
         and stretches.first_step <= eval_losses.last_step

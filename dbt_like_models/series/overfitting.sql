@@ -72,7 +72,7 @@ measured as (
         greatest(
             $overfit_margin * abs(turned.best_value),
             turned.negligible_setback,
-            least($far_from_best_margin * turned.progress, $min_loss_rise)
+            least(2 * $overfit_margin * turned.progress, $min_loss_rise)
         ) as least_rise,
         -- The eval before the last must show most of the rise. One worse eval alone needs more.
         if(

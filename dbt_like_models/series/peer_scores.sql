@@ -1,8 +1,9 @@
 /*
 description: >-
-  Each run's best score beside the best of its peers. Peers are the runs of one project with the same
-  score on the same scale, the same settings for their data, and eval sets of one size as far as that
-  is known. One row per run with a score from 0 to 1 or 100 that is neither excluded nor a copy.
+  Each run's best score beside the best of its peers. Peers are the runs of one project with the
+  same score on the same scale, the same settings for their data, and eval sets of one size as far
+  as that is known. One row per run with a score from 0 to 1 or 100 that is neither excluded nor a
+  copy.
 materialized: view
 unique_key: [run_id]
 columns:

@@ -28,8 +28,9 @@ columns:
   score_has_gained_much: >-
     The headline score improved. If it has a scale, it is good, or rose by twice guess_margin.
   last_eval_gain_step: The last step from which an eval metric went on to improve.
-  last_gain_step: The last step from which any series did, which proves that the model still learned.
-  has_learned: The evals improved, or the train series did by far more than it takes to be no flat one.
+  last_gain_step: >-
+    The last step from which any series did, which proves that the model still learned.
+  has_learned: The evals improved, or the train series gained five times flat_margin.
   is_flat: Neither the train series nor the evals ever improved.
   flat_levels: A sentence with the levels of the train series, for the rules about flat runs.
   lowest_loss: The lowest level that the train loss or the eval loss clearly reached.
@@ -59,9 +60,10 @@ gains as (
         run_id,
         max(last_step) filter (is_eval) as last_eval_step,
         bool_or(has_gained) filter (is_eval) as evals_have_gained,
-        bool_or(has_gained) filter (is_eval and kind is distinct from 'loss') as score_has_gained,
+        bool_or(has_gained) filter (is_eval and (kind = 'loss') is not true) as score_has_gained,
         bool_or(is_score and has_gained and coalesce(
-            sure_share_right >= $good_score or first_cost - sure_cost >= 2 * $guess_margin * ceiling,
+            sure_share_right >= $good_score
+            or first_cost - sure_cost >= 2 * $guess_margin * ceiling,
             true
         )) as score_has_gained_much,
         max(last_gain_step) filter (is_eval and has_gained) as last_eval_gain_step,

@@ -85,12 +85,11 @@ levels as (
         -- PPO and online DPO add KL up over a completion. GRPO takes the mean over its tokens.
         $kl_limit * if(log_key = 'kl', 1, $kl_completion_factor) as kl_limit,
         greatest(kl_limit, $kl_growth * least(early_value, kl_limit)) as exploded_kl,
-        list_where(steps, [value >= exploded_kl and signal = 'KL' and has_reward for value in numbers])
+        signal = 'KL' and has_reward as can_explode,
+        list_where(steps, [can_explode and value >= exploded_kl for value in numbers])
             as exploded_steps,
-        list_position(
-            list_reverse([abs(value - early_value) <= abs(value - late_value) for value in numbers]),
-            true
-        ) as entries_since_early
+        [abs(value - early_value) <= abs(value - late_value) for value in numbers] as is_as_early,
+        list_position(list_reverse(is_as_early), true) as entries_since_early
     from logged
 )
 

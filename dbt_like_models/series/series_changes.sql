@@ -21,6 +21,11 @@ vars:
   improving_pace:
     default: 0.25
     description: A series that still gains at this share of its mean pace is improving.
+  plunge_share:
+    default: 0.75
+    description: >-
+      Where this share of the progress came in the first tenth of a series, its mean pace is counted
+      from there.
 columns:
   is_primary: This is the metric that the run is judged by.
   is_score: This is the task's headline score among the evals.
@@ -40,10 +45,10 @@ columns:
 with margins as (
     select
         shapes.*,
-        log_key is not distinct from run_metrics.primary_key as is_primary,
-        log_key is not distinct from run_metrics.score_key as is_score,
-        log_key is not distinct from run_metrics.eval_loss_key as is_eval_loss,
-        log_key is not distinct from run_metrics.train_key as is_train_series,
+        coalesce(log_key = run_metrics.primary_key, false) as is_primary,
+        coalesce(log_key = run_metrics.score_key, false) as is_score,
+        coalesce(log_key = run_metrics.eval_loss_key, false) as is_eval_loss,
+        coalesce(log_key = run_metrics.train_key, false) as is_train_series,
         least(late_cost, best_cost + margin_from_best) as sure_cost,
         case
             when kind = 'rate' and sign = -1 then 0
@@ -55,7 +60,8 @@ with margins as (
             -- A reward has no natural zero, so its gain is set against the swing of its entries.
             when kind = 'gain' and source = 'train' then entry_noise / 2
             -- An accuracy of 0.98 has only 0.02 left to gain.
-            else $flat_margin * least(abs(early_cost), if(sign = -1, abs(ceiling + early_cost), null))
+            when sign = -1 then $flat_margin * least(abs(early_cost), abs(ceiling + early_cost))
+            else $flat_margin * abs(early_cost)
         end as least_gain,
         -- Near zero, a loss can double and still be as good as solved.
         least(
@@ -86,10 +92,12 @@ signs as (
             and first_cost - late_cost > greatest(least_gain, noise)
         ) as evals_gained,
         coalesce(ends_better or leapt_at_once or evals_gained, false) as has_improved,
-        -- A loss that plunges from 6.8 to 1.9 and then falls steadily to 1.4 is judged by that fall.
+        -- A loss that plunges from 6.8 to 1.9, and then falls steadily to 1.4, is judged by that
+        -- fall. It must be well over a setback that matters, and so no mere creeping near zero.
         settled_cost - best_cost as settled_progress,
-        settled_progress between 2 * least_setback and $improving_pace * progress
-        and settled_progress > 3 * negligible_setback as began_with_a_plunge,
+        settled_progress <= (1 - $plunge_share) * progress
+        and settled_progress >= greatest(2 * least_setback, 3 * negligible_setback)
+            as began_with_a_plunge,
         $improving_pace * if(began_with_a_plunge, settled_progress, progress) / (points - 1)
             as least_slope,
         -- A noisy tail is too short to prove a trend, which the later half may then do.
@@ -98,8 +106,8 @@ signs as (
             or (half_slope_t >= $trend_clarity and half_slope >= least_slope)
         ) as tail_gains,
         -- At twice that slope, a last point that is not quite the best is only noise.
-        setback <= within_noise or (tail_slope >= 2 * least_slope and tail_slope_t >= $trend_clarity)
-            as ends_at_best,
+        setback <= within_noise
+        or (tail_slope >= 2 * least_slope and tail_slope_t >= $trend_clarity) as ends_at_best,
         -- The divisor keeps a value that is exactly on the margin out, whatever its rounding.
         setback / (1 + 1e-9) > least_setback as setback_matters,
         -- For a rate, the margin of half its whole scale is far, however high the best was.
@@ -111,7 +119,7 @@ signs as (
 )
 
 select
-    signs.* exclude (
+    * exclude (  -- noqa: AM04
         share_right_at_zero, room, ends_better, leapt_at_once, evals_gained, settled_progress,
         began_with_a_plunge, least_slope, tail_gains, ends_at_best, setback_matters
     ),

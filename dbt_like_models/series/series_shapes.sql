@@ -111,7 +111,7 @@ wobbles as (
         * exclude (triples),
         [abs(three[1] - 2 * three[2] + three[3]) for three in triples] as bends,
         list_sort([
-            greatest(three[2] - greatest(three[1], three[3]), least(three[1], three[3]) - three[2], 0)
+            abs(three[2] - list_median([three[1], three[2], three[3]]))
             for three in if(points < 8, triples, [])
         ]) as zigzags
     from triples
@@ -159,10 +159,8 @@ arrivals as (
         if(source = 'train', luck, 0) as within_noise,
         greatest(gaps[1] / 10, within_noise) as last_tenth,
         -- Where little was gained in all, even 1% of the best can be most of the way.
-        least(
-            greatest($convergence_margin * abs(best_cost), $margin_floor * all_gained, within_noise),
-            last_tenth
-        ) as converged_within,
+        greatest($convergence_margin * abs(best_cost), $margin_floor * all_gained) as margin,
+        least(greatest(margin, within_noise), last_tenth) as converged_within,
         -- The divisor lets a value that is exactly on a margin count, whatever its rounding.
         list_position([gap / (1 + 1e-9) <= converged_within for gap in gaps], true) as arrival,
         list_position([gap / (1 + 1e-9) <= last_tenth for gap in gaps], true) as near_arrival,

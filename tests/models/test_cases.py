@@ -93,3 +93,31 @@ def test_steps_that_were_never_evaluated_are_shown(cases):
 def test_unknown_hours_are_explained(cases):
     why = "hours unknown, as the summary times only the steps since a resume"
     assert why in told(cases, "summary-after-resume")
+
+
+@pytest.fixture(scope="module")
+def reported(tmp_path_factory):
+    warehouse = Warehouse(tmp_path_factory.mktemp("reported") / "runs.warehouse")
+    names = ("swift-rlhf", "grpo-all-truncated", "kto-nan-only-in-the-log")
+    warehouse.ingest([ROOT / "tests" / "data" / "reported" / name for name in names])
+    return warehouse
+
+
+def test_the_objective_of_an_ms_swift_run_is_that_of_its_rlhf_type(reported):
+    found = reported.sql("""
+        select value_text, objective from run_summary join run_settings using (run_id)
+        where name = 'rlhf_type'
+    """)
+    same = {name: name for name in ("cpo", "dpo", "kto", "orpo", "simpo")}
+    assert dict(found.rows()) == same | {"gkd": "distillation"}
+
+
+def test_truncation_is_named_and_a_nan_in_the_log_alone_is_a_warning(reported):
+    found = reported.sql("""
+        select objective, verdict, main_finding from run_summary
+        where parent_dir not like '%swift-rlhf' order by all
+    """)
+    assert found.rows() == [
+        ("grpo", "warning", "truncated_completions"),
+        ("kto", "warning", "non_finite_loss"),
+    ]

@@ -41,7 +41,7 @@ def rewarded(rewards):
     return train([0] * len(rewards), reward=rewards)
 
 
-def with_kl(key, values):
+def with_signal(key, values):
     return train([0] * 40, reward=line(0, 1, 40), **{key: values})
 
 
@@ -122,6 +122,11 @@ CASES = {
     ),
     "blow-up": (run(train(GOOD + [20] * 6)), "failed", {"diverged": 310}),
     "ends-mid-spike": (run(train([*GOOD, 20, 20])), "warning", {"worsening": 310}),
+    "ends-three-steps-into-a-spike": (
+        run(train(noisy(line(3, 1, 400), 0.02) + [20] * 12, every=1), max_steps=900),
+        "warning",
+        {"worsening": 401},
+    ),
     "harder-data-later": (
         run(train(GOOD + [5] * 10), evals(loss=[2, 1.2, 1.1, 1])),
         "ok",
@@ -155,6 +160,12 @@ CASES = {
     "flat": (run(train(FLAT), evals(loss=[2, 2.01, 1.99, 2])), "failed", {"not_learning": 0}),
     "flat-but-short": (run(train(FLAT, every=2)), "warning", {"little_progress": 0}),
     "flat-but-early": (run(train(FLAT), max_steps=9000), "warning", {"little_progress": 0}),
+    "flat-in-warm-up": (run(train(FLAT[:30], every=1), max_steps=400), "unknown", {}),
+    "flat-but-for-a-percent": (
+        run(train(noisy(line(2, 1.965, 40), 0.002))),
+        "warning",
+        {"little_progress": 0},
+    ),
     "flat-but-evals-gain": (run(train(FLAT), evals(loss=[2, 1.99, 1.98, 1.97])), "ok", {}),
     "flat-but-too-noisy": (run(train(noisy([2] * 40, 0.5))), "warning", {"little_progress": 0}),
     "learned-at-once": (run(train([3, *FLAT])), "ok", {}),
@@ -168,15 +179,68 @@ CASES = {
         "ok",
         {"no_reward_spread": None},
     ),
-    "kl-stays-high": (run(with_kl("kl", [0.01] * 30 + [5] * 10)), "warning", {"kl_explosion": 310}),
-    "kl-has-outliers": (run(with_kl("kl", [0.3, 0.3, 150] + [0.3] * 37)), "ok", {}),
-    "kl-of-completions-grows": (run(with_kl("objective/kl", line(0, 12, 40))), "ok", {}),
+    "kl-stays-high": (
+        run(with_signal("kl", [0.01] * 30 + [5] * 10)),
+        "warning",
+        {"kl_explosion": 310},
+    ),
+    "kl-has-outliers": (run(with_signal("kl", [0.3, 0.3, 150] + [0.3] * 37)), "ok", {}),
+    "kl-of-completions-grows": (run(with_signal("objective/kl", line(0, 12, 40))), "ok", {}),
     "kl-of-completions-leaps": (
-        run(with_kl("objective/kl", [1] * 10 + [4, 4, 50] * 10)),
+        run(with_signal("objective/kl", [1] * 10 + [4, 4, 50] * 10)),
         "warning",
         {"kl_explosion": 130},
     ),
-    "preference-at-chance": (run(preferring([0.5] * 30, [0] * 30)), "warning", {"flat_reward": 0}),
+    "preference-at-chance": (
+        run(preferring([0.5] * 30, [0] * 30)),
+        "warning",
+        {"flat_reward": 0, "suspect_level": 0},
+    ),
+    "completions-hit-the-cap": (
+        run(with_signal("completions/clipped_ratio", [0.1] * 20 + [1] * 20)),
+        "warning",
+        {"truncated_completions": 210},
+    ),
+    "completions-as-long-as-the-cap": (
+        run(with_signal("completion_length", [255] * 40), args={"max_completion_length": 256}),
+        "warning",
+        {"truncated_completions": 0},
+    ),
+    "completions-well-under-the-cap": (
+        run(with_signal("completion_length", [200] * 40), args={"max_completion_length": 256}),
+        "ok",
+        {},
+    ),
+    "length-collapses": (
+        run(with_signal("completions/mean_length", [600] * 25 + [8] * 15)),
+        "warning",
+        {"policy_collapse": 260},
+    ),
+    "entropy-collapses-while-the-reward-rises": (
+        run(with_signal("entropy", [0.8] * 25 + [0.01] * 15)),
+        "ok",
+        {"policy_collapse": 260},
+    ),
+    "entropy-collapses-and-the-reward-stalls": (
+        run(train([0] * 40, reward=line(0, 1, 20) + [1] * 20, entropy=[0.8] * 20 + [0.01] * 20)),
+        "warning",
+        {"policy_collapse": 210},
+    ),
+    "reward-has-a-lucky-batch": (
+        run(rewarded([0] * 30 + [0.25] + [0] * 49)),
+        "warning",
+        {"flat_reward": 0},
+    ),
+    "reward-flat-in-warm-up": (
+        run(train([0] * 30, 1, reward=noisy([0.4] * 30, 0.1)), max_steps=400),
+        "unknown",
+        {},
+    ),
+    "reward-dips-while-evals-gain": (
+        run(rewarded(line(0, 1, 20) + [0] * 30), evals(reward=[0.1, 0.3, 0.5, 0.7, 0.9])),
+        "warning",
+        {"worsening": 210},
+    ),
     "preference-learned": (run(preferring(line(0.5, 0.8, 30), line(0, 1, 30))), "ok", {}),
     "norm-always-zero": (run(train([2, 2.2], 1, grad_norm=[0, 0])), "failed", {"no_gradient": 0}),
     "norm-logged-as-zero": (run(train(GOOD, grad_norm=[0] * 30)), "ok", {}),
@@ -193,6 +257,27 @@ CASES = {
         run(evals(f1=[0.85, 0.85, 0, 0])),
         "failed",
         {"collapsed": 300},
+    ),
+    "low-score-falls-to-its-floor": (
+        run(evals(f1=[0.09, 0.06, 0.03, 0.01, 0.01])),
+        "failed",
+        {"collapsed": 300},
+    ),
+    "low-score-slips": (run(evals(f1=[0.09, 0.06, 0.06])), "warning", {"far_from_best": 200}),
+    "score-falls-nearly-to-where-it-began": (
+        run(evals(f1=[0, 0.7, 0.8, 0.8, 0.01, 0.01])),
+        "failed",
+        {"collapsed": 500},
+    ),
+    "score-of-four-examples-falls": (
+        run(evals(f1=[0.75, 0.5, 0.5], runtime=[2] * 3, samples_per_second=[2] * 3)),
+        "ok",
+        {},
+    ),
+    "error-ends-above-its-start": (
+        run(evals(mse=[1.2, 1, 0.8, 0.8, 1.3, 1.3])),
+        "warning",
+        {"far_from_best": 500},
     ),
     "score-falls-back-to-chance": (
         run(evals(accuracy=[0.5, 0.62, 0.68, 0.7, 0.5, 0.5])),
@@ -253,6 +338,11 @@ CASES = {
         "failed",
         {"never_improved": 0},
     ),
+    "few-losses-above-the-first": (
+        run(train([1, 1.1, 1.1, 1.1, 1.1, 1.1])),
+        "warning",
+        {"little_progress": 0},
+    ),
     "lucky-first-batch": (run(train([1, *noisy(line(2, 1.2, 60), 0.2)])), "ok", {}),
     "sparse-log-gains-under-1pct": (
         run(train([0.695, 0.694, 0.695, 0.693, 0.694, 0.693], every=500)),
@@ -299,6 +389,11 @@ CASES = {
         "warning",
         {"wrong_direction": 100},
     ),
+    "wrong-side-but-ended-on-its-best": (
+        run(evals(wer=[50, 30, 20]), best_metric=50, save_steps=100),
+        "ok",
+        {"wrong_direction": 300},
+    ),
     "only-save-was-worst": (
         run(evals(wer=[20, 30, 50, 21]), **tracking(300, 50, save_steps=300)),
         "warning",
@@ -308,6 +403,16 @@ CASES = {
         run(evals(wer=[50, 20, 20.1]), **tracking(300, 20.1, save_steps=300)),
         "ok",
         {},
+    ),
+    "unsaved-best-is-a-little-better": (
+        run(evals(wer=[50, 20, 20.6]), **tracking(300, 20.6, save_steps=300)),
+        "ok",
+        {"best_not_saved": 200},
+    ),
+    "unsaved-best-of-a-solved-loss": (
+        run(train(LEARNED[:20]), evals(loss=[1e-4, 7e-6, 1.2e-5]), **tracking(300, 1.2e-5)),
+        "ok",
+        {"best_not_saved": 200},
     ),
     "plain-wer-maximised-on-purpose": (
         run(WER, args={"metric_for_best_model": "wer", "greater_is_better": True}, best_metric=50),
@@ -415,7 +520,8 @@ def test_overfit_is_only_info_while_the_score_is_at_its_best(built):
 def test_every_bundled_rule_has_a_case():
     rules = compile_project(find_files(Settings()), Settings(), {}).rules
     tested = {finding for _, _, findings in CASES.values() for finding in findings}
-    assert {rule.name for rule in rules} == tested
+    # The rule that compares runs has its cases in test_levels.py.
+    assert {rule.name for rule in rules} == tested | {"behind_peers"}
 
 
 def test_a_zero_that_hides_nan_is_no_best(built):
@@ -427,3 +533,19 @@ def test_evidence_gives_the_numbers(built):
     assert rows(built, "evidence", "run_health", "kept-the-worst") == [
         ("The Trainer took higher eval_wer for better and kept 50; the best is 20 at step 300.",)
     ]
+
+
+def test_bi_tools_get_a_zero_that_hides_nan_as_nan(built):
+    def last_loss(name):
+        columns = "arg_max(value, step), bool_or(is_false_zero)"
+        return rounded(rows(built, columns, "(from run_series where log_key = 'loss')", name))
+
+    assert last_loss("zeros-with-nan-gradients") == [("nan", True)]
+    assert last_loss("zeros-learned") == [(0, False)]
+
+
+def test_a_rule_that_is_off_hides_no_spike(tmp_path):
+    risen = GOOD + noisy([12] * 20, 0.1) + [60] + noisy([12] * 9, 0.1)
+    settings = '[findings]\ndiverged = "off"\nworsening = "off"\n'
+    warehouse = build(tmp_path, {"risen": run(train(risen))}, settings)
+    assert ("loss_spike", 510) in rows(warehouse, "finding, first_step", "run_findings", "risen")

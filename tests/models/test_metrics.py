@@ -176,11 +176,13 @@ STATES = {
     "regressed": ([3, 1, 1.2], ("regressed", 200, 200, 100)),
     "on-the-margins": ([3, 1.01, 1, 1.05], ("plateaued", 200, 200, 200)),
     "improving": ([3, 1.1, 1], ("improving", 300, 200, 0)),
-    "slight-setback": ([3, 1, 1.06], ("plateaued", 200, 200, 100)),
+    "slight-setback": ([3, 1, 1.04], ("plateaued", 200, 200, 100)),
     "flat": ([2, 1.99, 2.01, 2], ("flat", None, None, None)),
     "flat-and-noisy": (noisy([2] * 20, 0.1), ("flat", None, None, None)),
     "small-steady-gains": (line(3, 2.7, 60), ("improving", 6000, 5500, 0)),
-    "tiny-but-always-gaining": (line(2.6, 2.58, 8), ("improving", 800, 800, 0)),
+    "small-but-always-gaining": (line(2.6, 2.56, 8), ("improving", 800, 800, 0)),
+    "falls-on-after-a-plunge": ([6.8, *line(1.9, 1.4, 60)], ("improving", 6100, 200, 0)),
+    "level-after-a-plunge": ([6.8, *line(1.45, 1.4, 20)], ("plateaued", 1600, 200, 500)),
     "little-progress-in-all": ([100, 99, 97.5, 97, 97, 97, 97], ("plateaued", 400, 400, 300)),
     "near-zero": ([1, 0.0005, 0.00001, 0.0009], ("plateaued", 200, 200, 200)),
 }
@@ -210,6 +212,11 @@ OBJECTIVES = {
     "nash_md": (f"{PAIRS} rewards/probabilities", {}),
     "sdpo": ("self_distillation/reward_mean self_distillation/distillation_loss", {}),
     "distillation": ("on_policy_loss", {}),
+    "distillation-of-samples": ("completions/mean_length entropy", {}),
+    "distillation-by-its-teacher": ("entropy", {"teacher_model_name_or_path": "large"}),
+    "distillation-async": ("jsd teacher_entropy sample/staleness_mean", {}),
+    "grpo-async": ("reward reward_trained reward_group_std sample/staleness_mean", {}),
+    "simpo": (f"{PAIRS} nll_loss", {"loss_type": "simpo", "cpo_alpha": 0}),
     "reinforcement": ("rollout/mean_reward", {}),
 }
 STATUSES = {

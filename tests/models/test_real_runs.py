@@ -6,6 +6,7 @@ from operator import itemgetter
 import pytest
 from given_runs import answer, rounded, rows
 from helpers import KNOWN, PUBLIC, needs_public
+from models import labelled
 
 from warehouse import Warehouse
 
@@ -139,6 +140,8 @@ def test_the_public_archive_passes_the_data_tests_and_few_of_its_runs_fail(tmp_p
         ("p057", "never_improved"),
         ("p057", "never_improved"),
         ("p061", "diverged"),
+        ("p097", "at_chance"),
+        ("p108", "at_chance"),
         ("p110", "diverged"),
         ("p115", "never_improved"),
         ("p119", "collapsed"),
@@ -147,30 +150,13 @@ def test_the_public_archive_passes_the_data_tests_and_few_of_its_runs_fail(tmp_p
 
 @needs_public
 def test_the_labelled_runs_agree_with_their_labels_but_for_three(tmp_path):
-    labelled = Warehouse(tmp_path / "runs.warehouse")
-    labelled.ingest(PUBLIC.with_name("labelled"))
-    disagreeing = labelled.sql(
-        """
-        select last_state_file
-        from read_csv($labels) as given
-        join state_files on ends_with(path, last_state_file)
-        join run_health using (run_id)
-        left join convergence as found using (run_id, log_key)
-        where given.convergence != state or case label
-            when 'dead' then verdict != 'failed'
-            when 'sound' then verdict in ('failed', 'warning')
-            when 'doubtful' then verdict = 'ok'
-        end
-        order by all
-        """,
-        params={"labels": str(PUBLIC.with_name("labelled") / "labels.tsv")},
-        allow_files=True,
-    )
-    assert disagreeing["last_state_file"].to_list() == [
+    archives = [PUBLIC.with_name("blind"), PUBLIC.with_name("labelled")]
+    runs = labelled.judge(archives, tmp_path / "runs.warehouse")
+    assert [run["last_state_file"] for run in runs if labelled.disagrees(run)] == [
+        # Labelled doubtful, as a loss that falls so soon suggests a leak. No rule looks for that.
+        "b06/model/trainer_state.json",
         # Labelled sound, though its accuracy is 0.5 at all 36 evals.
         "p153/trainer_output/checkpoint-360/trainer_state.json",
         # "Not regressed" holds for its primary metric; the eval loss that is named rose by 34%.
         "p162/checkpoint-5000/trainer_state.json",
-        # Labelled dead and regressed, but every series of a failed run is in the state `failed`.
-        "p163/checkpoints/checkpoint-15000/trainer_state.json",
     ]

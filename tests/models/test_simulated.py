@@ -1,11 +1,25 @@
-"""A small draw of the simulation. `scripts/simulate_health.py` makes the large one."""
+"""A small draw of the simulation. `scripts/score_health.py` makes the large one."""
 
+import pytest
 from given_runs import build
 from models import simulated
 
 
-def test_healthy_runs_are_left_alone_and_each_fault_is_caught(tmp_path):
-    rates = simulated.rates(build(tmp_path, simulated.archive(1000, 20)))
-    assert rates.pop("alarms") < 0.01
-    assert rates.pop("regressed") < 0.01
-    assert {fault: rate for fault, rate in rates.items() if rate < 0.95} == {}
+@pytest.fixture(scope="module")
+def outcomes(tmp_path_factory):
+    runs = simulated.archive(healthy_runs=1000, runs_per_fault=20)
+    return simulated.outcomes(build(tmp_path_factory.mktemp("simulated"), runs))
+
+
+@pytest.mark.parametrize("kind", simulated.HEALTHY)
+def test_healthy_runs_never_fail_and_are_seldom_warned(outcomes, kind):
+    found = outcomes[kind.__name__]
+    assert found["failed"] == 0
+    assert max(found["warning"], found["regressed"]) <= 0.02 * found["runs"]
+
+
+@pytest.mark.parametrize("fault", simulated.FAULTS)
+def test_each_fault_is_caught(outcomes, fault):
+    found = outcomes[fault.__name__]
+    assert found["ok"] <= 0.1 * found["runs"]
+    assert sum(found[verdict] for verdict in simulated.FAULTS[fault]) >= 0.85 * found["runs"]

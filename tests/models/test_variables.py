@@ -4,7 +4,20 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from given_runs import NAN, build, evals, line, noisy, rows, run, summary, timed, train
+from given_runs import (
+    NAN,
+    build,
+    classifier,
+    evals,
+    language_model,
+    line,
+    noisy,
+    rows,
+    run,
+    summary,
+    timed,
+    train,
+)
 from helpers import state_text
 
 from warehouse import ModelError, Warehouse
@@ -26,6 +39,14 @@ FINAL_IS_GUESS = (
 )
 SAVED = run(train([2, 1]), checkpoints=(20,))
 
+THOUSANDS = run(train(line(9000, 3000, 30)), evals(f1=[0.5, 0.49, 0.5]))
+#: Runs that other runs are judged beside.
+PEERS = {
+    "peer_gap/best": run(evals(f1=[0.7])),
+    "peer_share/best": run(evals(f1=[0.8])),
+    "tie_margin/second": run(evals(wer=[6, 5]), checkpoints=(200,)),
+}
+
 
 def rewarded(**series):
     return run(train([0] * 40, reward=line(0, 1, 40), **series))
@@ -40,6 +61,7 @@ MOVES = {
         ("ended_above_start", "far_from_best"),
     ),
     "absurd_loss": (10, run(summary(9, 1, train_loss=50)), FINDING, (None, "absurd_loss")),
+    "blow_up_ratio": (1.1, run(train(GOOD + [3.5] * 10)), FINDING, ("worsening", "diverged")),
     "chance_margin": (
         0.001,
         run(evals(loss=[0.7, 0.69, 0.7], accuracy=[0.5, 0.49, 0.51])),
@@ -48,7 +70,7 @@ MOVES = {
     ),
     "chance_preference": (
         0.5,
-        run(train(GOOD, **{"rewards/accuracies": [0.55] * 30, "rewards/margins": [0] * 30})),
+        run(train(GOOD, **{"rewards/accuracies": [0.58] * 30, "rewards/margins": [0] * 30})),
         FINDING,
         ("flat_reward", None),
     ),
@@ -79,6 +101,33 @@ MOVES = {
         (False, True),
     ),
     "flat_margin": (0.5, run(evals(wer=[10, 9, 9, 9])), STATE, ("plateaued", "flat")),
+    "floor_margin": (0.2, run(evals(f1=[0.03, 0.1, 0.15])), FINDING, (None, "stuck_score")),
+    "floor_share": (
+        0.05,
+        run(evals(f1=[0.04, 0.004, 0.004])),
+        FINDING,
+        ("collapsed", "far_from_best"),
+    ),
+    "good_score": (0.4, THOUSANDS, FINDING, ("absurd_loss", "suspect_level")),
+    "guess_margin": (
+        0.1,
+        run(evals(loss=[0.69, 0.688, 0.686], accuracy=[0.55, 0.57, 0.58]), config=classifier(2)),
+        FINDING,
+        ("suspect_level", "at_chance"),
+    ),
+    "huge_gradient_norm": (
+        10,
+        run(train(line(4, 3, 30), grad_norm=[50] * 30)),
+        FINDING,
+        (None, "suspect_level"),
+    ),
+    "huge_loss": (9999, THOUSANDS, FINDING, ("absurd_loss", None)),
+    "idle_share": (
+        0.5,
+        run(train(GOOD, learning_rate=[1e-4] * 20 + [0] * 10)),
+        FINDING,
+        ("schedule_ended", None),
+    ),
     "improving_pace": (2, run(evals(wer=line(3, 2.7, 60))), STATE, ("improving", "plateaued")),
     "kl_completion_factor": (
         5,
@@ -86,10 +135,24 @@ MOVES = {
         FINDING,
         (None, "kl_explosion"),
     ),
+    "kl_growth": (99, rewarded(kl=[0.1] * 30 + [5] * 10), FINDING, ("kl_explosion", None)),
     "kl_limit": (9, rewarded(kl=[0.01] * 30 + [5] * 10), FINDING, ("kl_explosion", None)),
+    "kl_outlier_share": (
+        0.5,
+        rewarded(kl=[0.01] * 20 + [5] * 10 + [0.01] * 10),
+        FINDING,
+        ("kl_explosion", None),
+    ),
+    "lasting_points": (4, run(evals(wer=[3, 2, 1.5])), STATE, ("improving", "too_short")),
+    "least_skill": (
+        0.5,
+        run(evals(loss=[0.69, 0.68, 0.67], accuracy=[0.5, 0.6, 0.65]), config=classifier(2)),
+        FINDING,
+        (None, "suspect_level"),
+    ),
     "long_run_steps": (
         9000,
-        run(train([0.695, 0.694, 0.695, 0.693, 0.694, 0.693], every=500)),
+        run(train([1.695, 1.694, 1.695, 1.693, 1.694, 1.693], every=500)),
         FINDING,
         ("not_learning", "little_progress"),
     ),
@@ -109,6 +172,26 @@ MOVES = {
         run(train(line(2, 0.2, 40)), evals(loss=[1.5, 1, 1.1, 1.15])),
         FINDING,
         ("overfit", None),
+    ),
+    "patience_steps": (
+        300,
+        replace(FLAT, state={"max_steps": 9000}),
+        FINDING,
+        ("little_progress", "not_learning"),
+    ),
+    "peer_gap": (0.9, run(evals(f1=[0.01, 0.1, 0.15])), FINDING, ("behind_peers", None)),
+    "peer_share": (0.1, run(evals(f1=[0.02, 0.1, 0.15])), FINDING, ("behind_peers", None)),
+    "plunge_share": (
+        0.99,
+        run(evals(wer=[6.8, *line(1.9, 1.4, 60)])),
+        STATE,
+        ("improving", "plateaued"),
+    ),
+    "policy_collapse_share": (
+        0.6,
+        rewarded(completion_length=[200] * 20 + [100] * 20),
+        FINDING,
+        (None, "policy_collapse"),
     ),
     "regression_floor": (0.2, run(evals(wer=[3, 1, 1.2])), STATE, ("regressed", "plateaued")),
     "regression_margin": (0.5, run(evals(wer=[3, 1, 1.2])), STATE, ("regressed", "plateaued")),
@@ -135,11 +218,35 @@ MOVES = {
         ("diverged", None),
     ),
     "stuck_min_evals": (4, STUCK, FINDING, ("stuck_score", None)),
+    "summed_loss_fall": (
+        2,
+        run(train(line(400, 60, 30)), config=language_model(32000)),
+        FINDING,
+        (None, "suspect_level"),
+    ),
+    "tie_margin": (
+        0.5,
+        run(evals(wer=[5, 4]), checkpoints=(200,)),
+        ("contains(cautions, 'about as good')", "best_checkpoints"),
+        (False, True),
+    ),
     "trend_clarity": (
         999,
         run(evals(wer=noisy(line(3, 2.7, 60), 0.002))),
         STATE,
-        ("improving", "plateaued"),
+        ("improving", "flat"),
+    ),
+    "truncated_share": (
+        0.5,
+        rewarded(**{"completions/clipped_ratio": [0.6] * 40}),
+        FINDING,
+        (None, "truncated_completions"),
+    ),
+    "undone_share": (
+        2,
+        run(train(line(0.7, 0.2, 20) + [0.7] * 20), evals(loss=[0.5, 0.25, 0.7, 0.7])),
+        FINDING,
+        ("diverged", "worsening"),
     ),
     "unsaved_margin": (
         0.5,
@@ -148,13 +255,20 @@ MOVES = {
         ("best_not_saved", None),
     ),
     "verdict_min_points": (2, run(train([2, 1])), ("verdict", "run_health"), ("unknown", "ok")),
+    "worsening_share": (
+        0.9,
+        run(train(GOOD + noisy([2] * 10, 0.02))),
+        FINDING,
+        ("worsening", None),
+    ),
     "zero_drop_level": (2, run(train(GOOD + [0] * 5)), FINDING, ("zero_loss", None)),
 }
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("variables"), {n: move[1] for n, move in MOVES.items()})
+    runs = {name: move[1] for name, move in MOVES.items()}
+    return build(tmp_path_factory.mktemp("variables"), runs | PEERS)
 
 
 def test_every_variable_has_a_case():

@@ -24,7 +24,15 @@ FINDING_COLUMNS = {
     "last_step": "Last step that shows it.",
     "evidence": "A sentence with the numbers.",
 }
-_KEYS = ("name", "severity", "priority", "explains", "info_if", "casts_doubt_on_weights")
+_KEYS = (
+    "name",
+    "severity",
+    "priority",
+    "explains",
+    "info_if",
+    "casts_doubt_on_weights",
+    "thresholds",
+)
 _DEFAULT_PRIORITY = 50
 _NAME = re.compile(r"\w[\w-]*")
 _DESCRIPTIONS = {
@@ -73,6 +81,8 @@ class Rule:
     info_if: str | None
     #: False for a finding about the job, or about which checkpoint is best.
     casts_doubt_on_weights: bool
+    #: The variables of the measures that it reads, for the manual to list beside its own.
+    thresholds: list[str]
     per_run: bool
     path: Path
     #: The model that holds the rule's rows.
@@ -99,9 +109,17 @@ def read_rule(path: Path, relation: str, header: Mapping[str, Any]) -> Rule:
     info_if = str(fields["info_if"]).lower() if "info_if" in fields else None
     if not isinstance(casts_doubt := fields.get("casts_doubt_on_weights", True), bool):
         raise ModelError(f"{path}: casts_doubt_on_weights must be true or false.")
-    per_run = header.get("per_run") is True
     return Rule(
-        name, str(severity), priority, explains, info_if, casts_doubt, per_run, path, relation
+        name,
+        str(severity),
+        priority,
+        explains,
+        info_if,
+        casts_doubt,
+        [str(variable) for variable in listed(fields.get("thresholds"))],
+        header.get("per_run") is True,
+        path,
+        relation,
     )
 
 

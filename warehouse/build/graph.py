@@ -44,7 +44,7 @@ def _circular(models: Mapping[str, Model], route: list[str]) -> ModelError:
     read = route[route.index(rule) + 1]
     return ModelError(
         f"{models[rule].path}: a finding cannot select from {read}, which is built from the "
-        "findings. Select from the base tables, run_settings or staging.series_shapes."
+        "findings. Select from the base tables, run_settings or staging.series_changes."
     )
 
 

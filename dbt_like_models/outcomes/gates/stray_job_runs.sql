@@ -1,7 +1,7 @@
 /*
 description: >-
-  The runs that a stray job could have been meant to continue or replace, and whether one was trained
-  after it, which makes up for it. One row per such log and run.
+  The runs that a stray job could have been meant to continue or replace, and whether one was
+  trained after it, which makes up for it. One row per such log and run.
 materialized: view
 unique_key: [path, run_id]
 columns:

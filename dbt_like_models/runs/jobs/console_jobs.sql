@@ -1,7 +1,7 @@
 /*
 description: >-
-  The name and number of the job that wrote a log, going by the file's name. train_bert-48213.out has
-  the words train and bert, and the number 48213. One row per console log.
+  The name and number of the job that wrote a log, going by the file's name. train_bert-48213.out
+  has the words train and bert, and the number 48213. One row per console log.
 materialized: view
 unique_key: [path]
 columns:
@@ -9,8 +9,8 @@ columns:
   job_words: The words, in lower case and with spaces between; NULL for Slurm's default name.
   telling_words: Those that could name a model or an experiment.
   job_number: >-
-    The scheduler's number for the job, which the tasks of an array share; NULL if the name has none.
-    A job that was submitted later has a higher one.
+    The scheduler's number for the job, which the tasks of an array share; NULL if the name has
+    none. A job that was submitted later has a higher one.
 */
 with logs as (
     select distinct

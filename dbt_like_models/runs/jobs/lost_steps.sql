@@ -7,7 +7,8 @@ per_run: true
 unique_key: [run_id]
 columns:
   saved_step: >-
-    The step of its final model or furthest state, or that which it was last resumed from; else NULL.
+    The step of its final model or furthest state, or that which it was last resumed from; else
+    NULL.
   last_step: The last step that it logged.
   steps: The steps between the two; NULL where the log gives none.
   end_reason: How it died, where console output says.

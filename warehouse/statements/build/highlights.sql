@@ -1,13 +1,15 @@
 -- For each kind of notable run: the query that lists them, their number, and an example.
 with counted as (
-    select * from run_summary where duplicate_of is null and not is_excluded
+    select * from run_summary
+    where duplicate_of is null and not is_excluded
 ),
 
 notable as (
     select
         1 as rank, 'health' as query, 'failed' as what, run_name, main_finding as detail,
         0 as weight
-    from counted where verdict = 'failed'
+    from counted
+    where verdict = 'failed'
     union all
     select
         2, 'best-vs-final', 'ended well past the best eval', run_name,
@@ -20,13 +22,19 @@ notable as (
     where is_primary and gap_pct is not null
     union all
     select 3, 'health', 'got a warning', run_name, main_finding, 0
-    from counted where verdict = 'warning'
+    from counted
+    where verdict = 'warning'
     union all
     select 4, 'convergence', 'could still improve', run_name, primary_metric, 0
-    from counted where convergence_state = 'improving'
+    from counted
+    where convergence_state = 'improving'
 )
 
-select query, what, count(*) as runs, first((run_name, detail) order by weight desc, run_name) as example
+select
+    query,
+    what,
+    count(*) as runs,
+    first((run_name, detail) order by weight desc, run_name asc) as example
 from notable
 group by rank, query, what
 order by rank

@@ -1,6 +1,8 @@
 -- The mean and spread of each group's runs, for each key, at about $most places at most.
 with members as (
-    select unnest($member_ids::varchar[]) as run_id, unnest($group_indexes::integer[]) as group_index
+    select
+        unnest($member_ids::varchar[]) as run_id,
+        unnest($group_indexes::integer[]) as group_index
 ),
 
 -- Where a run came back to an x, as after a resume, its later points stand.
@@ -15,10 +17,11 @@ standing as (
     from numbered
     inner join members using (run_id)
     where is_drawn
-    window later as (
-        partition by position order by log_index
-        rows between 1 following and unbounded following
-    )
+    window
+        later as (
+            partition by position order by log_index
+            rows between 1 following and unbounded following
+        )
     qualify coalesce(x < min(x) over later, true)
 ),
 

@@ -6,6 +6,9 @@ semi join checked_runs using (run_id)
 where
     case
         when successor_id is null
-            then exists (select 1 from checked_runs semi join staging.present_runs using (run_id))
-        else successor_id in (select checked_runs.run_id from checked_runs)
+            then exists (
+                select others.run_id from checked_runs as others
+                semi join staging.present_runs using (run_id)
+            )
+        else successor_id in (select successors.run_id from checked_runs as successors)
     end

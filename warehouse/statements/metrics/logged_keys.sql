@@ -7,7 +7,10 @@ with logged as (
 select
     log_key,
     bool_or(is_directed) as is_directed,
-    (select min(source) from leaderboard where leaderboard.log_key = logged.log_key) as source
+    (
+        select min(source) from leaderboard
+        where leaderboard.log_key = logged.log_key
+    ) as source
 from logged
 where log_key in ($metric, 'eval_' || $metric)
 group by log_key

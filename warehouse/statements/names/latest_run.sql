@@ -3,4 +3,5 @@ select latest.run_id
 from staging.namesakes as named
 inner join runs as latest on named.latest_name = latest.run_name
 where $run in (named.run_id, named.run_name, named.wanted_name)
+order by named.run_name
 limit 1

@@ -3,7 +3,7 @@ select
     seed_groups.*,
     count(*) over (partition by project) as total_groups,
     (
-        select list(run_id order by run_id)[:$most_runs] from staging.repeats
+        select list_slice(list(run_id order by run_id), 1, $most_runs) from staging.repeats
         where repeats.project = seed_groups.project and repeats.group_id = seed_groups.group_id
     ) as run_ids
 from seed_groups

@@ -6,5 +6,6 @@ from marked
 left join marked as originals on marked.duplicate_of = originals.run_id
 left join marked as copies on marked.run_id = copies.duplicate_of
 group by marked.project
-having bool_or(marked.is_chosen)
+having
+    bool_or(marked.is_chosen)
     and bool_or(not (marked.is_chosen and originals.is_chosen and copies.is_chosen))

@@ -27,8 +27,11 @@ varying as (
 
 select
     run_id,
-    list((name, value_text, level, is_label) order by not was_chosen, prominence, name)[:$most]
-        as settings
+    list_slice(
+        list((name, value_text, level, is_label) order by not was_chosen, prominence, name),
+        1,
+        $most
+    ) as settings
 from settings
 semi join varying using (name)
 group by run_id

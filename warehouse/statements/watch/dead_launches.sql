@@ -6,7 +6,9 @@ select
     epoch(modified_at) as died_at,
     evidence,
     exists (select 1 from runs)
-    and path not in (select jobs.path from staging.stray_job_runs as jobs where jobs.is_open)
+    and path not in (
+        select jobs.path from staging.stray_job_runs as jobs
+        where jobs.is_open)
         as is_superseded
 from staging.failed_launches
 order by path

@@ -10,7 +10,8 @@ with crashes as (
             'end_reason': end_reason
         }, launch) as last_death
     from launches left join staging.console_jobs using (path)
-    where end_reason is not null group by run_id
+    where end_reason is not null
+    group by run_id
 )
 
 select
@@ -30,11 +31,13 @@ select
     activity.marks_its_end,
     present.run_id is not null as is_present,
     summary.status = 'unfinished' and is_present
-        and coalesce(silent_seconds > activity.stall_seconds, false) as is_stalled,
+    and coalesce(silent_seconds > activity.stall_seconds, false) as is_stalled,
     coalesce(crashes.steps, []) as crash_steps,
     crashes.last_death,
-    case when summary.max_steps > step then
-        (summary.max_steps - step::double) * activity.seconds_per_step
+    case
+        when summary.max_steps > step
+            then
+                (summary.max_steps - step::double) * activity.seconds_per_step
     end as seconds_left
 from run_summary as summary
 inner join runs using (run_id)
