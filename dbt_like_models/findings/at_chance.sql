@@ -1,7 +1,8 @@
 /*
 description: >-
-  The loss never got below that of a guess, ln k for k classes or tokens, and no accuracy beats a
-  guess. Or a classifier's accuracy and F1 are exactly those of always giving one class.
+  The loss stays at about that of a guess, ln k for k classes or tokens, and no accuracy beats a
+  guess. Or a classifier's accuracy and F1 are exactly those of always giving one class. An
+  unfinished run whose loss is still improving is spared.
 finding:
   name: at_chance
   severity: failed
@@ -22,9 +23,10 @@ levels as (
         not may_be_scaled
         or greatest(abs(first_loss - chance_loss), abs(lowest_loss - chance_loss))
         <= $chance_margin * chance_loss as is_unscaled,
-        -- Another loss than the usual one may lie above ln k, so there the accuracy must agree.
-        lowest_loss > chance_loss and accuracy is not null and (task = 'language') is not true
-            as is_worse_than_chance
+        -- Another loss than the usual one may end at or above ln k, so the accuracy must agree.
+        (is_at_chance and (began_at_chance or accuracy is not null))
+        or (lowest_loss > chance_loss and accuracy is not null and (task = 'language') is not true)
+            as is_no_better_than_chance
     from staging.chance_levels
 )
 
@@ -32,7 +34,9 @@ select run_id, 0 as first_step, last_step, levels_in_words as evidence
 from levels
 inner join runs_that_had_time using (run_id)
 where
-    (is_at_chance or is_worse_than_chance) and is_unscaled and not is_assumed and not beats_a_guess
+    is_no_better_than_chance
+    and is_unscaled
+    and not (is_assumed or beats_a_guess or is_still_learning)
 
 union all
 

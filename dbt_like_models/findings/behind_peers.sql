@@ -5,7 +5,7 @@ description: >-
 finding:
   name: behind_peers
   severity: warning
-  priority: 45
+  priority: 27
   casts_doubt_on_weights: false
   thresholds: [patience_steps]
 vars:
@@ -23,7 +23,7 @@ select
     0 as first_step,
     scores.last_step,
     format(
-        '{} is {:.4g} at best, where {} reached {:.4g}. If that is on purpose, label it ablation.',
+        '{} is {:.4g} at best, where {} reached {:.4g}. If that is meant, label it ablation=true.',
         log_key, best_value, peer_name, peer_value
     ) as evidence
 from staging.peer_scores as scores
@@ -32,4 +32,5 @@ where
     share_right - guess_share < $peer_share * (peer_share_right - guess_share)
     and peer_share_right - share_right >= $peer_gap
     and run_progress.has_had_time
+    and not is_still_learning
     and not is_ablation

@@ -34,16 +34,20 @@ with declined as (
         kind = 'rate' and progress >= $collapse_margin / 2 * ceiling as gained_much,
         progress > greatest(margin_from_best, $flat_margin * abs(first_cost)) as made_progress,
         -- An error rate under 1 may be a percentage, unless it ends on the 1 of an empty answer.
-        kind = 'rate' or ceiling = 100 or round(last_cost, 1) = 1 as has_a_sure_scale,
+        -- A reward has a floor only if it is not negative.
+        case kind
+            when 'error_rate' then ceiling = 100 or last_cost between 1 - $floor_margin and 1
+            when 'gain' then last_cost <= 0
+            else kind = 'rate'
+        end as has_a_floor,
         worth >= $floor_share * ceiling as was_above_its_floor,
         -- A model may have learned before its first eval, and then shows no progress to give back.
-        ceiling is not null
-        and has_a_sure_scale
-        and recent_cost - best_cost > greatest(
+        has_a_floor and recent_cost - best_cost > greatest(
             margin_from_best, if(was_above_its_floor, $collapse_margin, 1 - $floor_share) * worth
         ) as fell_from_its_start,
         -- A score that was good for a while has nothing left near its floor, wherever it began.
-        last_cost >= first_cost or (good_points > 1 and setback >= (1 - $floor_share) * worth)
+        last_cost >= first_cost
+        or (has_a_floor and good_points > 1 and setback >= (1 - $floor_share) * worth)
             as has_nothing_left,
         -- An error rate near 1 may as well be a percentage, of a model that is nearly perfect.
         kind != 'error_rate' or was_above_its_floor as is_on_a_known_scale,

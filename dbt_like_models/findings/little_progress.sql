@@ -1,7 +1,7 @@
 /*
 description: >-
   The loss is flat, but the run is too short, too early or too noisy to be called dead. An
-  unfinished run that is still warming up is not told of it.
+  unfinished run that is still warming up does not get this warning.
 finding:
   name: little_progress
   severity: warning

@@ -7,7 +7,7 @@ per_run: true
 vars:
   no_spread_share:
     default: 0.8
-    description: The share of groups with equal rewards from which a run is told of it.
+    description: The share of groups with equal rewards from which this is reported.
 */
 select
     run_id,

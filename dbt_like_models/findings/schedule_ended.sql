@@ -5,7 +5,7 @@ per_run: true
 vars:
   idle_share:
     default: 0.1
-    description: The share of its steps that a run must take at a rate of 0 to be told of it.
+    description: The share of its steps that a run must take at a rate of 0 to be warned.
 */
 select
     run_id,

@@ -14,21 +14,26 @@ per_run: true
 with doubts as (
     select run_id, levels_in_words as evidence
     from staging.chance_levels
-    where is_near_chance and not is_cleared
+    where is_near_chance and not is_cleared and not is_too_early
 
     union all
 
     select
         run_id,
         format(
-            'Accuracy never got clearly over {:.1f}%, about that of a guess among {}.',
+            'Accuracy only got up to {:.3g}%, which takes little more than a guess among {}.',
             100 * accuracy, choices
         )
     from staging.chance_levels
     where
-        task = 'classification'
-        and accuracy is not null
-        and not (beats_a_guess or is_near_chance or is_assumed)
+        not (is_near_chance or is_assumed or is_still_learning)
+        and if(
+            task = 'language',
+            -- Always giving the commonest token is right about once in twenty. Where the loss is
+            -- low, the accuracy is that of whole answers.
+            accuracy < 2 * $guess_margin and lowest_loss > chance_loss / 2,
+            accuracy is not null and not beats_a_guess
+        )
 
     union all
 
@@ -37,12 +42,12 @@ with doubts as (
         format(
             'Accuracy is {:.4g} and {}, as when a model always gives one class.',
             accuracy,
-            coalesce(format('{} is {:.4g}', f1_key, f1), format('the loss {:.4g}', share_loss))
+            coalesce(format('{} is {:.4g}', f1_key, f1), format('the loss {:.4g}', last_loss))
         )
     from staging.constant_answers
     where
-        (never_rose and loss_is_the_shares)
-        or (f1_key is not null and (never_rose or loss_is_no_lower))
+        (never_moved and loss_is_the_shares and not has_an_f1)
+        or (f1_key is not null and (never_moved or loss_is_no_lower))
 
     union all
 
@@ -50,11 +55,15 @@ with doubts as (
         run_id,
         if(
             has_huge_loss,
-            format('The loss never got clearly under {:.4g}', lowest_loss),
+            format('The loss only got down to {:.4g}', lowest_loss),
             format('The gradient norm is mostly over {:.4g}', $huge_gradient_norm::double)
         ) || ', and no score shows that the model learned.'
     from staging.run_progress
-    where (has_huge_loss or has_huge_gradients) and not score_has_gained_much
+    inner join staging.run_tasks using (run_id)
+    where
+        (has_huge_loss or has_huge_gradients)
+        and not score_has_gained_much
+        and not (is_regression and has_learned)
 )
 
 select run_id, 0 as first_step, last_step, evidence

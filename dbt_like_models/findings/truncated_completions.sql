@@ -10,7 +10,7 @@ per_run: true
 vars:
   truncated_share:
     default: 0.9
-    description: The share of completions at the length cap from which a run is told of it.
+    description: The share of completions at the length cap from which a run is warned.
 */
 with caps as (
     select run_id, value_number as tokens from run_settings

@@ -26,9 +26,7 @@ with too_early as (
     select run_id
     from staging.run_progress
     left join staging.chance_levels using (run_id)
-    where
-        not is_past_warm_up
-        and (is_flat or has_huge_loss or (is_near_chance and not is_cleared))
+    where is_too_early or (not is_past_warm_up and (is_flat or has_huge_loss))
 ),
 
 judgeable as (

@@ -11,6 +11,7 @@ columns:
       loss is known to be no such choice's; NULL where nothing says.
     tests: [{accepted_values: [language, classification, other]}]
   size: The size of the vocabulary, or the number of classes; NULL where no file gives it.
+  is_regression: It predicts a number, so its loss is in that number's units.
   accumulation_steps: The run's gradient_accumulation_steps.
 */
 with settings as (
@@ -27,6 +28,8 @@ with settings as (
     from params
     where
         source not like '%results.json'
+        -- No model has a count outside this range.
+        and coalesce(value_number between 0 and 1e9, true)
         and name in (
             'architectures', 'task_type', 'problem_type', 'vocab_size', 'text_config.vocab_size',
             'num_labels', 'gradient_accumulation_steps', 'predict_with_generate', 'packing'
@@ -54,13 +57,16 @@ tasks as (
         objective in ('dpo', 'reward_model') as compares_pairs,
         case
             when compares_pairs then 'classification'
-            when objective != 'supervised' or problem_type = 'regression' then 'other'
+            when objective != 'supervised' then 'other'
+            when problem_type in ('regression', 'multi_label_classification') then 'other'
             -- An adapter's task stands over the architecture, which may be its base model's.
             when adapter_task in ('CAUSAL_LM', 'SEQ_2_SEQ_LM') then 'language'
             when adapter_task in ('SEQ_CLS', 'TOKEN_CLS') then 'classification'
             when architectures like '%Classification' then 'classification'
             when regexp_matches(architectures, '(LM|LMHeadModel|Generation|MTModel)$')
                 then 'language'
+            when regexp_matches(architectures, '(ForCTC|Answering|Detection|Segmentation)$')
+                then 'other'
             when has_language_trainer or language_logs.run_id is not null then 'language'
         end as task
     from staging.run_objectives
@@ -73,9 +79,10 @@ select
     task,
     case
         when task = 'language' then vocab_size
-        -- Each label of a multi-label task is a choice of two.
-        when compares_pairs or problem_type = 'multi_label_classification' then 2
-        when architectures like '%Classification' then num_labels
+        when compares_pairs then 2
+        -- A model with one label gives a score, which may be trained in any way.
+        when architectures like '%Classification' and num_labels > 1 then num_labels
     end as size,
+    coalesce(problem_type = 'regression', false) as is_regression,
     accumulation_steps
 from tasks

@@ -10,11 +10,11 @@ vars:
   chance_margin:
     default: 0.02
     description: >-
-      A loss within this share of ln k is at chance. The share grows with ln k from 8 classes on, to
-      11% for 50,000 tokens. A loss within twice the share is near chance.
+      A loss within this share of ln k is at chance. Above ln k = 2 the share is multiplied by half
+      of ln k, which makes it 11% for 50,000 tokens.
   guess_margin:
     default: 0.05
-    description: An accuracy or a score beats a guess if it is better by this share of its scale.
+    description: An accuracy beats a guess if it is higher by this share of its scale.
   least_skill:
     default: 0.2
     description: >-
@@ -23,22 +23,26 @@ vars:
   summed_loss_fall:
     default: 10.0
     description: >-
-      A loss far above chance is taken for a sum over tokens, unless it rose from its start or fell
-      by this factor, as one that exploded does.
+      A loss over four times ln k is taken for a sum over tokens, unless it rose from its start or
+      fell by this factor, as one that exploded does.
 columns:
   choices: k, the number of classes or tokens.
   is_assumed: Only the first loss suggests that the task is such a choice.
   chance_loss: ln k.
-  log_key: The eval loss, or else the train loss.
-  first_loss: Its first value.
-  lowest_loss: The lowest level that it clearly reached, or that the train loss did.
+  first_loss: The first eval loss, or else the first train loss.
+  lowest_loss: The lowest level that the train loss or the eval loss clearly reached.
   accuracy: The best level that an accuracy clearly reached, from 0 to 1.
+  is_still_learning: The run is unfinished, and a loss is improving.
+  may_be_scaled: It has only a train loss, which may be multiplied by the accumulation steps.
+  began_at_chance: The first loss was not far above ln k.
   is_at_chance: The lowest loss is within chance_margin of ln k.
   is_near_chance: >-
-    It is no more than twice that margin under ln k, unless it looks like a sum or a scaled loss.
-  may_be_scaled: It is a train loss, which some Trainers multiply by the accumulation steps.
-  beats_a_guess: The accuracy is above that of a guess; with no accuracy, the score gained.
-  is_cleared: It is above that by least_skill; with no accuracy, the score gained.
+    It is at chance or above, and looks neither summed nor scaled. Where k and the scale are known,
+    twice the margin under ln k is near too.
+  beats_a_guess: >-
+    The accuracy is above that of a guess. With no accuracy, the score gained much, or is high.
+  is_cleared: It beats a guess, and any accuracy does so by least_skill.
+  is_too_early: It is near chance, but warming up, or still learning early in a long run.
   levels_in_words: A sentence with these levels, for the rules about chance.
 */
 with accuracies as (
@@ -51,7 +55,9 @@ with accuracies as (
 losses as (
     select
         run_id,
-        arg_min(log_key, source) as log_key,
+        max(entries) >= $lasting_points as has_lasted,
+        bool_or(is_eval_loss) as has_eval_loss,
+        bool_or(is_improving) as is_improving,
         arg_min(opening_cost, source) as first_loss,
         min(sure_cost) as lowest_loss,
         max(opening_cost) < $summed_loss_fall * min(best_cost)
@@ -81,7 +87,8 @@ sized as (
         implied_by_the_start between least_fresh_vocabulary and most_fresh_vocabulary
         and (task = 'classification') is not true as began_as_tokens,
         abs(first_loss / ln(greatest(implied_by_the_start, 2)) - 1) < 2 * $chance_margin
-        and coalesce(task = 'classification', implied_by_the_start = 2) as began_as_classes,
+        and (task = 'classification' or accuracy is not null or implied_by_the_start = 2)
+            as began_as_classes,
         abs(accuracy * implied_by_the_end - 1) < 2 * $guess_margin as ended_as_classes,
         (size is not null or task = 'language' or ended_as_classes) is not true as is_assumed,
         case
@@ -94,19 +101,46 @@ sized as (
     from losses
     inner join staging.run_tasks as tasks using (run_id)
     left join accuracies using (run_id)
-    where choices >= 2 and (task = 'other') is not true
+    where choices >= 2 and (task = 'other') is not true and (has_lasted or not is_assumed)
+),
+
+-- A score that gives one class to everything stays well under this, unless the classes are uneven.
+high_scores as (
+    select run_id from staging.series_changes
+    where is_score and sure_share_right >= 1 - $least_skill
 ),
 
 levels as (
     select
-        *,
+        sized.*,
         ln(choices) as chance_loss,
         $chance_margin * chance_loss * greatest(chance_loss / 2, 1) as margin,
-        log_key = 'loss' and (accumulation_steps = 1) is not true as may_be_scaled,
+        facts.is_censored and is_improving as is_still_learning,
+        not has_eval_loss and (accumulation_steps = 1) is not true as may_be_scaled,
+        first_loss <= chance_loss + 2 * margin as began_at_chance,
+        abs(sized.lowest_loss - chance_loss) <= margin as is_at_chance,
         -- A loss that began far above chance was scaled, if it can have been.
-        may_be_scaled and first_loss > chance_loss + 2 * margin as looks_scaled,
-        lowest_loss / if(looks_scaled, accumulation_steps, 1) as unscaled_loss
+        sized.lowest_loss / if(may_be_scaled and not began_at_chance, accumulation_steps, 1)
+            as unscaled_loss,
+        case
+            when abs(sized.lowest_loss / chance_loss - 1) <= $chance_margin then true
+            when coalesce(unscaled_loss, sized.lowest_loss) > 4 * chance_loss then not may_be_summed
+            when is_assumed or may_be_scaled
+                then coalesce(unscaled_loss >= chance_loss - margin, false)
+            else unscaled_loss >= chance_loss - 2 * margin
+        end as is_near_chance,
+        coalesce(
+            accuracy > 1 / choices + $guess_margin,
+            progress.score_has_gained_much or high_scores.run_id is not null
+        ) as beats_a_guess,
+        coalesce(accuracy > 1 / choices + $least_skill * (1 - 1 / choices), beats_a_guess)
+            as is_cleared,
+        not progress.is_past_warm_up or (is_still_learning and not progress.has_had_time)
+            as is_early
     from sized
+    inner join staging.run_progress as progress using (run_id)
+    inner join staging.run_facts as facts using (run_id)
+    left join high_scores using (run_id)
 )
 
 select
@@ -115,23 +149,20 @@ select
     task,
     is_assumed,
     chance_loss,
-    levels.log_key,
     first_loss,
-    levels.lowest_loss,
+    lowest_loss,
     accuracy,
-    abs(levels.lowest_loss - chance_loss) <= margin as is_at_chance,
-    case
-        when coalesce(unscaled_loss, levels.lowest_loss) > 2 * chance_loss then not may_be_summed
-        else coalesce(unscaled_loss >= chance_loss - 2 * margin, is_at_chance)
-    end as is_near_chance,
+    is_still_learning,
     may_be_scaled,
-    coalesce(accuracy > 1 / choices + $guess_margin, score_has_gained_much) as beats_a_guess,
-    coalesce(accuracy > 1 / choices + $least_skill * (1 - 1 / choices), beats_a_guess)
-        as is_cleared,
+    began_at_chance,
+    is_at_chance,
+    is_near_chance,
+    beats_a_guess,
+    is_cleared,
+    is_early and is_near_chance and not is_cleared as is_too_early,
     format(
-        'The loss never got clearly under {:.4g}{}. A guess among {}{:.0f} has a loss of {:.4g}.',
-        levels.lowest_loss, coalesce(format(', nor accuracy over {:.0f}%', 100 * accuracy), ''),
+        'The loss only got down to {:.4g}{}. A mere guess among {}{:.0f} has a loss of {:.4g}.',
+        lowest_loss, coalesce(format(', and accuracy up to {:.3g}%', 100 * accuracy), ''),
         if(size is null, 'a presumed ', ''), choices, chance_loss
     ) as levels_in_words
 from levels
-inner join staging.run_progress using (run_id)

@@ -13,6 +13,7 @@ columns:
   peer_name: The peer with the best score, which may be the run itself.
   peer_value: Its best value.
   peer_share_right: Its share_right.
+  is_still_learning: The run is unfinished, and its score is improving.
   is_ablation: The run has the label ablation, with any value but false.
 */
 with data_settings as (
@@ -39,6 +40,7 @@ scores as (
         series.ceiling,
         series.sign,
         series.last_step,
+        facts.is_censored and series.is_improving as is_still_learning,
         ln(eval_series.examples) as log_examples,
         series.sign * series.best_cost + 0 as best_value,
         greatest(series.share_right, 0) as share_right,
@@ -47,6 +49,7 @@ scores as (
     from staging.series_changes as series
     inner join staging.eval_series using (run_id, log_key)
     inner join runs using (run_id)
+    inner join staging.run_facts as facts using (run_id)
     inner join staging.run_labels using (run_id)
     inner join staging.run_tasks as tasks using (run_id)
     left join data_settings using (run_id)
@@ -72,6 +75,7 @@ select
     run_id,
     log_key,
     last_step,
+    is_still_learning,
     best_value,
     share_right,
     guess_share,

@@ -81,8 +81,11 @@ signs as (
     select
         *,
         gain > least_gain and (gain > margin_of_gain or slope_t >= $trend_clarity) as ends_better,
-        -- A fine-tune often makes all its progress within its first entries.
-        opening_cost - late_cost > greatest(least_gain, margin_from_opening) as leapt_at_once,
+        -- A fine-tune often makes all its progress within its first entries. A dead run drops a
+        -- little there too, so a train series must drop by as much as a setback that matters.
+        opening_cost - late_cost
+        > greatest(least_gain, margin_from_opening, if(source = 'train', least_setback, 0))
+            as leapt_at_once,
         source = 'eval' and (
             progress > greatest(least_gain, margin_from_best)
             -- Half the gain will do where most evals add to it.

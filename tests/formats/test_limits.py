@@ -126,7 +126,8 @@ def test_a_checkpoint_is_held_to_the_limit_on_its_fields_too():
 
 def test_a_vocabulary_of_labels_does_not_count_as_settings():
     labels = dict.fromkeys(range(limits.MAX_SETTINGS + 1), "")
-    assert read_settings(json.dumps({"id2label": labels, "a": 1}).encode()) == [("a", "1", 1)]
+    found = read_settings(json.dumps({"id2label": labels, "a": 1}).encode())
+    assert found == [("a", "1", 1), ("num_labels", str(len(labels)), len(labels))]
 
 
 def test_a_stored_log_is_held_to_no_limit():

@@ -290,7 +290,30 @@ CASES = {
         "warning",
         {"far_from_best": 200},
     ),
-    "percentage-improves-to-1": (run(evals(wer=[1.45, 1.3, 1.2, 1.1, 1])), "ok", {}),
+    "percentage-improves-to-1": (run(evals(wer=[1.45, 1.3, 1.2, 1.1, 1.01])), "ok", {}),
+    "wer-falls-to-exactly-1": (scoring(wer=[1.45, 1.1, 1]), "warning", {"stuck_score": 0}),
+    "wer-barely-leaves-1": (scoring(wer=[1, 0.99, 0.98]), "warning", {"stuck_score": 0}),
+    "f1-is-0-at-its-one-eval": (
+        run(train(GOOD), evals(300, f1=[0])),
+        "warning",
+        {"stuck_score": 0},
+    ),
+    "f1-is-0-so-far": (run(train(GOOD), evals(300, f1=[0]), max_steps=9000), "ok", {}),
+    "percentage-ends-near-1": (
+        run(evals(wer=[1.4, 0.8, 0.6, 0.6, 0.96, 0.96])),
+        "warning",
+        {"far_from_best": 500},
+    ),
+    "reward-slides-to-nothing": (
+        run(rewarded(noisy(line(0.6, 0.05, 30) + [0.05] * 10, 0.005))),
+        "failed",
+        {"collapsed": 170},
+    ),
+    "drops-a-little-and-stays": (
+        run(train([6.2, *noisy([5.95] * 29, 0.002)]), evals(150, loss=[5.9506] * 2)),
+        "failed",
+        {"no_gradient": 0},
+    ),
     "wer-at-1-or-above": (scoring(wer=[1, 1.1, 1.05]), "warning", {"stuck_score": 0}),
     "score-turns-nan": (scoring(pearson=[0.7, 0.8, NAN]), "warning", {"non_finite_eval": 300}),
     "guessing": (

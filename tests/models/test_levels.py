@@ -45,7 +45,27 @@ LEVELS = {
         "suspect_level",
     ),
     "tokens-warming-up": (tokens(GPT2, 10.5, every=1, max_steps=400), "unknown", None),
-    "tokens-not-yet-due": (tokens(GPT2, 10.1, max_steps=9000), "warning", "suspect_level"),
+    "tokens-on-their-way": (tokens(GPT2, 10.1, max_steps=9000), "unknown", None),
+    "tokens-creep-on-and-on": (
+        tokens(GPT2, 10.1, every=100, args=STEADY, max_steps=9000),
+        "warning",
+        "suspect_level",
+    ),
+    "commonest-token-only": (
+        run(
+            train([13, *noisy([7.4] * 29, 0.01)], mean_token_accuracy=[0.04] * 30),
+            config=language_model(32000),
+        ),
+        "warning",
+        "suspect_level",
+    ),
+    "twice-the-loss-of-a-guess": (tokens(48, 26, args=STEADY), "warning", "suspect_level"),
+    "absurd-vocabulary": (tokens(3, 1, vocabulary=1e30), "ok", None),
+    "detector-at-that-loss": (
+        run(train(line(GPT2, 10, 30)), config={"architectures": ["DetrForObjectDetection"]}),
+        "ok",
+        None,
+    ),
     "scaled-and-healthy": (tokens(8 * 2.5, 8 * 1.3, args=ACCUMULATING), "ok", None),
     "scaled-or-at-chance": (tokens(11.3, 10.2, args=ACCUMULATING), "warning", "suspect_level"),
     "scaled-by-its-token-accuracy": (
@@ -74,7 +94,37 @@ LEVELS = {
         "ok",
         None,
     ),
-    "two-classes-fall-to-chance": (classes(2, [3, 0.9, 0.694]), "failed", "at_chance"),
+    "two-classes-fall-to-chance": (classes(2, [3, 0.9, 0.694]), "warning", "suspect_level"),
+    "two-classes-fall-to-a-guess": (
+        classes(2, [3, 0.9, 0.694], accuracy=[0.5, 0.49, 0.51]),
+        "failed",
+        "at_chance",
+    ),
+    "distilled-to-that-loss": (classes(2, [2, 0.9, 0.69], f1=[0.9, 0.9, 0.901]), "ok", None),
+    "a-hundred-classes-with-no-config": (
+        classes(None, [4.63, 4.55, 4.5], accuracy=[0.01, 0.02, 0.03]),
+        "warning",
+        "suspect_level",
+    ),
+    "many-labels-at-once": (
+        run(
+            train(line(1.2, 0.75, 30)),
+            evals(loss=[1, 0.8, 0.78], accuracy=[0.2, 0.28, 0.3], f1=[0.45, 0.6, 0.68]),
+            config=classifier(6) | {"problem_type": "multi_label_classification"},
+        ),
+        "ok",
+        None,
+    ),
+    "calibrated-from-the-first-eval": (
+        classes(2, [0.43, 0.42, 0.41], accuracy=[0.853, 0.855, 0.855], f1=[0.85, 0.853, 0.855]),
+        "ok",
+        None,
+    ),
+    "declared-regression-with-no-score": (
+        run(train(line(9e4, 8e3, 30)), config=classifier(1) | {"problem_type": "regression"}),
+        "ok",
+        None,
+    ),
     "classes-unknown-fall-to-that-loss": (classes(None, [3, 0.9, 0.694]), "ok", None),
     "memorised-with-evals-at-chance": (
         run(
@@ -92,6 +142,11 @@ LEVELS = {
     ),
     "one-class-by-its-loss": (
         classes(2, [0.65, 0.61, 0.6], accuracy=[0.71, 0.712, 0.71]),
+        "warning",
+        "suspect_level",
+    ),
+    "one-class-of-five-by-its-loss": (
+        classes(5, [1.45, 1.41, 1.4], accuracy=[0.45, 0.452, 0.45]),
         "warning",
         "suspect_level",
     ),
@@ -134,10 +189,11 @@ def scoring(best, examples=1000, **more):
 PEERS = {
     "sweep/best": scoring(0.72),
     "sweep/second": scoring(0.55),
-    "sweep/lost": scoring(0.02, examples=1003),
+    "sweep/lost": scoring(0.07, examples=1003),
     "sweep/other-eval-set": scoring(0.03, examples=300),
     "sweep/other-dataset": scoring(0.04, args={"dataset_name": "hard"}),
     "sweep/just-begun": scoring(0.05, max_steps=90_000),
+    "sweep/on-its-way": scoring(0.1, max_steps=500),
     "elsewhere/alone": scoring(0.06),
 }
 #: Real Trainer runs on tiny models, from scripts/make_rate_fixtures.py, and one more that exploded.
@@ -185,7 +241,8 @@ def test_real_runs_at_rates_far_too_low_and_far_too_high_are_never_ok(warehouse)
 def test_the_count_of_labels_is_stored_and_their_names_are_not(built):
     stored = built.sql("""
         select run_name, name, value_number from params join runs using (run_id)
-        where name like '%label%' and run_name similar to 't(en|wo)-classes.*|summed' order by all
+        where name like '%label%' and run_name similar to 'ten-classes.*|two.*chance|summed'
+        order by all
     """)
     assert stored.rows() == [
         ("ten-classes-creep", "num_labels", 10),
@@ -197,7 +254,7 @@ def test_only_a_run_far_behind_a_peer_on_the_same_data_is_told_so_and_which(buil
     assert behind(built) == ["sweep/lost"]
     [(verdict, evidence)] = rows(built, "verdict, evidence", "run_health", "sweep/lost")
     assert verdict == "warning"
-    assert evidence.startswith("eval_accuracy is 0.02 at best, where sweep/best reached 0.72.")
+    assert evidence.startswith("eval_accuracy is 0.07 at best, where sweep/best reached 0.72.")
 
 
 def test_an_ablation_can_be_labelled_out_of_it(own):

@@ -66,7 +66,7 @@ MOVES = {
         0.001,
         run(evals(loss=[0.7, 0.69, 0.7], accuracy=[0.5, 0.49, 0.51])),
         FINDING,
-        ("at_chance", None),
+        ("at_chance", "suspect_level"),
     ),
     "chance_preference": (
         0.5,

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from warehouse.engine import identifier
 from warehouse.errors import UsageError, unknown
-from warehouse.statements import statement
+from warehouse.statements import rows_of
 
 _SORT_KEY = re.compile(r"(?P<minus>-)?(?P<name>.+?)(?:[ :](?P<way>asc|desc))?", re.IGNORECASE)
 
@@ -55,8 +55,10 @@ def numbers_from_text(engine: DuckDBPyConnection, rows: DuckDBPyRelation) -> Duc
     if not texts:
         return answer
     cells = f"unnest([{', '.join(map(identifier, texts))}]) as cell"
-    in_long_form = answer.project(f"unnest(range({len(texts)})) as position, {cells}")
-    found = in_long_form.query("cells", statement("shaping/number_types")).fetchall()
+    engine.register(
+        "text_cells", answer.project(f"unnest(range({len(texts)})) as position, {cells}")
+    )
+    found = rows_of(engine, "shaping/number_types")
     types = {texts[position]: f"::{kind}" for position, kind in found}
     return answer.project(
         ", ".join(f"{identifier(c)}{types.get(c, '')} as {identifier(c)}" for c in answer.columns)

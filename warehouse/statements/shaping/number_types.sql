@@ -3,7 +3,7 @@
 select
     position,
     if(bool_and(regexp_full_match(cell, '-?(0|[1-9]\d{0,17})')), 'bigint', 'double') as number_type
-from cells
+from text_cells
 where cell is not null
 group by position
 having count(try_cast(cell as double)) = count(*)
