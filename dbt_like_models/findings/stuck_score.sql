@@ -25,7 +25,7 @@ with scores as (
         or ceiling = 100
         or best_cost = 1
         or greatest(abs(share_right), progress) < $floor_margin as has_a_sure_scale,
-        coalesce(sure_share_right <= $floor_margin and has_a_sure_scale, false) as is_on_its_floor,
+        coalesce(share_right <= $floor_margin and has_a_sure_scale, false) as is_on_its_floor,
         coalesce(best_cost = if(sign = 1, 0, -ceiling), false) as is_perfect,
         -- A score over a handful of examples can stay put while the model improves.
         coalesce(eval_series.examples < $small_eval_set, false) as is_coarse,

@@ -54,10 +54,9 @@ def numbers_from_text(engine: DuckDBPyConnection, rows: DuckDBPyRelation) -> Duc
     texts = [name for name, kind in typed if kind == "VARCHAR" and name != "run_name"]
     if not texts:
         return answer
-    cells = f"unnest([{', '.join(map(identifier, texts))}]) as cell"
-    engine.register(
-        "text_cells", answer.project(f"unnest(range({len(texts)})) as position, {cells}")
-    )
+    positions, cells = f"range({len(texts)})", f"[{', '.join(map(identifier, texts))}]"
+    in_long_form = answer.project(f"unnest({positions}) as position, unnest({cells}) as cell")
+    engine.register("text_cells", in_long_form)
     found = rows_of(engine, "shaping/number_types")
     types = {texts[position]: f"::{kind}" for position, kind in found}
     return answer.project(
