@@ -3,6 +3,7 @@
 import argparse
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
@@ -15,13 +16,15 @@ VERDICTS = ("failed", "warning", "ok")
 
 
 def simulated_table(outcomes):
-    rows = []
+    """Kinds of run with the same figures share a row."""
+    kinds = defaultdict(list)
     for kind in (*simulated.HEALTHY, *simulated.FAULTS):
         found = outcomes[kind.__name__]
         story = "healthy" if kind in simulated.HEALTHY else "faulty"
         shares = [f"{found[verdict] / found['runs']:.1%}" for verdict in VERDICTS]
-        rows.append((f"`{kind.__name__}`", story, f"{found['runs']:,}", *shares))
-    return grid(["Simulated runs", "Story", "Runs", *(f"`{name}`" for name in VERDICTS)], rows)
+        kinds[story, f"{found['runs']:,}", *shares].append(f"`{kind.__name__}`")
+    rows = [(", ".join(names), *figures) for figures, names in kinds.items()]
+    return grid(["Simulated runs", "Story", "Each", *(f"`{name}`" for name in VERDICTS)], rows)
 
 
 def labelled_table(runs):

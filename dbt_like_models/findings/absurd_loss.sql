@@ -45,7 +45,7 @@ select
         '{}, and {} is never better than {:.4g}.',
         if(
             progress.has_huge_loss,
-            format('The loss only got down to {:.4g}', progress.lowest_loss),
+            format('Noise aside, the loss got no lower than {:.4g}', progress.lowest_loss),
             format('The gradient norm is mostly over {:.4g}', $huge_gradient_norm::double)
         ),
         score.log_key, score.sign * score.best_cost + 0
@@ -62,7 +62,11 @@ where
 
 union all
 
-select run_id, 0, last_step, format('The loss only got down to {:.4g}.', lowest_loss)
+select
+    run_id,
+    0,
+    last_step,
+    format('Noise aside, the loss got no lower than {:.4g}.', lowest_loss)
 from staging.run_progress
 inner join staging.run_tasks using (run_id)
 where

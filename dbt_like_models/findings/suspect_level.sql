@@ -21,7 +21,7 @@ with doubts as (
     select
         run_id,
         format(
-            'Accuracy only got up to {:.3g}%, which takes little more than a guess among {}.',
+            'Noise aside, accuracy got no higher than {:.3g}%, little more than a guess among {}.',
             100 * accuracy, choices
         )
     from staging.chance_levels
@@ -55,7 +55,7 @@ with doubts as (
         run_id,
         if(
             has_huge_loss,
-            format('The loss only got down to {:.4g}', lowest_loss),
+            format('Noise aside, the loss got no lower than {:.4g}', lowest_loss),
             format('The gradient norm is mostly over {:.4g}', $huge_gradient_norm::double)
         ) || ', and no score shows that the model learned.'
     from staging.run_progress

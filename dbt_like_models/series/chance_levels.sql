@@ -48,7 +48,8 @@ columns:
 with accuracies as (
     select run_id, arg_min(-sure_cost / ceiling, (source, not is_score, log_key)) as accuracy
     from staging.series_changes
-    where sign = -1 and regexp_matches(log_key, '(^|[_/])acc(uracy|uracies)?$')
+    -- An eval before the first step says nothing of the training.
+    where last_step > 0 and sign = -1 and regexp_matches(log_key, '(^|[_/])acc(uracy|uracies)?$')
     group by run_id
 ),
 
@@ -64,7 +65,6 @@ losses as (
         and bool_and(early_cost - opening_cost < greatest(margin_from_opening, least_setback))
             as may_be_summed
     from staging.series_changes
-    -- An eval before the first step says nothing of the training.
     where (is_eval_loss or log_key = 'loss') and sign = 1 and last_step > 0
     group by run_id
 ),
@@ -161,8 +161,8 @@ select
     is_cleared,
     is_early and is_near_chance and not is_cleared as is_too_early,
     format(
-        'The loss only got down to {:.4g}{}. A mere guess among {}{:.0f} has a loss of {:.4g}.',
-        lowest_loss, coalesce(format(', and accuracy up to {:.3g}%', 100 * accuracy), ''),
+        'Noise aside, the loss got no lower than {:.4g}{}. A guess among {}{:.0f} gives {:.4g}.',
+        lowest_loss, coalesce(format(', and accuracy no higher than {:.3g}%', 100 * accuracy), ''),
         if(size is null, 'a presumed ', ''), choices, chance_loss
     ) as levels_in_words
 from levels

@@ -26,7 +26,8 @@ with flat_accuracies as (
         arg_min(regexp_replace(log_key, 'acc(uracy)?$', ''), log_key) as eval_set,
         bool_and(points >= 2 and greatest(progress, setback) <= ceiling / 200) as never_moved
     from staging.series_changes
-    where source = 'eval' and sign = -1 and regexp_matches(log_key, '_acc(uracy)?$')
+    where
+        source = 'eval' and last_step > 0 and sign = -1 and regexp_matches(log_key, '_acc(uracy)?$')
     group by run_id
     having
         bool_and(setback <= $flat_margin * ceiling) and accuracy > 0 and accuracy < 1

@@ -135,6 +135,11 @@ LEVELS = {
         "warning",
         "suspect_level",
     ),
+    "evaluated-only-before-training": (
+        run(train(line(0.69, 0.1, 30)), [{"step": 0, "eval_accuracy": 0.5}], config=classifier(2)),
+        "ok",
+        None,
+    ),
     "one-class-by-its-f1": (
         classes(None, [1.5, 1.35, 1.3], accuracy=[0.45, 0.45, 0.45], macro_f1=[0.1241] * 3),
         "failed",

@@ -119,7 +119,7 @@ def _history(run: Row) -> list[str]:
 
 def _signal(row: Row) -> str:
     """A signal's level in the first and the last fifth of the run."""
-    if row["signal"] == "groups with no spread":
+    if row["signal"] in ("groups with no spread", "truncated completions"):
         return f"{row['signal']} {row['early_value']:.0%} → {row['late_value']:.0%}"
     return f"{row['signal']} {brief(row['early_value'], 3)} → {brief(row['late_value'], 3)}"
 
