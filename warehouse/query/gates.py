@@ -90,8 +90,7 @@ def compare(
         raise UsageError(f"fail_if_worse must be a percentage, 0 or more, not {bound}.")
     new_id = find_run(engine, new)
     found = find_runs(engine, base)
-    named = {"found": found, "new_id": new_id}
-    bases = dict(rows_of(engine, "gates/base_runs", **named))
+    bases = dict(rows_of(engine, "gates/base_runs", found=found, new_id=new_id))
     if not bases:
         raise WarehouseError(f"'{base}' names no run to compare with, other than the new one.")
     warn_of_later_runs(engine, [new_id, *found], [new, base])

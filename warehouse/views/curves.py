@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from warehouse.statements import rows_of, statement
+from warehouse.statements import rows_of
 
 
 class Point(NamedTuple):
@@ -81,7 +81,7 @@ def time_unit(engine: DuckDBPyConnection, run_ids: Sequence[str]) -> str:
 
 def query_points(
     engine: DuckDBPyConnection,
-    sql: str,
+    statement_name: str,
     series: Sequence[tuple[str, str]],
     *,
     x: str,
@@ -89,14 +89,14 @@ def query_points(
     positive: bool,
     **params: object,
 ) -> list[tuple[Any, ...]]:
-    """Run SQL that selects from `numbered`, the points of each run id and log key in `series`."""
+    """Run a statement that reads `numbered`, the points of each run id and log key in `series`."""
     if not series:
         return []
     run_ids, keys = map(list, zip(*series, strict=True))
     params |= {"run_ids": sorted(set(run_ids)), "series_runs": run_ids, "log_keys": keys}
     params |= {"x": x, "positive": positive}
     params |= {"smooth": smooth, "behind": smooth // 2, "ahead": max(smooth - 1, 0) // 2}
-    return engine.sql(sql, params=params).fetchall()
+    return rows_of(engine, statement_name, **params)
 
 
 def load_curves(
@@ -111,7 +111,7 @@ def load_curves(
     """A curve of about `most` points at most, for each run id and log key that exists."""
     rows = query_points(
         engine,
-        statement("curves/thinned_curves"),
+        "curves/thinned_curves",
         series,
         x=x,
         smooth=smooth,

@@ -28,7 +28,12 @@ def find_groups(engine: DuckDBPyConnection, run_ids: list[str], by: Sequence[str
     for name in by:
         if name not in known:
             raise WarehouseError(unknown("setting or label", name, known))
-    params = {"run_ids": run_ids, "names": list(dict.fromkeys(by))}
-    cutting = {"max_levels": _MAX_LEVELS, "ranges": _RANGES}
-    rows = rows_of(engine, "curves/run_groups", **params | cutting)
+    rows = rows_of(
+        engine,
+        "curves/run_groups",
+        run_ids=run_ids,
+        names=list(dict.fromkeys(by)),
+        max_levels=_MAX_LEVELS,
+        ranges=_RANGES,
+    )
     return [Group(*row) for row in rows]

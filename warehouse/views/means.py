@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from warehouse.statements import statement
 from warehouse.views.curves import query_points
 from warehouse.views.groups import Group
 
@@ -51,7 +50,7 @@ def load_means(
     members = {run_id: index for index, group in enumerate(groups) for run_id in group.run_ids}
     rows = query_points(
         engine,
-        statement("curves/group_means"),
+        "curves/group_means",
         [(run_id, key) for key in keys for run_id in members],
         x=x,
         smooth=smooth,

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from warehouse.errors import UsageError, WarehouseError, unknown
 from warehouse.query.run_lookup import choose_runs
-from warehouse.statements import rows_of, statement
+from warehouse.statements import rows_of
 from warehouse.views.curves import Curve, load_curves, log_keys, time_unit
 from warehouse.views.groups import find_groups
 from warehouse.views.means import load_means
@@ -107,8 +107,7 @@ def make_plot(
 
 def usual_keys(engine: DuckDBPyConnection, logged: dict[str, list[str]]) -> list[str]:
     """The runs' primary metric and their loss, as far as they all logged them."""
-    chosen = {"run_ids": list(logged)}
-    primaries = rows_of(engine, "curves/primary_keys", **chosen)
+    primaries = rows_of(engine, "curves/primary_keys", run_ids=list(logged))
     lists = [keys for keys in logged.values() if keys]
     if not lists:
         return []
@@ -134,8 +133,7 @@ def _find_named_runs(
 
 def _counted_runs(engine: DuckDBPyConnection, names: dict[str, str]) -> dict[str, str]:
     """A copy would count twice in a mean, and an excluded run must not count at all."""
-    counted = engine.sql(statement("curves/counted_runs"), params={"run_ids": list(names)})
-    kept = {run_id for (run_id,) in counted.fetchall()}
+    kept = {run_id for (run_id,) in rows_of(engine, "curves/counted_runs", run_ids=list(names))}
     if not kept:
         raise WarehouseError("Every one of those runs is excluded, so they have no mean.")
     if dropped := [name for run_id, name in names.items() if run_id not in kept]:

@@ -19,8 +19,7 @@ def comparable_settings(
     engine: DuckDBPyConnection, run_ids: Sequence[str]
 ) -> dict[str, list[Setting]]:
     """Each run's settings that could affect the result, but for those that all the runs share."""
-    params = {"run_ids": list(run_ids), "most": _MAX_SETTINGS}
-    found = rows_of(engine, "report/varying_settings", **params)
+    found = rows_of(engine, "report/varying_settings", run_ids=list(run_ids), most=_MAX_SETTINGS)
     return {
         run_id: [
             (clipped(name, _MAX_CHARACTERS), shown(text, is_label=is_label), level, int(is_label))
