@@ -35,7 +35,7 @@ chosen as (
 ),
 
 entries as (
-    select leaderboard.*, run_ranks.project, run_ranks.rank, run_ranks.project_rank
+    select leaderboard.*, run_ranks.rank, run_ranks.project_rank
     from leaderboard
     semi join chosen using (log_key)
     inner join run_ranks using (run_id, log_key)

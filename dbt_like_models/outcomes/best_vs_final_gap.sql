@@ -29,7 +29,9 @@ select
     100 * series.gap / nullif(abs(series.best_value), 0) as gap_pct,
     series.final_step - series.best_step as steps_past_best,
     facts.global_step - least(series.final_step, facts.global_step) as steps_after_final,
-    facts.is_censored
+    facts.is_censored,
+    run_labels.project
 from staging.scored_series as series
 inner join staging.run_facts as facts using (run_id)
+inner join staging.run_labels using (run_id)
 where series.source = 'eval' and series.higher_is_better is not null

@@ -65,6 +65,8 @@ select
     step_to_90pct,
     case
         when converged_step <= facts.global_step then facts.global_step - converged_step
-    end as steps_after_convergence
+    end as steps_after_convergence,
+    run_labels.project
 from judged
 inner join staging.run_facts as facts using (run_id)
+inner join staging.run_labels using (run_id)

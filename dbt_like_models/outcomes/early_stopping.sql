@@ -114,9 +114,11 @@ select
     case when series.higher_is_better then -1 else 1 end * outcomes.kept_cost as value_at_stop,
     outcomes.kept_cost - outcomes.best_cost as quality_lost,
     100 * quality_lost / nullif(abs(outcomes.best_cost), 0) as quality_lost_pct,
-    run_timing.hours_basis
+    run_timing.hours_basis,
+    run_labels.project
 from outcomes
 left join measured using (run_id, patience)
 inner join staging.scored_series as series using (run_id, log_key)
 inner join staging.run_facts as facts using (run_id)
+inner join staging.run_labels using (run_id)
 left join staging.run_timing using (run_id)

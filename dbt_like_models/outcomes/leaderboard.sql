@@ -84,7 +84,8 @@ select
         when entries.best_value > if(entries.higher_is_better, 1.001, 1.5) then 'percent'
         when entries.best_value != 0 then 'fraction'
     end as scale,
-    if(metric_names.kind = 'loss', run_objectives.objective, null) as loss_objective
+    if(metric_names.kind = 'loss', run_objectives.objective, null) as loss_objective,
+    run_health.project
 from entries
 inner join run_health using (run_id)
 inner join staging.run_objectives using (run_id)

@@ -43,8 +43,10 @@ select
     records.step,
     records.value,
     coalesce(clocked.hours, records.step * run_timing.hours_per_step) as est_hours,
-    run_timing.hours_basis
+    run_timing.hours_basis,
+    run_labels.project
 from records
 inner join runs using (run_id)
+inner join staging.run_labels using (run_id)
 left join staging.run_timing using (run_id)
 left join clocked using (run_id, log_key, log_index)

@@ -31,7 +31,9 @@ select
     ) as priority,
     reported.first_step,
     reported.last_step,
-    coalesce(reported.evidence, 'The rule gave no evidence.') as evidence
+    coalesce(reported.evidence, 'The rule gave no evidence.') as evidence,
+    run_labels.project
 from reported
 inner join runs using (run_id)
+inner join staging.run_labels using (run_id)
 where not reported.is_explained

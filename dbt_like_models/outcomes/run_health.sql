@@ -57,8 +57,10 @@ select
     gravest.finding as main_finding,
     gravest.first_step,
     gravest.evidence,
-    listed.findings
+    listed.findings,
+    run_labels.project
 from runs
+inner join staging.run_labels using (run_id)
 left join gravest using (run_id)
 left join listed using (run_id)
 left join judgeable using (run_id)

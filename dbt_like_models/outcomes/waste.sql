@@ -68,6 +68,7 @@ select
     eval_time_share * est_hours as est_eval_hours,
     duplicate_of,
     own_from_step as shared_steps,
-    hours_basis
+    hours_basis,
+    project
 from causes
 left join measured using (run_id)

@@ -82,6 +82,8 @@ select
     resolved.name,
     resolved.chosen['text'] as value_text,
     resolved.chosen['number'] as value_number,
-    resolved.chosen['source'] as source
+    resolved.chosen['source'] as source,
+    run_labels.project
 from resolved
 inner join runs using (run_id)
+inner join staging.run_labels using (run_id)

@@ -100,6 +100,8 @@ select
     at_turn as train_loss_at_turn,
     at_end as final_train_loss,
     100 * (at_turn - at_end) / nullif(abs(at_turn), 0) as train_fall_pct,
-    is_overfit
+    is_overfit,
+    run_labels.project
 from measured
 inner join runs using (run_id)
+inner join staging.run_labels using (run_id)

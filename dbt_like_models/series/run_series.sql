@@ -60,6 +60,8 @@ select
     marked.step,
     marked.epoch,
     case when marked.is_false_zero then 'nan'::double else marked.value end as value,
-    marked.is_false_zero
+    marked.is_false_zero,
+    run_labels.project
 from marked
 inner join runs using (run_id)
+inner join staging.run_labels using (run_id)

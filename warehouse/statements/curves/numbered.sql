@@ -8,7 +8,7 @@ with wanted as (
 ),
 
 points_of_runs as (
-    select * exclude (run_name) from run_series
+    select * exclude (run_name, project) from run_series
     where run_id in $run_ids
 ),
 
