@@ -45,6 +45,28 @@ def test_an_export_of_some_columns_is_known_too(sample_warehouse, label_names, t
     assert label_names(tmp_path / "runs.csv") == {"patience"}
 
 
+@pytest.mark.parametrize(
+    ("query", "exported", "added"),
+    [
+        ("runs", "run_name,best_value,final_value", {"status": "shipped", "gap": 99.5}),
+        ("runs", "run_name,status,best_value,final_value", {"priority": 1, "threshold": 0.5}),
+        ("leaderboard", "run_name,log_key,best_value,best_step", {"source": "us", "rank": 77}),
+    ],
+)
+def test_a_column_of_ours_is_told_from_its_namesake_by_its_cells(
+    sample_warehouse, label_names, tmp_path, query, exported, added
+):
+    rows = sample_warehouse.query(query, columns=exported)
+    rows.with_columns(**{n: pl.lit(v) for n, v in added.items()}).write_csv(tmp_path / "runs.csv")
+    assert label_names(tmp_path / "runs.csv") == set(added)
+
+
+def test_a_rounded_export_that_lost_a_column_is_known(sample_warehouse, label_names, cli, tmp_path):
+    sql = "select * exclude (run_id, epoch), 'us' as owner from run_summary"
+    cli("sql", sql, "--digits", 3, "-o", tmp_path / "runs.csv", "-w", sample_warehouse.path)
+    assert label_names(tmp_path / "runs.csv") - {"project", "note"} == {"owner"}
+
+
 def test_the_columns_that_are_left_out_are_named(tmp_path, cli, warehouse):
     (tmp_path / "runs.csv").write_text("run_name,best_value,final_value,owner\nrun,1,2,us\n")
     write_state(tmp_path / "run", train_log(10))

@@ -1,9 +1,14 @@
 """A model, and the tables that the runner itself provides."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING
 
+from warehouse.database import build_info
 from warehouse.engine import identifier
 from warehouse.tables import BASE_TABLES, Table
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 STAGING = "staging"
 
@@ -37,6 +42,13 @@ class Model:
     files: list[str] = field(default_factory=list)
     #: The columns that it must select because it declares a finding, and their descriptions.
     finding_columns: dict[str, str] = field(default_factory=dict)
+    unique_key: list[str] = field(default_factory=list)
+    #: The values that the header's `accepted_values` tests allow, by column.
+    accepted_values: dict[str, list[str]] = field(default_factory=dict)
+    #: The heading that `describe` lists it under; empty if the header names none.
+    topic: str = ""
+    #: What makes the obvious SQL on it silently wrong, a sentence or two each.
+    traps: list[str] = field(default_factory=list)
 
     @property
     def relation(self) -> str:
@@ -45,6 +57,16 @@ class Model:
     @property
     def label(self) -> str:
         return label_of(self.schema, self.name)
+
+
+def recorded_models(engine: "DuckDBPyConnection") -> list[Model]:
+    """The models of a built database, in build order. Another release may have built it."""
+    known = {each.name for each in fields(Model)}
+    recorded = build_info(engine, "models").get("models", ())
+    try:
+        return [Model(**{key: model[key] for key in known & model.keys()}) for model in recorded]
+    except TypeError:  # That release did not record all that a model needs.
+        return []
 
 
 DIRECTION_SETTINGS = Table(

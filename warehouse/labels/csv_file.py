@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from warehouse.errors import UsageError, WarehouseError
-from warehouse.labels.exports import OpenDatabase, exported_columns
+from warehouse.labels.exports import RUN_COLUMNS, Cells, OpenDatabase, exported_columns
 from warehouse.labels.values import Stored, label_name, label_value
 from warehouse.parse.text import as_text
 from warehouse.pins import KEEP
@@ -19,7 +19,6 @@ from warehouse.typed_text import typed
 
 MAX_FILE_BYTES = 50 * 2**20
 _DELIMITERS = ",;\t|"
-_RUN_COLUMNS = ("run_id", "run_name")
 # What `warehouse label` itself lists has a row for each label, with these columns.
 _LISTING_COLUMNS = {"name", "value_text", "value_number"}
 # A title or a note may stand above the headings.
@@ -46,22 +45,25 @@ def read_label_file(path: Path, open_database: OpenDatabase) -> list[LabelRow]:
     lines = io.StringIO(_text(path), newline=None).readlines()
     start, delimiter = _find_headings(path, lines)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows = []
+    by_line: dict[int, Cells] = {}
     try:
         headings = _headings(next(reader))
-        exported = exported_columns(headings, open_database)
-        answers = [name for name in exported if name not in _RUN_COLUMNS]
-        if answers:
-            log.warning("%s: these are answers, and no labels: %s.", path, ", ".join(answers))
-        blanked = {headings.index(name) for name in answers}
         for given in reader:
-            cells = ["" if index in blanked else cell for index, cell in enumerate(given)]
-            row = _row(start + reader.line_num, headings, cells, delimiter)
-            # A file that was joined from several repeats its headings.
-            if row.labels and _as_run_column(row.run_id or row.run_name) is None:
-                rows.append(row)
+            by_line[start + reader.line_num] = dict(_filled(headings, given))
     except (csv.Error, UsageError) as error:
         raise WarehouseError(f"{path}, line {start + reader.line_num}: {error}") from None
+    if answers := exported_columns(headings, list(by_line.values()), open_database):
+        log.warning("%s: these are answers, and no labels: %s.", path, ", ".join(answers))
+    rows = []
+    for line, cells in by_line.items():
+        own = {name: text for name, text in cells.items() if name not in answers}
+        try:
+            row = _row(line, headings, own, delimiter)
+        except UsageError as error:
+            raise WarehouseError(f"{path}, line {line}: {error}") from None
+        # A file that was joined from several repeats its headings.
+        if row.labels and _as_run_column(row.run_id or row.run_name) is None:
+            rows.append(row)
     if not rows:
         raise WarehouseError(f"{path} holds no label. Give each a column beside the run's.")
     _warn_of_numbers_kept_as_text(path, rows)
@@ -94,7 +96,7 @@ def _find_headings(path: Path, lines: list[str]) -> tuple[int, str]:
 
 def _as_run_column(heading: str) -> str | None:
     name = re.sub(r"[\s-]", "_", heading.strip().lower())
-    return name if name in _RUN_COLUMNS else None
+    return name if name in RUN_COLUMNS else None
 
 
 def _headings(cells: list[str]) -> list[str]:
@@ -106,10 +108,10 @@ def _headings(cells: list[str]) -> list[str]:
     return names
 
 
-def _row(line: int, headings: list[str], cells: list[str], delimiter: str) -> LabelRow:
-    values = dict(_filled(headings, cells))
-    run_id, run_name = (values.pop(column, "") for column in _RUN_COLUMNS)
-    if set(headings) - {"", *_RUN_COLUMNS} == _LISTING_COLUMNS and values:
+def _row(line: int, headings: list[str], cells: Cells, delimiter: str) -> LabelRow:
+    values = dict(cells)
+    run_id, run_name = (values.pop(column, "") for column in RUN_COLUMNS)
+    if set(headings) - {"", *RUN_COLUMNS} == _LISTING_COLUMNS and values:
         values = {label_name(values.get("name", "")): values.get("value_text", "")}
     labels = {
         # The commas in a list of steps are no decimal marks.
