@@ -11,6 +11,7 @@ from warehouse import Warehouse
 from warehouse.build.project import Project, compile_project, find_files
 from warehouse.cli import app
 from warehouse.query.canned import query_files, read_query
+from warehouse.query.describe import catalog
 from warehouse.settings import SEVERITIES, Settings
 from warehouse.tables import BASE_TABLES
 
@@ -35,11 +36,17 @@ def tables_page() -> str:
     with tempfile.TemporaryDirectory() as folder:
         warehouse = Warehouse(folder)
         warehouse.build()
-        for name, kind, _, description in warehouse.describe().rows():
-            section = "Base tables" if kind == "base" else "Staging" if "." in name else "Marts"
-            columns = ((f"`{column}`", *rest) for column, *rest in warehouse.describe(name).rows())
-            columns_grid = grid(["Column", "Type", "Meaning"], columns)
-            sections[section] += [f"### `{name}`", description, columns_grid]
+        with warehouse._reading() as engine:
+            for table in sorted(catalog(engine), key=lambda table: table.label):
+                section = "Marts" if table.schema == "main" else "Staging"
+                columns = ((f"`{c.name}`", c.type, c.description) for c in table.columns)
+                key = f" Key: {', '.join(f'`{name}`' for name in table.key)}." if table.key else ""
+                sections["Base tables" if table.kind == "base" else section] += [
+                    f"### `{table.label}`",
+                    table.description + (key if table.schema == "main" else ""),
+                    "\n".join(f"- {trap}" for trap in table.traps),
+                    grid(["Column", "Type", "Meaning"], columns),
+                ]
     return page(
         "Tables and columns",
         "Base tables hold what was logged, and marts hold answers: later releases keep their names "

@@ -37,7 +37,7 @@ def measures(root: Path) -> dict[str, int]:
 
 def differing_tables(watched: Warehouse, fresh: Warehouse) -> list[str]:
     differing = []
-    for table in (name for name in fresh.describe()["name"] if "." not in name):
+    for table in fresh.describe()["name"]:
         rows = table
         if "run_id" in fresh.sql(f"from {table} limit 0").columns:
             names = "select run_id, run_name as compared_run from runs"

@@ -58,7 +58,7 @@ def all_rows(warehouse):
 
 
 def every_table(warehouse):
-    tables = warehouse.describe().filter(kind="table")["name"].to_list()
+    tables = warehouse.describe(all=True).filter(kind="table")["name"].to_list()
     tables += warehouse.describe().filter(kind="base")["name"].to_list()
     return {
         name: warehouse.sql(f"from {name} order by all")

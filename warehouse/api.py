@@ -5,16 +5,17 @@ The engines take most of a second to import, so each method imports only what it
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.ingest.result import IngestError, IngestResult
-from warehouse.layout import DATABASE
+from warehouse.layout import DATABASE, MANIFEST
 from warehouse.store.manifest import (
     Manifest,
     OldFormat,
@@ -33,9 +34,12 @@ if TYPE_CHECKING:
     from warehouse.ingest.pipeline import Ingested
     from warehouse.labels.edit import LabelResult
     from warehouse.publish.publish import Publication
+    from warehouse.query.canned import CannedQuery
     from warehouse.query.gates import Comparison
     from warehouse.query.shaping import Shape
+    from warehouse.query.spelling import Head
     from warehouse.repair.verify import Verification
+    from warehouse.settings import Settings
     from warehouse.views.plot import Plot
     from warehouse.views.report import Report
     from warehouse.views.story import Story
@@ -44,11 +48,23 @@ if TYPE_CHECKING:
 DEFAULT_DIR = "runs.warehouse"
 DEFAULT_SCHEMA = "warehouse"
 T = TypeVar("T")
+_log = logging.getLogger(__name__)
+
+
+class Answer(NamedTuple):
+    """Rows that are yet to be computed, which the CLI prints without importing polars."""
+
+    engine: DuckDBPyConnection
+    rows: DuckDBPyRelation
+    #: Takes the first rows, once they are known. If they show that nothing was found, it warns of
+    #: any text in the SQL that looks misspelled.
+    hint_if_empty: Callable[[Head], None]
 
 
 class Warehouse:
     """A warehouse folder: `path`, else `WAREHOUSE_DIR`, else `./runs.warehouse`.
 
+    `path` may also be a copy of a warehouse's `warehouse.duckdb`, which is only read.
     Nothing is held open between calls. Every failure that a user can mend is a `WarehouseError`.
     """
 
@@ -119,6 +135,7 @@ class Warehouse:
         from warehouse.publish.server import check_url
         from warehouse.watch.watcher import Watcher
 
+        self._require_folder()
         if publish is not None:
             check_url(publish)
         publishing = None if publish is None else partial(self.publish, publish, schema=schema)
@@ -135,6 +152,7 @@ class Warehouse:
         from warehouse.publish.server import check_url
 
         check_url(url)
+        self._require_folder("Publishing it could put old rows in the place of newer ones.")
         with self._explaining():
             manifest = require_manifest(self._folder_to_read())
         # A view of the user's own may read a file.
@@ -153,8 +171,8 @@ class Warehouse:
 
         Each polars, pandas or Arrow frame in `frames` is a table of that name, to join with.
         """
-        with self._sql(sql, params or {}, allow_files=allow_files, frames=frames) as (_, rows):
-            return _frame(rows)
+        with self._sql(sql, params or {}, allow_files=allow_files, frames=frames) as answer:
+            return _hinted_frame(answer)
 
     def query(
         self,
@@ -173,8 +191,8 @@ class Warehouse:
         from warehouse.query.shaping import Shape
 
         shape = Shape(where, _listed(sort), _listed(columns), limit)
-        with self._query(name, params or {}, shape) as (_, rows):
-            return _frame(rows)
+        with self._query(self._find_query(name), params or {}, shape) as answer:
+            return _hinted_frame(answer)
 
     def compare(
         self, new: str, base: str, *, metric: str | None = None, fail_if_worse: float | None = None
@@ -200,12 +218,34 @@ class Warehouse:
         with self._reading(needs_current_build=True) as engine:
             return _frame(check(engine, pattern, fail_on))
 
-    def describe(self, table: str | None = None) -> pl.DataFrame:
-        """The tables with their row counts, or one table's columns."""
-        from warehouse.query import describe
+    @overload
+    def describe(
+        self, table: str | None = None, *, all: bool = False, schema: Literal[False] = False
+    ) -> pl.DataFrame: ...
 
-        with self._reading() as engine:
-            return _frame(describe.columns(engine, table) if table else describe.tables(engine))
+    @overload
+    def describe(
+        self, table: str | None = None, *, all: bool = False, schema: Literal[True]
+    ) -> str: ...
+
+    def describe(
+        self, table: str | None = None, *, all: bool = False, schema: bool = False
+    ) -> pl.DataFrame | str:
+        """The public tables with their row counts and topics, or one table's columns.
+
+        `all` adds the `staging` tables. With `schema` the result is one short text instead, with
+        each table's key, columns and traps.
+        """
+        from warehouse.query import describe
+        from warehouse.query.schema_text import schema_text
+
+        with self._reading(any_release=True) as engine:
+            if table:
+                found = describe.find_table(engine, table)
+                return schema_text([found]) if schema else _frame(describe.columns(engine, found))
+            if schema:
+                return schema_text(describe.catalog(engine, with_staging=all))
+            return _frame(describe.tables(engine, with_staging=all))
 
     def show(self, run: str) -> Story:
         """One run's story. `run` is an id, a name, or an unambiguous part of a name."""
@@ -257,6 +297,12 @@ class Warehouse:
         """The settings that connect each kind of BI tool, or one kind, to the database."""
         from warehouse.views.clients import connection_settings
 
+        if self._is_lone_database():
+            settings = connection_settings(self._database(), tool)
+            # Grafana reads what `publish` has sent.
+            if settings.pop("grafana", None) and not settings:
+                self._require_folder("It cannot be published for Grafana.")
+            return settings
         with self._explaining():
             is_temporary = self._folder_to_read() != self.path
         if is_temporary:
@@ -297,6 +343,9 @@ class Warehouse:
         from warehouse.database import build_info
 
         with self._reading() as engine:
+            if self._is_lone_database():
+                # The tests are SQL from another person's file, so they reach no file of ours.
+                return run_tests(engine, _listed(select))
             overrides = build_info(engine, "overrides")["overrides"]
         self.build(variables=overrides)
         with self._reading(allow_files=True) as engine:
@@ -324,7 +373,8 @@ class Warehouse:
         if (set or unset) and not chosen:
             raise UsageError("Name the runs to label, or give '*' for all of them.")
         if from_file is None and not (set or unset):
-            return self._from_store(lambda root, found: labelling.listed(root, found, chosen))
+            return self._list_labels(chosen)
+        self._require_folder()
         if from_file is None:
             make_edit = partial(
                 labelling.edit_of_runs, runs=chosen, values=set or {}, unset=_listed(unset)
@@ -374,9 +424,15 @@ class Warehouse:
         A database that alone is damaged is built again. `repair` mends all that it can, and the
         `problems` are then what could not be brought back.
         """
+        from warehouse.query.lone_database import damage_of
         from warehouse.repair.commands import check, mend
+        from warehouse.repair.verify import Verification
 
+        if repair:
+            self._require_folder()
         with self._explaining():
+            if self._is_lone_database():
+                return Verification(0, tuple(damage_of(self.path)))
             return (mend if repair else check)(self.path, self._rebuild)
 
     def _ingest(
@@ -410,6 +466,17 @@ class Warehouse:
     def _rebuild(self, manifest: Manifest) -> None:
         self._build(manifest, full_refresh=True)
 
+    def _list_labels(self, runs: Sequence[str]) -> LabelResult:
+        from warehouse.labels.edit import LabelResult, listed
+        from warehouse.query.run_lookup import choose_runs, run_names
+        from warehouse.statements import statement
+
+        if not self._is_lone_database():
+            return self._from_store(lambda root, manifest: listed(root, manifest, runs))
+        with self._reading(any_release=not runs) as engine:
+            chosen = {"run_ids": list(choose_runs(engine, runs) if runs else run_names(engine))}
+            return LabelResult(_frame(engine.sql(statement("labels/of_runs"), params=chosen)))
+
     def _find_exactly(self, runs: Sequence[str]) -> list[dict[str, Any]]:
         """The runs that `forget` would remove, for the CLI to ask about first."""
         from warehouse.query.run_lookup import find_exactly, stored_runs
@@ -418,12 +485,25 @@ class Warehouse:
             with stored_runs(root, manifest) as engine:
                 return find_exactly(engine, runs)
 
+        self._require_folder()
         return self._from_store(find)
 
     def _from_store(self, read: Callable[[Path, Manifest], T]) -> T:
         with self._explaining():
             root = self._folder_to_read()
             return read_unlocked(root, partial(read, root))
+
+    def _is_lone_database(self) -> bool:
+        return os.path.isfile(self.path)
+
+    def _require_folder(self, because: str = "It can be read, but not changed.") -> None:
+        if not self._is_lone_database():
+            return
+        has_folder = (self.path.parent / MANIFEST).exists()
+        folder = self.path.parent if has_folder else "a warehouse's folder"
+        raise WarehouseError(
+            f"{self.path} is a file, and no whole warehouse. {because} Give {folder} with -w."
+        )
 
     def _folder_to_read(self) -> Path:
         """The warehouse's folder, migrated if it is old. An old, read-only one gives a copy."""
@@ -440,6 +520,9 @@ class Warehouse:
         from warehouse.database import Held
         from warehouse.query.current import current_database
 
+        if self._is_lone_database():
+            with self._reading(any_release=True):
+                return self.path
         with self._explaining():
             root = self._folder_to_read()
             # A client that holds it read-write is the very one that needs the right settings.
@@ -452,12 +535,14 @@ class Warehouse:
         """Become the writer. A warehouse that an earlier version made is first migrated."""
         from warehouse.store.migrate import writing_migrated
 
+        self._require_folder()
         with self._explaining(), writing_migrated(self.path) as manifest:
             yield manifest
 
     @contextmanager
     def _changing(self) -> Iterator[Manifest]:
         """Become the writer of a warehouse that must exist already."""
+        self._require_folder()
         with suppress(OldFormat):
             require_manifest(self.path)
         with self._writing() as manifest:
@@ -465,19 +550,33 @@ class Warehouse:
 
     @contextmanager
     def _reading(
-        self, *, allow_files: bool = False, needs_current_build: bool = False
+        self,
+        *,
+        allow_files: bool = False,
+        needs_current_build: bool = False,
+        any_release: bool = False,
     ) -> Iterator[DuckDBPyConnection]:
+        """`any_release` lets a caller that needs no bundled model read any lone database."""
+        from warehouse.query.lone_database import reading_alone
         from warehouse.query.reader import reading
 
-        with (
-            self._explaining(),
-            reading(
-                self._folder_to_read(),
-                allow_files=allow_files,
-                needs_current_build=needs_current_build,
-            ) as engine,
-        ):
-            yield engine
+        if needs_current_build:
+            self._require_folder(
+                "This answer is acted on, so it needs a current build, and a file cannot show "
+                "that it is one. `warehouse sql` reads what the file holds."
+            )
+        with self._explaining():
+            opening: AbstractContextManager[DuckDBPyConnection]
+            if self._is_lone_database():
+                opening = reading_alone(self.path, allow_files=allow_files, any_release=any_release)
+            else:
+                opening = reading(
+                    self._folder_to_read(),
+                    allow_files=allow_files,
+                    needs_current_build=needs_current_build,
+                )
+            with opening as engine:
+                yield engine
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -501,26 +600,49 @@ class Warehouse:
         *,
         allow_files: bool = False,
         frames: Mapping[str, Any] | None = None,
-    ) -> Iterator[tuple[DuckDBPyConnection, DuckDBPyRelation]]:
-        """The rows of `sql`, which the CLI prints without the cost of importing polars."""
+    ) -> Iterator[Answer]:
         from warehouse.query.reader import add_frames, run_sql
+        from warehouse.query.spelling import hint_at_sql
 
-        with self._reading(allow_files=allow_files) as engine:
+        with self._reading(allow_files=allow_files, any_release=True) as engine:
             if frames:
                 add_frames(engine, frames)
-            yield engine, run_sql(engine, sql, params)
+            rows = run_sql(engine, sql, params)
+            yield Answer(engine, rows, partial(hint_at_sql, engine, sql, params))
+
+    def _find_query(self, name: str) -> CannedQuery:
+        from warehouse.query.canned import find_query
+
+        settings = self._query_settings()
+        query = find_query(settings, name)
+        # A query in the missing folder may replace this one, and be the stricter of the two.
+        if query.needs_current_build:
+            settings.require_folders("query_paths")
+        return query
+
+    def _query_settings(self) -> Settings:
+        """The settings by which canned queries are found, with a warning if some cannot be."""
+        from warehouse.settings import MissingFolder, load_settings
+
+        settings = load_settings(self.path)
+        try:
+            settings.require_folders("query_paths")
+        except MissingFolder as error:
+            _log.warning("%s Its queries are left out.", error)
+        return settings
 
     @contextmanager
     def _query(
-        self, name: str, params: Mapping[str, Any], shape: Shape
-    ) -> Iterator[tuple[DuckDBPyConnection, DuckDBPyRelation]]:
-        from warehouse.query.canned import find_query, run_query
+        self, query: CannedQuery, params: Mapping[str, Any], shape: Shape
+    ) -> Iterator[Answer]:
+        from warehouse.query.canned import run_query
         from warehouse.query.shaping import shaped
-        from warehouse.settings import load_settings
+        from warehouse.query.spelling import hint_at_where
 
-        query = find_query(load_settings(self.path), name)
         with self._reading(needs_current_build=query.needs_current_build) as engine:
-            yield engine, shaped(run_query(engine, query, params), shape)
+            rows = run_query(engine, query, params)
+            hint = partial(hint_at_where, engine, rows, shape.where)
+            yield Answer(engine, shaped(rows, shape), hint)
 
     def _build(
         self,
@@ -557,6 +679,16 @@ def _listed(select: str | Sequence[str]) -> Sequence[str]:
 
 def _flat(given: Sequence[str | Sequence[str]]) -> list[str]:
     return [item for items in given for item in _listed(items)]
+
+
+def _hinted_frame(answer: Answer) -> pl.DataFrame:
+    from warehouse.query.frames import first_rows
+    from warehouse.query.spelling import HEAD_ROWS
+
+    frame = _frame(answer.rows)
+    if frame.height < HEAD_ROWS:
+        answer.hint_if_empty(first_rows(frame, HEAD_ROWS))
+    return frame
 
 
 def _frame(rows: DuckDBPyRelation) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """`warehouse.duckdb`: opening it to read, and putting a new one in its place."""
 
+import hashlib
 import json
 import logging
 import os
@@ -13,6 +14,7 @@ from warehouse import disk
 from warehouse.engine import connect, identifier, literal
 from warehouse.errors import WarehouseError
 from warehouse.layout import DATABASE, MANIFEST, NEXT_DATABASE, OLD_WAL, PREVIOUS_DATABASE, WAL
+from warehouse.settings import bundled, read_text, sql_files
 from warehouse.tables import BASE_TABLES
 from warehouse.version import __version__
 
@@ -48,9 +50,14 @@ def newest_database(root: Path) -> Path:
 def open_database(root: Path) -> "DuckDBPyConnection | None":
     """A read-only connection; None if the file is missing or is no database."""
     file = newest_database(root)
-    if not (file.exists() and disk.lacks_locks(root / MANIFEST)):
+    return open_file(file, through_copy=file.exists() and disk.lacks_locks(root / MANIFEST))
+
+
+def open_file(file: Path, *, through_copy: bool) -> "DuckDBPyConnection | None":
+    """`through_copy` is for a disk with no locks: DuckDB reads no file that it cannot lock."""
+    if not through_copy:
         return attach_database(file)
-    # DuckDB reads no file that it cannot lock. The copy lasts for as long as it is open.
+    # The copy lasts for as long as it is open.
     with TemporaryDirectory(prefix="warehouse-") as local:
         return attach_database(shutil.copyfile(file, Path(local, DATABASE)))
 
@@ -68,6 +75,19 @@ def attach_database(file: Path) -> "DuckDBPyConnection | None":
             raise Held(file) from None
         return None
     return engine
+
+
+def is_duckdb_file(file: Path) -> bool:
+    """DuckDB's files begin with a checksum of eight bytes, and then the word DUCK."""
+    with open(file, "rb") as opened:
+        return opened.read(12)[8:] == b"DUCK"
+
+
+def bundled_models_digest() -> str:
+    """Equal for two releases that build the same base tables and bundled models."""
+    models = [(path.name, read_text(path)) for path in sql_files(bundled("dbt_like_models"))]
+    _, base_tables = LAYOUT
+    return hashlib.sha256(json.dumps([base_tables, sorted(models)]).encode()).hexdigest()
 
 
 def build_info(engine: "DuckDBPyConnection", *names: str) -> dict[str, Any]:

@@ -16,6 +16,10 @@ SEVERITIES = ("failed", "warning", "info")
 OFF = "off"
 
 
+class MissingFolder(ModelError):
+    """A folder of SQL is gone or closed to this user, as with a moved or a shared warehouse."""
+
+
 @dataclass(frozen=True)
 class Settings:
     model_paths: tuple[Path, ...] = ()
@@ -26,6 +30,19 @@ class Settings:
     directions: dict[str, str] = field(default_factory=dict)
     #: A severity or "off", by the name of a finding.
     findings: dict[str, str] = field(default_factory=dict)
+
+    def require_folders(self, *keys: str) -> None:
+        """Whoever reads the folders of a key calls this first, or would find no SQL in silence."""
+        for key in keys:
+            for folder in getattr(self, key):
+                try:
+                    os.scandir(folder).close()
+                except OSError as error:
+                    is_closed = isinstance(error, PermissionError)
+                    fault = "you may not read" if is_closed else "is no folder"
+                    raise MissingFolder(
+                        f"{SETTINGS}: {key} names {folder}, which {fault}."
+                    ) from None
 
 
 def read_text(path: Path) -> str:
@@ -77,10 +94,7 @@ def _settings(root: Path, fields: dict[str, Any]) -> Settings:
         if key in _PATH_KEYS:
             if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
                 raise ValueError(f'{key} must be a list of folders, as in {key} = ["folder"].')
-            fields[key] = tuple((root / Path(item).expanduser()).resolve() for item in value)
-            for folder in fields[key]:
-                if not folder.is_dir():
-                    raise ValueError(f"{key} names {folder}, which is no folder.")
+            fields[key] = tuple((root / os.path.expanduser(item)).resolve() for item in value)
         elif key not in _TABLE_KEYS:
             raise ValueError(unknown("key", key, _PATH_KEYS + _TABLE_KEYS))
         elif not isinstance(value, dict):

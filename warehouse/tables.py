@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 SqlType = Literal["VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "TIMESTAMP", "BLOB"]
+#: The topics of the base tables and bundled marts, in the order in which `describe` lists them.
+TOPICS = ("runs", "results", "curves", "health", "cost", "comparisons", "saved models", "files")
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,12 @@ class Table:
     replaced_by: tuple[str, ...]
     #: Each column's type and description, in order.
     columns: dict[str, tuple[SqlType, str]]
+    #: The columns that make a row unique.
+    key: tuple[str, ...] = ()
+    #: The heading that `describe` lists it under.
+    topic: str = ""
+    #: What makes the obvious SQL on it silently wrong, a sentence or two each.
+    traps: tuple[str, ...] = ()
 
     @property
     def owner(self) -> str | None:
@@ -94,6 +102,12 @@ RUNS = Table(
             "state; or, for a run with no state file, its best log: tensorboard, jsonl or console.",
         ),
     },
+    key=("run_id",),
+    topic="runs",
+    traps=(
+        "best_metric and train_loss are the Trainer's own figures, and train_runtime covers "
+        "only the last launch. Take results and hours from run_summary.",
+    ),
 )
 TRAIN_LOGS = Table(
     "train_logs",
@@ -107,12 +121,22 @@ TRAIN_LOGS = Table(
         "grad_norm": ("DOUBLE", "Gradient norm of the last step, before clipping."),
         **_SOURCE,
     },
+    key=("run_id", "log_index"),
+    topic="curves",
+    traps=(
+        "The Trainer logs a loss of NaN as 0.0, which wins min(loss). run_series has it as NaN.",
+        "learning_rate is the scheduled rate at that step. The rate that was set is in "
+        "run_hyperparameters.",
+    ),
 )
 TRAIN_METRICS = Table(
     "train_metrics",
     "One row per number in a train entry that has no column in train_logs.",
     ("run_id",),
     {**_ENTRY, **_EPOCH, **_KEY, **_VALUE, **_SOURCE},
+    key=("run_id", "log_index", "log_key"),
+    topic="curves",
+    traps=("It has no loss, learning_rate or grad_norm, which are columns of train_logs.",),
 )
 EVALS = Table(
     "evals",
@@ -132,18 +156,32 @@ EVALS = Table(
         ),
         **_SOURCE,
     },
+    key=("run_id", "log_index", "log_key"),
+    topic="curves",
+    traps=(
+        "log_key is as logged (eval_loss), and metric is without its prefix (loss). One metric "
+        "spans splits and datasets, so filter on log_key.",
+        "Rows with is_post_training often score the best checkpoint again, at the last step. "
+        "Leave them out of curves and final values.",
+        "A step can repeat. The last value is arg_max(value, log_index).",
+    ),
 )
 SUMMARIES = Table(
     "summaries",
     "One row per number in an end-of-training summary, those before a resume included.",
     ("run_id",),
     {**_ENTRY, **_KEY, **_VALUE, **_SOURCE},
+    key=("run_id", "log_index", "log_key"),
+    topic="cost",
+    traps=("A resumed run can have several, each for one launch.",),
 )
 LOG_NOTES = Table(
     "log_notes",
     "One row per text value in an entry.",
     ("run_id",),
     {**_ENTRY, **_KEY, "text": ("VARCHAR", "The text as logged.")},
+    key=("run_id", "log_index", "log_key"),
+    topic="curves",
 )
 PARAMS = Table(
     "params",
@@ -160,6 +198,12 @@ PARAMS = Table(
         "value_text": ("VARCHAR", "The value as text, whatever its type."),
         "value_number": ("DOUBLE", "The value where it is a number; booleans are 0 and 1."),
     },
+    key=("run_id", "source", "name"),
+    topic="runs",
+    traps=(
+        "A join on name alone repeats a run for each source. Use run_hyperparameters or "
+        "run_settings.",
+    ),
 )
 STATE_FILES = Table(
     "state_files",
@@ -175,6 +219,12 @@ STATE_FILES = Table(
         "checkpoint_bytes": ("BIGINT", "Size of all files in that folder at the last scan."),
         "is_present": ("BOOLEAN", "At the last scan, the path still held this run's state."),
     },
+    key=("run_id", "path"),
+    topic="files",
+    traps=(
+        "It keeps deleted files (not is_present) and repeats shared ones. Add up disk space in "
+        "checkpoints.",
+    ),
 )
 SAVED_MODELS = Table(
     "saved_models",
@@ -220,6 +270,9 @@ SAVED_MODELS = Table(
         ),
         "links_to": ("VARCHAR", "The checkpoint that a link leads into."),
     },
+    key=("path", "run_id"),
+    topic="saved models",
+    traps=("A model that forks share has a row for each. Add up bytes in checkpoints.",),
 )
 LOG_TIMES = Table(
     "log_times",
@@ -238,6 +291,8 @@ LOG_TIMES = Table(
         ),
         "launch": ("BIGINT", "The launch that logged it; see launches."),
     },
+    key=("run_id", "step"),
+    topic="cost",
 )
 LAUNCHES = Table(
     "launches",
@@ -269,6 +324,11 @@ LAUNCHES = Table(
             "running, finished, failed or killed, where the log itself says so; else NULL.",
         ),
     },
+    key=("run_id", "launch"),
+    topic="cost",
+    traps=(
+        "One launch has a row for each log that saw it. Take hours and resumes from run_summary.",
+    ),
 )
 LOG_FILES = Table(
     "log_files",
@@ -289,6 +349,8 @@ LOG_FILES = Table(
         "detail": ("VARCHAR", "Why it belongs to no run, or what of it was left out."),
         "is_present": ("BOOLEAN", "At the last scan, the path still held this log."),
     },
+    key=("path", "run_id"),
+    topic="files",
 )
 LABELS = Table(
     "labels",
@@ -300,6 +362,12 @@ LABELS = Table(
         "value_text": ("VARCHAR", "The value as text, whatever its type."),
         "value_number": ("DOUBLE", "The value where it is a number; booleans are 0 and 1."),
     },
+    key=("run_id", "name"),
+    topic="runs",
+    traps=(
+        "An inner join drops the runs that lack the label. Left join, with the name in the on "
+        "clause.",
+    ),
 )
 REJECTS = Table(
     "rejects",
@@ -314,6 +382,8 @@ REJECTS = Table(
         ),
         "detail": ("VARCHAR", "What is wrong, and what to do about it."),
     },
+    key=("path",),
+    topic="files",
 )
 
 LOG_TABLES = (TRAIN_LOGS, TRAIN_METRICS, EVALS, SUMMARIES, LOG_NOTES)

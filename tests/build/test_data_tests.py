@@ -68,7 +68,7 @@ def test_describe_gives_counts_columns_and_lineage(warehouse, write_model, cli):
     )
     write_model("b", "from a")
     warehouse.build()
-    assert ("a", "table", 1, "Mine.") in warehouse.describe().rows()
+    assert ("a", "table", 1, "Mine.", "yours") in warehouse.describe().rows()
     assert warehouse.describe("a").rows() == [("n", "BIGINT", "How many.")]
     assert cli("describe", "a", "-w", warehouse.path).out.endswith(
         "Upstream:   runs\nDownstream: b\n"

@@ -34,7 +34,7 @@ def test_models_are_ordered_by_what_they_select_from(warehouse, write_model):
     write_model("d", "with recursive e as (select 1 n union select n from e) from e, a limit 1")
     assert warehouse.build() == ["staging.c", "b", "a", "d"]
     assert warehouse.sql("from a").rows() == [(6,)]
-    kinds = dict(warehouse.describe().select("name", "kind").rows())
+    kinds = dict(warehouse.describe(all=True).select("name", "kind").rows())
     assert (kinds["a"], kinds["b"], kinds["staging.c"]) == ("view", "table", "table")
 
 

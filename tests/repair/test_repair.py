@@ -268,7 +268,7 @@ def test_no_output_goes_over_the_warehouses_own_files(warehouse, cli, tmp_path):
     ]
     for command in commands:
         code, _, err = cli(*command, "-w", root)
-        assert (code, "belongs to the warehouse" in err) == (1, True), command
+        assert (code, "Choose another name" in err) == (1, True), command
     assert file_contents(warehouse) == before
     assert cli("sql", "select 1", "-o", root / "mine.csv", "-w", root).code == 0
     assert cli("sql", "select 1", "-o", tmp_path / "manifest.json", "-w", root).code == 0

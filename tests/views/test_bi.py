@@ -56,7 +56,7 @@ def test_views_read_their_own_file_when_it_is_attached_beside_other_tables(copie
     with duckdb.connect() as con:
         con.sql("create table evals as select 1 as mine; create table train_logs as from evals")
         con.sql(f"attach '{copied.path}/warehouse.duckdb' as theirs (read_only)")
-        views = copied.describe().filter(kind="view")["name"].to_list()
+        views = copied.describe(all=True).filter(kind="view")["name"].to_list()
         assert "staging.directed_points" in views
         for view in views:
             found = con.sql(f"from theirs.{view} order by all").pl()

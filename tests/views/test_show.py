@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from rich.cells import cell_len
 from views.odd_runs import HOSTILE_NAMES, uncoloured
@@ -22,6 +24,21 @@ def test_a_verdict_comes_with_its_evidence(sample_warehouse):
     evidence = story.findings[0]["evidence"]
     assert f"Verdict failed, zero_learning_rate from the start: {evidence}" in words(str(story))
     assert story.settings["peak_learning_rate"] == "0"
+
+
+def test_the_story_as_strict_json(cli, odd_warehouse):
+    def story(run):
+        printed = cli("show", run, "--format", "json", "-w", odd_warehouse.path).out
+        return json.loads(printed, parse_constant=pytest.fail)
+
+    saved = story("saved")
+    assert (saved["summary"]["best_value"], saved["summary"]["best_step"]) == (0.5, 20)
+    assert [row["step"] for row in saved["checkpoints"]] == [10, 20, 30, 40]
+    assert story("all-nan")["summary"]["verdict"] == "failed"
+    assert set(story("extremes")) == {
+        *("summary", "findings", "metrics", "settings", "checkpoints", "after_training"),
+        *("signals", "undirected", "labels"),
+    }
 
 
 def test_a_finding_says_its_step(study):

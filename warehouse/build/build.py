@@ -19,8 +19,8 @@ from warehouse.build.materialize import make_models
 from warehouse.build.model import RUNNER_TABLES, Model
 from warehouse.build.notable_runs import highlights
 from warehouse.build.plan import digest, make_plan
-from warehouse.build.project import SqlFile, compile_project, find_files, fingerprint
-from warehouse.database import LAYOUT, catch_up, is_damaged
+from warehouse.build.project import SqlFile, bundled_part, compile_project, find_files, fingerprint
+from warehouse.database import LAYOUT, bundled_models_digest, catch_up, is_damaged
 from warehouse.engine import Scalar
 from warehouse.errors import ModelError, WarehouseError
 from warehouse.highlight import Highlight
@@ -40,6 +40,8 @@ class Request:
     select: Sequence[str] = ()
     variables: Mapping[str, Scalar] | None = None
     full_refresh: bool = False
+    #: Leave out the user's own models and tests. It is only for a temporary database.
+    only_bundled: bool = False
 
 
 class Built(NamedTuple):
@@ -92,9 +94,11 @@ def _matches(last: Mapping[str, Any], inputs: Mapping[str, Any]) -> bool:
 
 
 def _update(draft: Draft, manifest: Manifest, request: Request) -> Built:
-    settings = load_settings(draft.root)
+    settings, overrides = load_settings(draft.root), dict(request.variables or {})
+    if request.only_bundled:
+        settings, overrides = bundled_part(settings, overrides), {}
     files = find_files(settings)
-    info = _inputs(manifest, files, settings, dict(request.variables or {}))
+    info = _inputs(manifest, files, settings, overrides)
     try:
         last = draft.last_build
         if request.full_refresh or last.get("engine") != info["engine"]:
@@ -152,6 +156,7 @@ def _build(
             **info,
             # After a build of some models, others may be out of date still.
             "project": info["project"] if picked is None else "",
+            "bundled_models": bundled_models_digest(),
             "churn": 0 if is_anew else churn,
             "models": [vars(model) for model in plan.models],
             "versions": plan.versions,

@@ -8,7 +8,7 @@ from typing import Any
 import duckdb
 
 from warehouse.build.graph import selected
-from warehouse.build.model import Model
+from warehouse.build.model import Model, recorded_models
 from warehouse.build.run_model import model_error
 from warehouse.database import build_info
 
@@ -34,9 +34,8 @@ class TestResult:
 
 
 def run_tests(engine: duckdb.DuckDBPyConnection, select: Sequence[str]) -> list[TestResult]:
-    info = build_info(engine, "models", "tests")
-    models = [Model(**fields) for fields in info["models"]]
-    files: dict[str, str] = info["tests"]
+    models = recorded_models(engine)
+    files: dict[str, str] = build_info(engine, "tests")["tests"]
     if select:
         models, files = _chosen(models, files, select)
     results = []

@@ -49,6 +49,17 @@ def declared_tests(
     return tests
 
 
+def accepted_values(columns: Mapping[str, Mapping[str, Any]]) -> dict[str, list[str]]:
+    """The values that each column with such a test may hold."""
+    accepted = {}
+    for name, spec in columns.items():
+        for test in listed(spec.get("tests")):
+            match test:
+                case {"accepted_values": [*values] | {"values": [*values]}}:
+                    accepted[name] = [str(value) for value in values if value is not None]
+    return accepted
+
+
 def _repeats(relation: str, key: list[str]) -> str:
     columns = ", ".join(map(identifier, key))
     return f"select {columns}, count(*) as copies from {relation} group by all having count(*) > 1"

@@ -9,13 +9,13 @@ from typing import Any
 
 from warehouse.build.finding_rules import Rule, read_rule, unions_of
 from warehouse.build.graph import in_build_order
-from warehouse.build.header_tests import declared_tests
+from warehouse.build.header_tests import accepted_values, declared_tests
 from warehouse.build.model import PROVIDED, STAGING, Model, label_of
 from warehouse.build.references import References, cached_references
 from warehouse.build.variables import Variable, declare, resolve
 from warehouse.engine import Scalar, identifier, literal
 from warehouse.errors import ModelError, did_you_mean, unknown
-from warehouse.header import mapping, read_header, sentence
+from warehouse.header import listed, mapping, read_header, sentence
 from warehouse.settings import SETTINGS, Settings, bundled, read_text, sql_files
 
 _KEYS = (
@@ -28,6 +28,8 @@ _KEYS = (
     "columns",
     "asserts",
     "finding",
+    "topic",
+    "traps",
 )
 _RULES_FOLDER = "findings"
 _CATALOG_SCHEMAS = ("information_schema", "pg_catalog")
@@ -60,6 +62,7 @@ class Project:
 
 
 def find_files(settings: Settings) -> list[SqlFile]:
+    settings.require_folders("model_paths", "test_paths")
     ours = bundled("dbt_like_models")
     files = {}
     for folder in (ours, *settings.model_paths, *settings.test_paths):
@@ -69,6 +72,18 @@ def find_files(settings: Settings) -> list[SqlFile]:
             schema = STAGING if STAGING in folders or folder is ours else "main"
             files[path] = SqlFile(path, read_text(path), schema, folder is ours, is_test)
     return list(files.values())
+
+
+def bundled_part(settings: Settings, overrides: Mapping[str, Scalar]) -> Settings:
+    """The settings without the user's own SQL, and without the entries that only it knows."""
+    ours = compile_project(find_files(Settings()), Settings(), {})
+    rules = {rule.name for rule in ours.rules}
+    variables = {**settings.vars, **overrides}
+    return Settings(
+        vars={name: value for name, value in variables.items() if name.lower() in ours.variables},
+        directions=settings.directions,
+        findings={name: value for name, value in settings.findings.items() if name in rules},
+    )
 
 
 def fingerprint(files: list[SqlFile], settings: Settings, overrides: Mapping[str, Scalar]) -> str:
@@ -198,6 +213,9 @@ def _model(
         else {"description": spec}
         for name, spec in mapping(file.path, "columns", header.get("columns")).items()
     }
+    traps = listed(header.get("traps"))
+    if not all(isinstance(trap, str) for trap in traps):
+        raise ModelError(f"{file.path}: traps must be sentences. Quote one that holds a colon.")
     tables = {table.name for table in parsed.tables if table.schema not in _CATALOG_SCHEMAS}
     return Model(
         file.name,
@@ -214,4 +232,8 @@ def _model(
         tests=declared_tests(
             file.path, identifier(file.schema, file.name), header, columns, locate
         ),
+        unique_key=[str(name) for name in listed(header.get("unique_key"))],
+        accepted_values=accepted_values(columns),
+        topic=sentence(header.get("topic")),
+        traps=list(map(sentence, traps)),
     )

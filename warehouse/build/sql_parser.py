@@ -1,4 +1,4 @@
-"""Finding what SQL refers to. The only module that uses sqlglot, whose API often changes."""
+"""Finding what a model's SQL refers to. Few modules use sqlglot, whose API often changes."""
 
 import logging
 from collections.abc import Iterator

@@ -11,6 +11,7 @@ import typer
 
 from warehouse.cli.commands import (
     build,
+    describe,
     gates,
     ingest,
     label,
@@ -38,7 +39,7 @@ for command in (
     ingest.ingest,
     query.query,
     query.sql,
-    query.describe,
+    describe.describe,
     view.show,
     gates.compare,
     gates.check,

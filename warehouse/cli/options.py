@@ -1,13 +1,14 @@
 """The options that several commands share."""
 
 import shlex
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from warehouse.errors import UsageError
+from warehouse.errors import UsageError, WarehouseError
 
 
 class Format(StrEnum):
@@ -21,6 +22,16 @@ class Format(StrEnum):
     NUL = "nul"
 
 
+def spare_databases(output: Path | None) -> Path | None:
+    """A slip between -o and -w must not overwrite a database that was copied alone."""
+    from warehouse.database import is_duckdb_file
+
+    with suppress(OSError):  # The writing itself explains a file that cannot be opened.
+        if output and output.is_file() and is_duckdb_file(output):
+            raise WarehouseError(f"Cannot write {output}: it is a database. Choose another name.")
+    return output
+
+
 Archives = Annotated[
     bool, typer.Option("--archives", help="Read the tar and zip files inside folders too.")
 ]
@@ -30,7 +41,8 @@ WarehouseDir = Annotated[
         "--warehouse",
         "-w",
         metavar="DIR",
-        help="The warehouse folder; else WAREHOUSE_DIR, else ./runs.warehouse.",
+        help="The warehouse folder, or a copy of its database to read; else WAREHOUSE_DIR, else "
+        "./runs.warehouse.",
     ),
 ]
 SchemaOption = Annotated[
@@ -46,6 +58,7 @@ OutputOption = Annotated[
         "--output",
         "-o",
         metavar="FILE",
+        callback=spare_databases,
         help="Write to a .csv, .tsv, .json, .jsonl, .md, .tex, .txt or .parquet file.",
     ),
 ]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -19,6 +20,8 @@ from warehouse.views.text import brief
 if TYPE_CHECKING:
     import polars as pl
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+    from warehouse.query.spelling import Head
 
 _POLARS_PREFIX = re.compile(r"^.*(underlying IO error|external error): ")
 _BY_EXTENSION = {
@@ -53,26 +56,32 @@ def emit(
     format: str,
     output: Path | None,
     digits: int | None = None,
-) -> None:
-    """Rows are written as they are computed, so a result need not fit in memory."""
+) -> "Head | None":
+    """Rows are written as they are computed, so a result need not fit in memory.
+
+    Gives the first rows; None for Parquet that went into a pipe, where they cannot be read back.
+    """
     from warehouse.query.reader import streamed
+    from warehouse.query.spelling import HEAD_ROWS
 
     if format != "parquet" or output is None:
         with streamed(engine, rows) as stream:
-            _emit_text(rows.columns, stream, format, output, digits)
-        return
+            head = list(islice(stream, HEAD_ROWS))
+            emit_rows(rows.columns, chain(head, stream), format, output, digits)
+        return head
     if digits:
         raise UsageError("--digits is for text. Parquet keeps numbers as they are.")
-    from warehouse.query.frames import to_stream
+    from warehouse.query.frames import first_rows, to_stream
 
     _write_parquet(to_stream(rows), output, stop=engine.interrupt)
+    return first_rows(output, HEAD_ROWS) if output.is_file() else None
 
 
 def emit_frame(frame: "pl.DataFrame", format: str, output: Path | None) -> None:
     if format == "parquet" and output:
         _write_parquet(frame.lazy(), output)
     else:
-        _emit_text(frame.columns, frame.iter_rows(), format, output)
+        emit_rows(frame.columns, frame.iter_rows(), format, output)
 
 
 def _write_parquet(
@@ -95,7 +104,7 @@ def _write_parquet(
             stop()
 
 
-def _emit_text(
+def emit_rows(
     columns: Sequence[str], rows: Rows, format: str, output: Path | None, digits: int | None = None
 ) -> None:
     # A reader that closes its pipe has all the rows that it wants, so no more are computed.

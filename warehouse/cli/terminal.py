@@ -8,12 +8,19 @@ from typing import TextIO
 from warehouse.secrets import masked
 from warehouse.views.text import counted, plain
 
-__all__ = ["counted", "plain", "say", "tell"]
+__all__ = ["counted", "paragraph", "plain", "say", "tell"]
 
 
 def say(sentence: str) -> None:
     """A result in prose goes to stdout."""
     print(_fitted(sentence, sys.stdout))
+
+
+def paragraph(text: str, lead: str, *, indent: int | None = None) -> None:
+    """A result in prose, wrapped in a pipe too, that hangs under its `lead`."""
+    width, lead = min(shutil.get_terminal_size().columns, 100), plain(lead)
+    hanging = " " * (min(len(lead), 16) if indent is None else indent)
+    print(textwrap.fill(plain(text), width, initial_indent=lead, subsequent_indent=hanging) or lead)
 
 
 def tell(message: str) -> None:

@@ -16,6 +16,7 @@ from duckdb import DuckDBPyConnection
 from warehouse.database import LAYOUT, build_info, is_as_built, is_damaged, open_database
 from warehouse.errors import ModelError, WarehouseError
 from warehouse.layout import DATABASE, PENDING
+from warehouse.settings import MissingFolder
 from warehouse.store.lock import Busy, is_writable
 from warehouse.store.manifest import Manifest, read_unlocked, require_manifest
 from warehouse.store.parts import Damaged
@@ -31,7 +32,8 @@ log = logging.getLogger(__name__)
 def current_database(root: Path, *, in_place: bool = False) -> DuckDBPyConnection:
     """The database, built first if it is missing, behind the manifest, or of another version.
 
-    If that build fails, it is the last build, with a warning.
+    If that build fails, it is the last build, with a warning. If it fails for a missing folder, and
+    this version made no last build, it is one of the bundled models alone, with a warning too.
 
     A warehouse that is read-only gets a database in a temporary folder. `in_place` is
     for a caller that hands out the warehouse's own file.
@@ -54,6 +56,9 @@ def current_database(root: Path, *, in_place: bool = False) -> DuckDBPyConnectio
         else:
             home = _build_in_place(root, variables, wait=not info)
     except (WarehouseError, OSError) as error:
+        if isinstance(error, MissingFolder) and info.get("layout") != LAYOUT and not in_place:
+            log.warning("Answering without your own models and rules. %s", error)
+            return _open_built(_build_privately(root, variables, only_bundled=True))
         is_usable = info and not isinstance(error, Damaged)
         if not is_usable or (old := open_database(root)) is None:
             raise
@@ -119,38 +124,34 @@ def _open_built(home: Path) -> DuckDBPyConnection:
 def _build_in_place(
     root: Path, variables: dict[str, Any], *, wait: bool, full_refresh: bool = False
 ) -> Path:
+    from warehouse.build.build import Request, build
     from warehouse.store.commit import writing
 
     with writing(root, wait=wait) as manifest:
-        _build(root, root, manifest or require_manifest(root), variables, full_refresh)
+        build(root, manifest or require_manifest(root), Request((), variables, full_refresh))
     return root
 
 
-def _build_privately(root: Path, variables: dict[str, Any]) -> Path:
-    def build(manifest: Manifest) -> None:
+def _build_privately(root: Path, variables: dict[str, Any], *, only_bundled: bool = False) -> Path:
+    from warehouse.build.build import Request, build
+
+    def build_from(manifest: Manifest) -> None:
         shutil.rmtree(home / PENDING, ignore_errors=True)
-        _build(root, home, manifest, variables, full_refresh=False)
+        build(root, manifest, Request(variables=variables, only_bundled=only_bundled), home)
 
     with _building_privately:
         home = Path(_private_folder(root).name)
-        read_unlocked(root, build)
+        read_unlocked(root, build_from)
     return home
 
 
 @cache
 def _private_folder(root: Path) -> TemporaryDirectory[str]:
     """Kept until the program ends, so that it pays for the build only once."""
-    log.warning(
-        "%s is read-only, so its models are built in a temporary folder. To keep them, run "
-        "`warehouse build` where it can be written to.",
-        root,
-    )
+    if not is_writable(root):
+        log.warning(
+            "%s is read-only, so its models are built in a temporary folder. To keep them, run "
+            "`warehouse build` where it can be written to.",
+            root,
+        )
     return TemporaryDirectory(prefix="warehouse-")
-
-
-def _build(
-    root: Path, home: Path, manifest: Manifest, variables: dict[str, Any], full_refresh: bool
-) -> None:
-    from warehouse.build.build import Request, build
-
-    build(root, manifest, Request((), variables, full_refresh), home)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -25,6 +26,23 @@ def to_stream(rows: DuckDBPyRelation) -> pl.LazyFrame:
     readable, dtypes = _for_polars(rows)
     with _explaining():
         return pl.scan_arrow_c_stream(readable).cast(dtypes)
+
+
+def first_rows(rows: pl.DataFrame | Path, count: int) -> list[tuple[Any, ...]]:
+    """The start of a frame or a Parquet file, with True for a value that is no number or text.
+
+    Python has no value for some of those, such as an infinite date.
+    """
+    with _explaining():
+        if isinstance(rows, Path):
+            rows = pl.read_parquet(rows.absolute(), n_rows=count, glob=False)
+        columns = [
+            column
+            if column.dtype.is_numeric() or column.dtype in (pl.String, pl.Boolean)
+            else column.is_not_null()
+            for column in rows.head(count)
+        ]
+        return list(zip(*columns, strict=True))
 
 
 def _for_polars(rows: DuckDBPyRelation) -> tuple[DuckDBPyRelation, dict[Any, Any]]:

@@ -27,10 +27,7 @@ def reading(
     """DuckDB's errors within the block come out as ours."""
     open_current = strictly_current_database if needs_current_build else current_database
     with open_current(root) as engine:
-        # A large sort spills to this folder, by default .tmp in the current one.
-        engine.sql("set temp_directory = ''")
-        if not allow_files:
-            engine.sql("set enable_external_access = false; set lock_configuration = true")
+        confine(engine, allow_files=allow_files)
         try:
             yield engine
         except (duckdb.Error, WarehouseError) as error:
@@ -38,6 +35,14 @@ def reading(
             if isinstance(error, WarehouseError):
                 raise
             raise WarehouseError(explain(engine, error)) from None
+
+
+def confine(engine: DuckDBPyConnection, *, allow_files: bool) -> None:
+    """Keep a reader from writing a file of its own accord, and from reaching any unless allowed."""
+    # A large sort spills to this folder, by default .tmp in the current one.
+    engine.sql("set temp_directory = ''")
+    if not allow_files:
+        engine.sql("set enable_external_access = false; set lock_configuration = true")
 
 
 def run_sql(

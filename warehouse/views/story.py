@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from duckdb import DuckDBPyConnection
@@ -70,6 +70,11 @@ class Story:
         from warehouse.views.story_text import tell_story
 
         return tell_story(self, width, height, color=color)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The rows behind the story. The curves are left out, as they are thinned for drawing."""
+        names = (each.name for each in fields(self) if each.name != "curves")
+        return {name: getattr(self, name) for name in names}
 
     def __repr__(self) -> str:
         return self.text()

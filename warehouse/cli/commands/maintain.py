@@ -61,7 +61,13 @@ def verify(
     \b
     warehouse verify --repair -w /backup/runs.warehouse
     """
-    found = Warehouse(warehouse).verify(repair=repair)
+    checked = Warehouse(warehouse)
+    found = checked.verify(repair=repair)
+    if checked._is_lone_database():
+        if found.problems:
+            raise WarehouseError(*found.problems)
+        say(f"All of {checked.path} can be read.")
+        return
     for sentence in found.repaired + found.problems if repair else found.problems + found.repaired:
         say(sentence)
     if not found.problems:

@@ -1,7 +1,6 @@
 """The commands that print rows."""
 
 import sys
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,10 +18,10 @@ from warehouse.cli.options import (
     assignments,
 )
 from warehouse.cli.output import choose_format, emit
-from warehouse.cli.terminal import plain, tell
+from warehouse.cli.terminal import paragraph, tell
 from warehouse.engine import connect, literal
 from warehouse.errors import UsageError
-from warehouse.settings import load_settings, read_text
+from warehouse.settings import read_text
 from warehouse.typed_text import typed
 from warehouse.views.text import size
 
@@ -59,8 +58,9 @@ def sql(
         text = sys.stdin.read().removeprefix("\ufeff")
     chosen = choose_format(format, output)
     params = {name: typed(value) for name, value in assignments(param).items()}
-    with Warehouse(warehouse)._sql(text, params, allow_files=allow_files) as (engine, rows):
-        emit(engine, rows, chosen, output, digits)
+    with Warehouse(warehouse)._sql(text, params, allow_files=allow_files) as answer:
+        if (head := emit(answer.engine, answer.rows, chosen, output, digits)) is not None:
+            answer.hint_if_empty(head)
 
 
 def query(
@@ -92,22 +92,23 @@ def query(
     \b
     warehouse query time-to-target -p metric=eval_wer -p target=20
     """
-    from warehouse.query.canned import find_query
     from warehouse.query.shaping import Shape, shaped
 
     chosen, asked = choose_format(format, output), Warehouse(warehouse)
     if not name:
         _list_queries(asked, chosen, output)
         return
-    found = find_query(load_settings(asked.path), name)
+    found = asked._find_query(name)
     repeatable = [parameter.name for parameter in found.parameters.values() if parameter.many]
     params = {
         key: values if key in repeatable else values[-1]
         for key, values in all_assignments(param).items()
     }
-    with asked._query(name, params, Shape(where)) as (engine, rows):
+    with asked._query(found, params, Shape(where)) as (engine, rows, hint_if_empty):
         shown = shaped(rows, Shape(None, sort or (), columns or (), limit))
-        emit(engine, shown, chosen, output, digits)
+        head = emit(engine, shown, chosen, output, digits)
+        if head is not None:
+            hint_if_empty(head)
         if found.is_bundled and found.name == "checkpoints" and chosen == Format.TABLE:
             _tell_disk_totals(rows)
 
@@ -139,13 +140,13 @@ def _folder_total(word: str, folders: int, measured: int, total_bytes: int | Non
 def _list_queries(asked: Warehouse, chosen: str, output: Path | None) -> None:
     from warehouse.query.canned import query_files, read_query
 
-    files = query_files(load_settings(asked.path))
+    files = query_files(asked._query_settings())
     queries = [read_query(path) for path in files.values()]
     if chosen == Format.TABLE and not output:
         for found in queries:
-            _paragraph(found.description, f"{found.name:15} ")
+            paragraph(found.description, f"{found.name:15} ")
             for parameter in found.parameters.values():
-                _paragraph(parameter.summary(), f"{f'  -p {parameter.name}:':15} ")
+                paragraph(parameter.summary(), f"{f'  -p {parameter.name}:':15} ")
         return
     listed = ", ".join(
         f"({literal(q.name)}, {literal(q.description)}, {literal(', '.join(q.parameters))})"
@@ -154,43 +155,3 @@ def _list_queries(asked: Warehouse, chosen: str, output: Path | None) -> None:
     with connect() as engine:
         rows = engine.sql(f"from (values {listed}) t(name, description, params)")
         emit(engine, rows, chosen, output)
-
-
-def describe(
-    table: Annotated[
-        str | None, typer.Argument(metavar="[TABLE]", help="The table. With none, lists them.")
-    ] = None,
-    format: FormatOption = None,
-    output: OutputOption = None,
-    warehouse: WarehouseDir = None,
-) -> None:
-    """List the tables, or one table's columns and lineage.
-
-    \b
-    warehouse describe convergence
-    """
-    from warehouse.query import describe
-
-    chosen = choose_format(format, output)
-    with Warehouse(warehouse)._reading() as engine:
-        if not table:
-            emit(engine, describe.tables(engine), chosen, output)
-        elif chosen != Format.TABLE or output:
-            emit(engine, describe.columns(engine, table), chosen, output)
-        else:
-            _, name, description = describe.find_table(engine, table)
-            _paragraph(description, f"{name}: ")
-            print()
-            emit(engine, describe.columns(engine, table), chosen, None)
-            print()
-            above, below = describe.lineage(engine, table)
-            _paragraph(", ".join(above) or "none", "Upstream:   ")
-            _paragraph(", ".join(below) or "none", "Downstream: ")
-
-
-def _paragraph(text: str, lead: str) -> None:
-    import shutil
-
-    width, lead = min(shutil.get_terminal_size().columns, 100), plain(lead)
-    indent = " " * min(len(lead), 16)
-    print(textwrap.fill(plain(text), width, initial_indent=lead, subsequent_indent=indent) or lead)

@@ -11,8 +11,9 @@ import typer
 
 from warehouse.api import Warehouse
 from warehouse.cli.interrupt import leave_ctrl_c_to_child
-from warehouse.cli.options import WarehouseDir
+from warehouse.cli.options import WarehouseDir, spare_databases
 from warehouse.cli.terminal import counted, plain, say, tell
+from warehouse.cli.text_writers import as_text
 from warehouse.views.text import size
 
 
@@ -22,8 +23,19 @@ class XAxis(StrEnum):
     TIME = "time"
 
 
+class StoryFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
 def show(
     run: Annotated[str, typer.Argument(metavar="RUN", help="An id, a name, or part of a name.")],
+    format: Annotated[
+        StoryFormat,
+        typer.Option(
+            "--format", case_sensitive=False, help="json gives the rows behind the story."
+        ),
+    ] = StoryFormat.TEXT,
     warehouse: WarehouseDir = None,
 ) -> None:
     """Tell one run's story on one screen.
@@ -31,8 +43,12 @@ def show(
     \b
     warehouse show whisper-small-clean
     """
+    story = Warehouse(warehouse).show(run)
+    if format == StoryFormat.JSON:
+        print(as_text(story.to_dict()))
+        return
     columns, lines = shutil.get_terminal_size()
-    print(Warehouse(warehouse).show(run).text(min(columns, 120), lines - 1, color=_has_color()))
+    print(story.text(min(columns, 120), lines - 1, color=_has_color()))
 
 
 def plot(
@@ -92,7 +108,14 @@ def report(
         str, typer.Option(metavar="GLOB", help="Only runs whose name matches, such as 'sweep/*'.")
     ] = "*",
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.")
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            callback=spare_databases,
+            help="The HTML file to write.",
+        ),
     ] = Path("report.html"),
     warehouse: WarehouseDir = None,
 ) -> None:
