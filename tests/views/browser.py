@@ -1,12 +1,14 @@
 """Driving Chromium and Firefox as a reader would, with a mouse, a finger and keys."""
 
 import os
+import re
 import shutil
 
 import pytest
 from selenium import webdriver
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.actions.pointer_input import PointerInput
+from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 CHROMIUM_FLAGS = (
@@ -15,6 +17,18 @@ CHROMIUM_FLAGS = (
 )
 # Charts are drawn once the browser has laid them out, which takes it until the next frame.
 SETTLE = "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))"
+# How many pixels of a chart have the colour that a CSS variable names.
+INK = """((canvas, name) => {
+    const hex = getComputedStyle(canvas).getPropertyValue(name).match(/\\w\\w/g);
+    const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    const matches = (at) => hex.every((part, n) => Math.abs(data[at + n] - parseInt(part, 16)) < 9);
+    return data.filter((alpha, at) => at % 4 == 3 && alpha > 99 && matches(at - 3)).length;
+})(...arguments)"""
+PHONE = 390
+ZOOM = ".zoom .chip"
+
+# For what does not depend on the browser.
+in_one_browser = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 
 
 def program(*names):
@@ -69,6 +83,11 @@ class Page:
         self.driver.back()
         self.settle()
 
+    def paste(self, fragment):
+        """Change the address of the open page, which does not load it again."""
+        self.evaluate("location.hash = arguments[0]", fragment)
+        self.settle()
+
     def settle(self):
         self.driver.execute_async_script(SETTLE)
 
@@ -85,6 +104,13 @@ class Page:
     @property
     def focused(self):
         return self.evaluate("document.activeElement.ariaLabel ?? document.activeElement.innerText")
+
+    @property
+    def zoomed_steps(self):
+        return [int(step) for text in self.texts(ZOOM) for step in re.findall(r"\d+", text)]
+
+    def ink(self, selector, colour):
+        return self.evaluate(INK, self.find(f"{selector} canvas"), colour)
 
     def texts(self, selector):
         """Of the elements that can be seen."""
@@ -113,6 +139,10 @@ class Page:
     def focus(self, selector, text=""):
         self.evaluate("arguments[0].focus()", self.find(selector, text))
 
+    def choose(self, selector, value):
+        Select(self.find(selector)).select_by_value(value)
+        self.settle()
+
     def press(self, *keys):
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
         self.settle()
@@ -120,6 +150,18 @@ class Page:
     def click(self, selector, text="", *, pointer="mouse", share=0.5):
         """`share` is how far across the element, from 0 to 1."""
         self.drag(selector, share, text=text, pointer=pointer)
+
+    def press_in_place(self, selector, text="", *, times, pointer="mouse"):
+        """The pointer stays where it is, whatever moves under it."""
+        box = self.evaluate("arguments[0].getClientRects()[0].toJSON()", self.find(selector, text))
+        actions = ActionBuilder(self.driver, mouse=PointerInput(pointer, pointer), duration=0)
+        for _ in range(times):
+            actions.pointer_action.move_to_location(
+                round(box["left"] + box["width"] / 2), round(box["top"] + box["height"] / 2)
+            )
+            actions.pointer_action.pointer_down().pointer_up()
+        actions.perform()
+        self.settle()
 
     def drag(self, selector, *shares, text="", pointer="mouse"):
         box = self.evaluate("arguments[0].getClientRects()[0].toJSON()", self.find(selector, text))

@@ -2,6 +2,8 @@ import math
 
 import pytest
 from helpers import SAMPLES, train_log, write_state
+from views.awkward import build_awkward
+from views.browser import Page, launch
 from views.odd_runs import HOSTILE_KEY, HOSTILE_NAMES, long_log
 from views.study import build_study
 
@@ -55,3 +57,34 @@ def study_report(study):
 @pytest.fixture(scope="session")
 def odd_report(odd_warehouse):
     return odd_warehouse.report(odd_warehouse.path.parent / "odd.html").path
+
+
+@pytest.fixture(scope="session")
+def ids(study):
+    return dict(study.sql("select run_name, run_id from runs").rows())
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
+    with launch(request.param) as driver:
+        yield Page(driver)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on any console message, error or request."""
+    browser.trouble.clear()
+    yield browser
+    assert browser.evaluate("performance.getEntriesByType('resource').map((r) => r.name)") == []
+    assert browser.trouble == []
+
+
+@pytest.fixture(scope="session")
+def awkward(tmp_path_factory):
+    """Shared: do not change it."""
+    return build_awkward(tmp_path_factory.mktemp("awkward"))
+
+
+@pytest.fixture(scope="session")
+def awkward_report(awkward):
+    return awkward.report(awkward.path.parent / "awkward.html").path

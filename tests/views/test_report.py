@@ -120,7 +120,7 @@ def test_a_run_with_very_many_keys_takes_no_curves_from_the_others(cli, tmp_path
     # A run that failed comes first on the page.
     warehouse = build(tmp_path, runs | {"wide": run(train([1, float("nan")]), wide)})
     arguments = ("report", "-o", tmp_path / "a.html", "-w", warehouse.path)
-    monkeypatch.setattr(report, "MAX_BYTES", 30_000)
+    monkeypatch.setattr(report, "MAX_BYTES", 40_000)
     assert "warning" not in cli(*arguments).err
     monkeypatch.setattr(report, "MAX_BYTES", 12_000)
     assert "lists 4 of 4 runs, with curves for 3" in cli(*arguments).err

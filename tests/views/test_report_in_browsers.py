@@ -1,59 +1,16 @@
 """The report as its readers use it, in Chromium and in Firefox."""
 
-import re
-
 import pytest
 from run_folders import train
 from selenium.webdriver import Keys
-from views.browser import Page, launch
+from views.browser import PHONE, ZOOM, in_one_browser
 from views.odd_runs import HOSTILE_KEY, TAG_NAME
 from views.study import NOTE
 
 from warehouse.views import report
 
-PHONE = 390
 NAMES = "#run-rows a.name"
 PLOT_AREA = "dialog .u-over"
-ZOOM = ".zoom .chip"
-# How many pixels of a chart have the colour that a CSS variable names.
-INK = """((canvas, name) => {
-    const hex = getComputedStyle(canvas).getPropertyValue(name).match(/\\w\\w/g);
-    const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-    const matches = (at) => hex.every((part, n) => Math.abs(data[at + n] - parseInt(part, 16)) < 9);
-    return data.filter((alpha, at) => at % 4 == 3 && alpha > 99 && matches(at - 3)).length;
-})(...arguments)"""
-
-
-# For what does not depend on the browser.
-in_one_browser = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
-
-
-@pytest.fixture(scope="module", params=["chromium", "firefox"])
-def browser(request):
-    with launch(request.param) as driver:
-        yield Page(driver)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on any console message, error or request."""
-    browser.trouble.clear()
-    yield browser
-    assert browser.evaluate("performance.getEntriesByType('resource').map((r) => r.name)") == []
-    assert browser.trouble == []
-
-
-@pytest.fixture(scope="module")
-def ids(study):
-    return dict(study.sql("select run_name, run_id from runs").rows())
-
-
-def zoomed_steps(page):
-    return [int(step) for text in page.texts(ZOOM) for step in re.findall(r"\d+", text)]
-
-
-def ink(page, selector, colour):
-    return page.evaluate(INK, page.find(f"{selector} canvas"), colour)
 
 
 def test_ticked_runs_are_compared(page, study_report, ids):
@@ -67,15 +24,15 @@ def test_ticked_runs_are_compared(page, study_report, ids):
     ]
     assert page.texts(".differences tr") == [
         "learning_rate 0.001 2 0.01 1",
-        "model_name_or_path …/bert-0.01 1 …/bert-0.001 2",
+        "model_name_or_path …/bert-0.001 2 …/bert-0.01 1",
     ]
-    assert min(ink(page, ".charts", hue) for hue in ("--hue-0", "--hue-1")) > 300
+    assert min(page.ink(".charts", hue) for hue in ("--hue-0", "--hue-1")) > 300
     page.click(".charts .u-over", share=0.99)
     assert page.texts(".charts figure")[0] == (
         "eval_f1 step 300 1 lr0.01-seed1 0.785 2 lr0.001-seed1 0.585"
     )
     page.click('[aria-label="Remove lr0.01-seed1"]')
-    assert page.fragment.endswith(f"select={ids['grid/lr0.001-seed1']}")
+    assert page.fragment.endswith(f"compare={ids['grid/lr0.001-seed1']}")
 
 
 @in_one_browser
@@ -94,7 +51,9 @@ def test_the_runs_of_the_filter_are_compared_at_their_own_steps(page, study_repo
     page.click("#compare-filtered a")
     assert page.texts(".members td.text") == ["broken diverged from step 45", "dense", "sparse"]
     page.click(".charts .u-over", share=0.5)
-    assert page.texts(".charts figure")[0] == "loss step 30 1 broken 11 2 dense 7 3 sparse ≈9"
+    assert (
+        page.texts(".charts figure")[0] == "loss step 30 1 broken failed 11 2 dense 7 3 sparse ≈9"
+    )
 
 
 def test_smoothing_gives_the_mean_of_what_was_logged_not_of_what_is_drawn(page, study_report):
@@ -104,7 +63,7 @@ def test_smoothing_gives_the_mean_of_what_was_logged_not_of_what_is_drawn(page, 
     assert page.fragment.endswith("smooth=2")
     page.reload()
     page.click(".charts .u-over")
-    assert (page.texts("output"), page.texts(".value")[0]) == (["80 steps"], "2")
+    assert (page.texts("output"), page.texts(".value")[0]) == (["80 steps"], "2~")
 
 
 def test_a_project_leads_to_its_checkpoint_and_its_sweep(page, study_report):
@@ -130,7 +89,7 @@ def test_a_run_opens_on_its_verdict_its_curve_and_its_checkpoint(page, study_rep
         "Checkpoint to use checkpoint-200 eval_f1 0.82",
     ]
     assert page.texts("dialog .remark") == [f"owner=vision{NOTE}"]
-    assert min(ink(page, ".lead", colour) for colour in ("--accent", "--ok", "--ink")) > 30
+    assert min(page.ink(".lead", colour) for colour in ("--accent", "--ok", "--ink")) > 30
 
     page.open(study_report, "run=speech/dead")
     assert page.texts(".finding b") == ["diverged from step 300"]
@@ -222,12 +181,12 @@ def test_a_zoom_is_shared_and_outlasts_a_change_of_scale(page, study_report):
     page.open(study_report, "run=grid/lr0.01-seed1")
     # It ends to the left of the dialog.
     page.drag(PLOT_AREA, 0.5, 0.3, -0.16)
-    assert zoomed_steps(page) == pytest.approx([0, 150], abs=1)
+    assert page.zoomed_steps == pytest.approx([0, 150], abs=1)
     page.click("dialog .switch")
     page.click("dialog .curves .u-over", share=0.99)
     assert page.texts("dialog .readout")[1].startswith("step 150: ")
     page.click(ZOOM)
-    assert zoomed_steps(page) == []
+    assert page.zoomed_steps == []
     page.click("dialog", share=-0.02)
     page.wait_for(lambda: page.fragment == "")
 
@@ -241,7 +200,7 @@ def test_a_finger_sorts_opens_reads_and_zooms(page, study_report):
     page.click(PLOT_AREA, share=0.66, pointer="touch")
     assert page.texts("dialog .readout") == ["step 200: 15"]
     page.drag(PLOT_AREA, 0.3, 0.5, 0.7, 0.9, pointer="touch")
-    assert zoomed_steps(page) == pytest.approx([90, 270], abs=2)
+    assert page.zoomed_steps == pytest.approx([90, 270], abs=2)
 
 
 def test_the_keyboard_pages_selects_opens_reads_and_zooms(page, study_report):
@@ -250,14 +209,14 @@ def test_the_keyboard_pages_selects_opens_reads_and_zooms(page, study_report):
     page.press(Keys.ENTER)
     assert page.focused == page.texts(NAMES)[50] == "speech/worse"
     page.press(Keys.ENTER)
-    page.press(Keys.TAB, Keys.TAB)
+    page.press(*[Keys.TAB] * 6)
     assert page.focused == "Chart of eval_wer"
     page.press(Keys.RIGHT, Keys.RIGHT, "+")
-    assert (page.texts("dialog .readout"), zoomed_steps(page)) == (["step 200: 15"], [125, 275])
+    assert (page.texts("dialog .readout"), page.zoomed_steps) == (["step 200: 15"], [125, 275])
     page.press(Keys.RIGHT)
-    assert (page.texts("dialog .readout"), zoomed_steps(page)) == (["step 300: 30"], [150, 300])
+    assert (page.texts("dialog .readout"), page.zoomed_steps) == (["step 300: 30"], [150, 300])
     page.press("0")
-    assert zoomed_steps(page) == []
+    assert page.zoomed_steps == []
     page.press(Keys.ESCAPE)
     page.wait_for(lambda: page.fragment == "")
     page.press(Keys.TAB, Keys.SPACE)

@@ -27,9 +27,10 @@ MAX_BYTES = 9_000_000
 #: The scripts are joined in this order and share one scope. The last one starts the page.
 _SCRIPTS = (
     *("uplot/uPlot.iife.min.js", "elements.js", "words.js", "data.js", "address.js", "links.js"),
-    *("scales.js", "smoothing.js", "marks.js", "plot.js", "gestures.js", "chart.js", "charts.js"),
-    *("sparkline.js", "filter.js", "selection.js", "table.js", "overview.js", "run.js"),
-    *("run-tables.js", "differences.js", "compare.js", "projects.js", "sweeps.js", "main.js"),
+    *("scales.js", "smoothing.js", "fit.js", "marks.js", "plot.js", "gestures.js", "chart.js"),
+    *("charts.js", "sparkline.js", "sorting.js", "filter.js", "lists.js", "selection.js"),
+    *("table.js", "overview.js", "run.js", "run-tables.js", "differences.js", "compare.js"),
+    *("projects.js", "sweeps.js", "main.js"),
 )
 _STYLES = ("uplot/uPlot.min.css", "report.css", "charts.css")
 
@@ -71,6 +72,7 @@ def write_report(engine: DuckDBPyConnection, path: Path, pattern: str) -> Report
         archive = {
             "headline": headline,
             "bands": overview.bands(engine),
+            "smoothed_keys": overview.smoothed_keys(engine),
             "detailed_runs": len(stories),
             "stands_in_for": STANDS_IN_FOR,
             "pattern": pattern,

@@ -15,7 +15,12 @@ select
     main_finding, first_step, last_step, evidence,
     primary_metric, higher_is_better, best_value, best_step, final_value, final_step, gap_pct,
     is_censored, convergence_state, converged_step, gap_band, converged_band, attention,
-    is_counted, is_excluded, project_rank, project_value,
+    is_counted, is_excluded, project_rank, project_value, duplicate_of,
+    (
+        select runs.run_name from runs
+        where runs.run_id = chosen.duplicate_of
+    ) as original_name,
+    if(verdict = 'failed', coalesce(first_step, 0), null) as failed_step,
     (
         select list(finding order by priority) from run_findings
         where run_findings.run_id = chosen.run_id

@@ -1,4 +1,4 @@
--- Each value of each setting that varies in a sweep, with the outcomes of its runs.
+-- Each value of each setting that varies in a sweep, with the runs that have it.
 with trials as (
     select
         sweep_id,
@@ -6,7 +6,7 @@ with trials as (
         level,
         bool_or(higher_is_better) as higher_is_better,
         bool_and(source = 'label') as is_label,
-        list((run_id, outcome) order by run_id) filter (outcome is not null) as outcomes
+        list(run_id order by run_id) as run_ids
     from sweep_trials
     group by sweep_id, name, level
 ),
@@ -26,6 +26,4 @@ select *
 from effects
 inner join trials using (sweep_id, parameter, level)
 left join companions using (sweep_id, parameter)
-where outcomes is not null
-qualify count(*) over (partition by sweep_id, parameter) > 1
 order by sweep, sweep_id, effect desc nulls last, parameter, value_number, value

@@ -1,13 +1,9 @@
 // One chart: a log key, with a line for each run. uPlot draws the axes and the lines.
 
-// A line of up to this many points shows each as a dot.
-const MAX_DOTS = 40;
-// A legend of more runs than this gives only their numbers.
-const MAX_NAMED_LINES = 6;
-
 /**
- * A line has a `curve` and a `hue`. That of a compared run also has a `number` and a `name`, and
- * that of a lone run may have a `final` point. `group` is as `chartGroup` makes it.
+ * A line has a `curve` and a `hue`, and a `failedStep` if its run failed. That of a compared run also
+ * has a `number` and a `name`, and that of a lone run may have a `final` point. `group` is as
+ * `chartGroup` makes it.
  */
 function makeChart(group, { key, lines, findings = [], style = "" }) {
   const caption = h("span.muted.readout");
@@ -16,9 +12,14 @@ function makeChart(group, { key, lines, findings = [], style = "" }) {
   const values = lines.map(() => h("span.value"));
   const legend = lines[0].number && chartLegend(lines, values, group);
   const figure = h(`figure${style}`, h("figcaption", h("b", key), caption), frame, legend);
+  const writeBest = scoreWriter(
+    lines.map(({ curve }) => curve.best?.[1]),
+    key,
+  );
   let plot = null;
   let drawn = [];
   let steps = [];
+  let resting = "";
   let pointed = null;
 
   const shareOf = (step) => (step - group.shown[0]) / (group.shown[1] - group.shown[0]);
@@ -30,7 +31,9 @@ function makeChart(group, { key, lines, findings = [], style = "" }) {
     if (!frame.clientWidth) return;
     drawn = lines.map((line) => ({ ...line, strokes: group.strokesOf(line.curve) }));
     steps = [...new Set(drawn.flatMap((line) => line.strokes[0].x))].sort((a, b) => a - b);
-    plot = drawPlot(frame, drawn, findings, group);
+    const fit = fitAxis(drawn, group);
+    resting = restingCaption(drawn, fit.outliers, group);
+    plot = drawPlot(frame, drawn, findings, fit, group);
     plot.over.append(drag, cursor);
     showReading();
   }
@@ -39,19 +42,20 @@ function makeChart(group, { key, lines, findings = [], style = "" }) {
     cursor.hidden = pointed == null || !isInView(pointed);
     cursor.style.left = `${100 * shareOf(pointed)}%`;
     const readings = drawn.map(({ curve, strokes }) =>
-      cursor.hidden ? brief(curve.best?.[1] ?? "") : readStroke(strokes[0], pointed),
+      cursor.hidden ? writeBest(curve.best?.[1] ?? "") : readStroke(strokes[0], pointed),
     );
     readings.forEach((reading, index) => (values[index].textContent = reading));
     const reading = `step ${whole(pointed)}${legend ? "" : `: ${readings[0]}`}`;
     // A reading is shorter than the caption that it replaces, and the chart must not jump up.
     caption.style.minHeight = cursor.hidden ? "" : `${caption.offsetHeight}px`;
-    caption.textContent = cursor.hidden ? restingCaption(lines, group) : reading;
+    caption.textContent = cursor.hidden ? resting : reading;
     caption.ariaLive = document.activeElement === frame ? "polite" : "off";
   }
 
   const chart = {
     figure,
     draw,
+    isDrawn: () => plot != null,
     pointedStep: () => (cursor.hidden ? null : pointed),
     stepAt(clientX) {
       const { left, width } = plot.over.getBoundingClientRect();
@@ -86,17 +90,18 @@ function makeChart(group, { key, lines, findings = [], style = "" }) {
 }
 
 function chartLegend(lines, values, group) {
-  const isNamed = lines.length <= MAX_NAMED_LINES;
   const entries = lines.map((line, index) =>
     h(
       "li",
-      { title: line.name, onclick: () => group.singleOut(line.number) },
+      { onclick: () => group.singleOut(line) },
       numberChip(line),
-      isNamed && h("span.label", line.name),
+      h("span.label", line.name, line.failedStep != null && h("span.failed", " failed")),
       values[index],
     ),
   );
-  return h(`ul.legend.${isNamed ? "named" : "numbered"}`, entries);
+  const legend = h("ul.legend", entries);
+  legend.style.setProperty("--longest-name", `${0.9 * highest(lines.map((line) => line.name.length))}ch`);
+  return legend;
 }
 
 function numberChip({ number, hue, isDashed }) {
@@ -105,18 +110,28 @@ function numberChip({ number, hue, isDashed }) {
   return chip;
 }
 
-function restingCaption(lines, group) {
+function outliersNote(outliers) {
+  const farthest = outliers.reduce((a, b) => (Math.abs(a) > Math.abs(b) ? a : b));
+  return `${counted(outliers.length, "outlier")} beyond the axis, as far as ${brief(farthest, 3)}`;
+}
+
+function restingCaption(lines, outliers, group) {
+  const widths = lines.map((line) => line.strokes[0].width).filter(Boolean);
   const curves = lines.map((line) => line.curve);
   const total = (name) => curves.reduce((sum, curve) => sum + curve[name], 0);
-  const [{ best, trend, x, logged, is_train }] = curves;
+  const [{ key, best, trend, x, logged, is_train }] = curves;
   const otherNonFinite = total("non_finite") - total("false_zeros");
   const isLone = !lines[0].number;
   const isOffScale = (value) => value != null && !fitsScale(value, group.isLog);
   return dotted(
-    isLone && best && `${trend.length ? "smoothed best" : "best"} ${brief(best[1])} at ${whole(best[0])}`,
+    widths.length > 0 && `mean over ${stepRange(widths)}`,
+    !isLone && !widths.length && smoothingShare() > 0 && "as logged",
+    isLone && best && `${is_train ? "smoothed best" : "best"} ${score(best[1], key)} at ${whole(best[0])}`,
     !isLone && curves.some((curve) => curve.best) && `◆ ${is_train ? "smoothed best" : "best"}`,
     total("false_zeros") > 0 && `${whole(total("false_zeros"))} NaN logged as 0`,
     otherNonFinite > 0 && `${whole(otherNonFinite)} not finite`,
+    isLone && trend.length > 0 && "logged values in grey",
+    outliers.length > 0 && outliersNote(outliers),
     curves.some((curve) => curve.y.some(isOffScale)) && "some values are off this scale",
     isLone && x.length < logged && `thinned from ${whole(logged)}`,
   ).join("");

@@ -3,42 +3,47 @@
 // No zoom is narrower than this many steps.
 const LEAST_ZOOM = 2;
 
-/** `strokesOf` gives the strokes that draw a curve. The group spans the steps of all `curves`. */
-function chartGroup(curves, strokesOf) {
+/** The address has zoom=FROM,TO. Gives whole steps within `first` and `last`. */
+function stepsToShow([from, to], first, last) {
+  if (!Number.isFinite(from) || !Number.isFinite(to)) return [first, last];
+  const span = Math.min(Math.max(Math.round(to - from), LEAST_ZOOM), last - first);
+  const start = Math.min(Math.max(Math.round(from), first), last - span);
+  return [start, start + span];
+}
+
+/**
+ * `strokesOf` gives the strokes that draw a curve. The group spans the steps of all `curves`. It keeps
+ * its zoom and scale in the address, under names that start with `prefix`.
+ */
+function chartGroup(curves, strokesOf, prefix = "") {
   const first = Math.min(0, lowest(curves.map((curve) => curve.x[0])));
   const last = Math.max(first + 1, highest(curves.map((curve) => curve.x.at(-1))));
+  const [zoom, log, outliers] = ["zoom", "log", "outliers"].map((name) => prefix + name);
   const charts = [];
   const button = (text, ariaLabel, onclick) =>
     h("button.control", { ariaLabel, title: ariaLabel, onclick }, text);
-  const zoomed = h("button.chip", { hidden: true, title: "Show all steps" });
+  const zoomed = h("button.chip", { title: "Show all steps" });
   const zoomOut = button("−", "Zoom out", () => group.zoomBy(2));
+  const zoomIn = button("+", "Zoom in", () => group.zoomBy(0.5));
 
   const group = {
     span: last - first,
-    shown: [first, last],
-    isLog: false,
     singledOut: null,
     strokesOf,
-    zoomControls: h(
-      "span.zoom",
-      zoomed,
-      zoomOut,
-      button("+", "Zoom in", () => group.zoomBy(0.5)),
+    controls: h(
+      "div.controls",
+      h("span.zoom", zoomOut, zoomIn, zoomed),
+      addressSwitch(log, "Log scale"),
+      addressSwitch(outliers, "Fit outliers"),
     ),
     add(spec) {
       charts.push(makeChart(group, spec));
       return charts.at(-1).figure;
     },
-    change(change) {
-      Object.assign(group, change);
-      charts.forEach((chart) => chart.draw());
-    },
+    draw: () => charts.forEach((chart) => chart.draw()),
     zoomTo(from, to) {
-      const span = Math.min(Math.max(Math.round(to - from), LEAST_ZOOM), group.span);
-      const start = Math.min(Math.max(Math.round(from), first), last - span);
-      zoomed.hidden = span === group.span;
-      zoomed.textContent = `Steps ${whole(start)} to ${whole(start + span)} ✕`;
-      group.change({ shown: [start, start + span] });
+      const [start, end] = stepsToShow([from, to], first, last);
+      adjust({ [zoom]: end - start < group.span ? `${start},${end}` : "" });
     },
     /** Around `centre`, or else around the middle of what is shown. */
     zoomBy(factor, centre) {
@@ -48,18 +53,30 @@ function chartGroup(curves, strokesOf) {
     },
     showAllSteps: () => group.zoomTo(first, last),
     /** Fades the lines of all other runs; a second time brings them back. */
-    singleOut: (number) => group.change({ singledOut: group.singledOut === number ? null : number }),
+    singleOut: ({ run }) => adjust({ single: place.single === run.run_id ? "" : run.run_id }),
   };
   zoomed.onclick = () => {
     group.showAllSteps();
     zoomOut.focus();
   };
+  following([zoom, log, outliers], group.controls, () => {
+    const [from, to] = stepsToShow(place[zoom].split(",").map(Number), first, last);
+    Object.assign(group, {
+      shown: [from, to],
+      isLog: Boolean(place[log]),
+      fitsOutliers: Boolean(place[outliers]),
+    });
+    zoomed.hidden = to - from === group.span;
+    zoomed.textContent = `Steps ${whole(from)} to ${whole(to)} ✕`;
+    group.draw();
+  });
   return group;
 }
 
-function logSwitch(checked, onSwitch) {
-  const onchange = (event) => onSwitch(event.target.checked);
-  return h("label.switch", h("input", { type: "checkbox", checked, onchange }), "Log scale");
+/** A tick box for a part of the address that is on or off. */
+function addressSwitch(name, label) {
+  const box = h("input", { type: "checkbox", onchange: () => adjust({ [name]: box.checked ? "1" : "" }) });
+  return following([name], h("label.switch", box, label), () => (box.checked = Boolean(place[name])));
 }
 
 const zoomHint = () =>

@@ -1,20 +1,27 @@
-// Runs side by side: those selected, or else those that the filter lets through.
+// Runs side by side: those that the address names, or else those that the filter lets through.
 
 // The style sheet has this many colours. Further runs take them again, with dashes.
 const HUES = 10;
 const MAX_COMPARED = 2 * HUES;
-const MAX_SMOOTHING_PERCENT = 20;
 
-const wantedRuns = () => (place.select ? runsOf(selectedIds()) : filteredRuns());
+const namedIds = () => idsIn(place.compare || place.select);
+const wantedRuns = () => (namedIds().length ? runsOf(namedIds()) : filteredRuns());
 
-/** The log keys, with the metric that most of the runs are judged by first. */
-function keysToCompare(runs) {
-  const counts = new Map();
-  for (const { key } of runs.flatMap(curvesOf)) counts.set(key, (counts.get(key) ?? 0) + 1);
-  const isShared = (key) => counts.get(key) > 1;
+/** A run's row of the leaderboard for a metric. */
+const scoresOf = (run, key) => detailOf(run)?.scores.find((row) => row.log_key === key);
+
+/** The metrics that the runs could be compared by, the usual one first. */
+function metricsToCompare(runs) {
+  const keys = new Set(runs.flatMap((run) => detailOf(run)?.scores ?? []).map((row) => row.log_key));
   const judged = (key) => runs.filter((run) => run.primary_metric === key).length;
-  return [...counts.keys()].sort(
-    (a, b) => isShared(b) - isShared(a) || judged(b) - judged(a) || counts.get(b) - counts.get(a),
+  return [...keys].sort((a, b) => judged(b) - judged(a));
+}
+
+/** The log keys of the runs' curves: the chosen metric, and then those that the most runs share. */
+function keysToDraw(runs, metric) {
+  const curves = groupedBy(runs.flatMap(curvesOf), (curve) => curve.key);
+  return [...curves.keys()].sort(
+    (a, b) => (b === metric) - (a === metric) || curves.get(b).length - curves.get(a).length,
   );
 }
 
@@ -28,17 +35,39 @@ function whatIsLeftOut(run) {
   return count > 0 && h("small.muted", `The page leaves out ${whole(count)} of its curves.`);
 }
 
-function membersCard(members, prefix, metric, group) {
-  const rowOf = ({ run }) => detailOf(run)?.metrics.find((row) => row.log_key === metric);
+function metricMenu(runs, metrics, metric) {
+  const option = (key) => {
+    const rows = runs.map((run) => scoresOf(run, key)).filter(Boolean);
+    const coverage = rows.length < runs.length ? ` (${rows.length} of ${runs.length} runs)` : "";
+    return h(
+      "option",
+      { value: key, selected: key === metric },
+      directed(key, rows[0].higher_is_better) + coverage,
+    );
+  };
+  const onchange = ({ target }) => {
+    adjust({ metric: target.value });
+    byId("metric").focus({ preventScroll: true });
+  };
+  return h("select", { id: "metric", ariaLabel: "Metric", onchange }, metrics.map(option));
+}
+
+function membersCard(members, prefix, metrics, metric, group) {
+  const runs = members.map(({ run }) => run);
+  const rowOf = ({ run }) => scoresOf(run, metric);
+  const write = scoreWriter(
+    members.map(rowOf).flatMap((row) => [row?.best_value, row?.final_value]),
+    metric,
+  );
   const remove = ({ run }) => {
-    adjust({ select: selectionOf(members.map((member) => member.run).filter((other) => other !== run)) });
+    adjust({ compare: idList(runs.filter((other) => other !== run)) });
     byId("view").focus({ preventScroll: true });
   };
   const singleOut = (member) => {
     const label = `Single out ${member.name}`;
     return h(
       "button",
-      { title: label, ariaLabel: label, onclick: () => group.singleOut(member.number) },
+      { title: label, ariaLabel: label, onclick: () => group.singleOut(member) },
       numberChip(member),
     );
   };
@@ -47,7 +76,7 @@ function membersCard(members, prefix, metric, group) {
     h("button.remove", { ariaLabel: `Remove ${member.name}`, onclick: () => remove(member) }, "✕");
   const nameOf = ({ run }) => [
     runLink(run, prefix),
-    standing(run) && muted(` ${standing(run)}`),
+    standingLine(run),
     findingLine(run),
     afterTraining(detailOf(run)?.summary),
     whatIsLeftOut(run),
@@ -55,67 +84,56 @@ function membersCard(members, prefix, metric, group) {
   const columns = [
     { title: "", style: ".rank", cell: singleOut },
     { title: "Run", style: ".text", cell: nameOf },
-    { title: "Best", style: ".number", cell: (member) => brief(rowOf(member)?.best_value) },
-    { title: "Final", style: ".number", cell: (member) => brief(rowOf(member)?.final_value) },
+    { title: "Best", style: ".number", cell: (member) => write(rowOf(member)?.best_value) },
+    { title: "Final", style: ".number", cell: (member) => write(rowOf(member)?.final_value) },
     { title: "", style: ".rank", cell: removeButton },
   ];
-  const judged = members.map(rowOf).find(Boolean);
   return h(
     "section.card.members",
     h(
       "div.toolbar",
       h("h2.name", prefix ? `${prefix}*` : "Runs"),
-      judged && muted(directed(metric, judged.higher_is_better)),
+      smoothedTag(metric),
+      metric && metricMenu(runs, metrics, metric),
     ),
+    place.metric && place.metric !== metric && h("small.warning", `None of these runs has ${place.metric}.`),
     table(columns, members),
   );
 }
 
-/** The width of the moving average, in steps. The address holds it as a share of all steps. */
-function smoothingWidth(group) {
-  const share = Math.min(Math.max(Number(place.smooth) || 0, 0), MAX_SMOOTHING_PERCENT) / 100;
-  return Math.round(share * group.span);
-}
+/** The address holds the smoothing as a percentage of all steps. */
+const smoothingShare = () => Math.min(Math.max(Number(place.smooth) || 0, 0), MAX_SMOOTHING_PERCENT) / 100;
+const wantedWidth = (group) => Math.ceil(smoothingShare() * group.span);
 
-function smoothingSlider(group) {
-  const width = h("output.muted");
-  const slider = h("input", {
-    type: "range",
-    min: 0,
-    max: MAX_SMOOTHING_PERCENT,
-    value: Number(place.smooth) || 0,
-  });
-  const showWidth = () => fill(width, smoothingWidth(group) ? counted(smoothingWidth(group), "step") : "off");
-  slider.oninput = () => {
-    adjust({ smooth: slider.value });
-    showWidth();
-  };
-  showWidth();
-  return h(
-    "label.switch",
-    { title: "The centred mean of each train series. Evals stay as logged." },
-    "Smoothing",
-    slider,
-    width,
+/** Nothing where no curve could be smoothed. */
+function smoothingSlider(curves, group) {
+  const smoothable = curves.filter((curve) => smoothingWidth(curve, 1));
+  if (!smoothable.length) return null;
+  const output = h("output.muted");
+  const slider = h("input", { type: "range", min: 0, max: MAX_SMOOTHING_PERCENT });
+  slider.oninput = () => adjust({ smooth: slider.value });
+  const title = "The centred mean of each train series. Evals stay as logged.";
+  return following(
+    ["smooth"],
+    h("label.switch.smoothing", { title }, "Smooth train series", slider, output),
+    () => {
+      const widths = smoothable.map((curve) => smoothingWidth(curve, wantedWidth(group)));
+      slider.value = 100 * smoothingShare();
+      fill(output, smoothingShare() ? stepRange(widths) : "off");
+      group.draw();
+    },
   );
 }
 
 function chartsCard(members, keys, group) {
   if (!keys.length) return h("section.card.charts", h("p.muted", "The page holds no curves of these runs."));
   const linesOf = (key) =>
-    members
-      .map((member) => ({ ...member, curve: curvesOf(member.run).find((curve) => curve.key === key) }))
-      .filter((line) => line.curve);
-  const hasTrainSeries = members.some(({ run }) => curvesOf(run).some((curve) => curve.is_train));
+    members.map((member) => ({ ...member, curve: curveOf(member.run, key) })).filter((line) => line.curve);
+  const curves = members.flatMap(({ run }) => curvesOf(run));
   return h(
     "section.card.charts",
-    h(
-      "div.toolbar",
-      h("h2", "Curves by step"),
-      hasTrainSeries && smoothingSlider(group),
-      logSwitch(Boolean(place.log), (isLog) => adjust({ log: isLog ? "1" : "" })),
-      group.zoomControls,
-    ),
+    h("div.toolbar", h("h2", "Curves by step"), smoothingSlider(curves, group)),
+    group.controls,
     zoomHint(),
     chartGrid(
       group,
@@ -125,13 +143,10 @@ function chartsCard(members, keys, group) {
   );
 }
 
-// The charts of the comparison that is on the page.
-let comparedCharts = null;
-
 function compareView() {
   const wanted = wantedRuns();
   const runs = wanted.slice(0, MAX_COMPARED);
-  const source = place.select ? "from the selection" : isFiltered() ? "from the filter" : "from the table";
+  const source = namedIds().length ? "" : isFiltered() ? " from the filter" : " from the table";
   const choose = link(viewOf("runs"), "Choose others");
   if (!runs.length) return h("section.card.empty", "There are no runs to compare. ", choose);
   const prefix = sharedPrefix(runs.map((run) => run.run_name));
@@ -141,19 +156,23 @@ function compareView() {
     name: run.run_name.slice(prefix.length),
     hue: `hue-${index % HUES}`,
     isDashed: index >= HUES,
+    failedStep: run.failed_step,
   }));
-  const keys = keysToCompare(runs);
-  const group = chartGroup(runs.flatMap(curvesOf), (curve) => smoothedStrokes(curve, smoothingWidth(group)));
-  comparedCharts = group;
+  const metrics = metricsToCompare(runs);
+  const metric = metrics.includes(place.metric) ? place.metric : metrics[0];
+  const group = chartGroup(runs.flatMap(curvesOf), (curve) => smoothedStrokes(curve, wantedWidth(group)));
   const count =
     (runs.length < wanted.length ? `The first ${runs.length} of ` : "") + counted(wanted.length, "run");
-  return [
-    h("p.muted", `${count} ${source}. `, choose),
-    h(
-      "div.comparison",
-      membersCard(members, prefix, keys[0], group),
-      chartsCard(members, keys, group),
-      differencesCard(members.filter(({ run }) => detailOf(run))),
-    ),
-  ];
+  const addMore = link(viewOf("runs", { select: idList(runs) }), "Add runs");
+  const comparison = h(
+    "div.comparison",
+    membersCard(members, prefix, metrics, metric, group),
+    chartsCard(members, keysToDraw(runs, metric), group),
+    differencesCard(members.filter(({ run }) => detailOf(run))),
+  );
+  following(["single"], comparison, () => {
+    group.singledOut = members.find(({ run }) => run.run_id === place.single)?.number;
+    group.draw();
+  });
+  return [h("p.muted", dotted(count + source, addMore, choose)), comparison];
 }

@@ -16,3 +16,20 @@ const detailOf = (run) => (run.detail ??= parsed(`run-${run.run_id}`));
 /** All of a run's curves that the page holds, the most telling first. */
 const curvesOf = (run) =>
   (run.curves ??= [...(detailOf(run)?.curves ?? []), ...(parsed(`curves-${run.run_id}`) ?? [])]);
+
+/** A run's curve of one log key. Its further curves are parsed only if the first ones lack the key. */
+function curveOf(run, key) {
+  const isWanted = (curve) => curve.key === key;
+  return key == null ? undefined : (detailOf(run)?.curves.find(isWanted) ?? curvesOf(run).find(isWanted));
+}
+
+/** A map from each key to the items that have it. Map.groupBy is too new for some readers' browsers. */
+function groupedBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}

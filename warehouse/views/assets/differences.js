@@ -22,7 +22,8 @@ function gatherSettings(members) {
 
 function settingRow({ name, values, lacking }) {
   const line = (text, members) => h("div.level", text, h("span.chips", members.map(numberChip)));
-  const inOrder = [...values.values()].sort((a, b) => a.text - b.text || collator.compare(a.text, b.text));
+  const inOrder = [...values.values()].sort((a, b) => a.text - b.text || ascending(a.text, b.text));
+  const texts = settingValues(inOrder.map(({ text }) => text));
   return h(
     "tr",
     h(
@@ -32,7 +33,7 @@ function settingRow({ name, values, lacking }) {
     ),
     h(
       "td",
-      inOrder.map(({ text, members }) => line(h("span", { title: text }, settingValue(text, 6)), members)),
+      inOrder.map(({ text, members }, index) => line(h("span", { title: text }, texts[index]), members)),
       lacking.size > 0 && line(muted("not recorded"), [...lacking]),
     ),
   );

@@ -1,12 +1,12 @@
 // Which runs the filter lets through, and in which order.
 
 const VERDICTS = ["failed", "warning", "unknown", "ok"];
-const standing = (run) => (run.is_excluded ? "excluded" : run.is_counted ? null : "copy");
 const statesOf = (run) => [
   run.verdict,
   run.status,
   run.convergence_state,
-  standing(run),
+  run.is_excluded ? "excluded" : null,
+  run.duplicate_of && "copy",
   ...(run.findings ?? []),
 ];
 
@@ -29,17 +29,24 @@ function searchedText(run) {
   return (run.searched ??= parts.join(" ").toLowerCase());
 }
 
+const isGlob = (term) => /[*?]/.test(term);
+
 /** A glob covers the whole name, or all that follows one of its slashes. */
-function globTest(glob) {
+function globPattern(glob) {
   const literal = glob.replace(/[.+^${}()|[\]\\]/g, "\\$&");
-  const pattern = new RegExp(`(^|/)${literal.replace(/\*+/g, ".*").replaceAll("?", ".")}$`, "i");
-  return (run) => pattern.test(run.run_name);
+  return new RegExp(`(^|/)${literal.replace(/\*+/g, ".*").replaceAll("?", ".")}$`, "i");
 }
 
 function termTest(term) {
-  if (/[*?]/.test(term)) return globTest(term);
+  const pattern = isGlob(term) && globPattern(term);
+  if (pattern) return (run) => pattern.test(run.run_name);
   const hasLabel = (run) => labelsOf(run).some((label) => label.toLowerCase() === term);
   return (run) => searchedText(run).includes(term) || (term.includes("=") && hasLabel(run));
+}
+
+/** Setting the same text again would move the caret. */
+function showSearch(box, text) {
+  if (box.value !== text) box.value = text;
 }
 
 /** Terms are parted by spaces, but for those in double quotes. */
@@ -67,39 +74,18 @@ const SORTS = {
   convergence: { key: (run) => run.convergence_state },
 };
 
-/** The address has sort=gap, or sort=-gap for the reverse. */
-function chosenSort() {
-  const name = place.sort.replace(/^-/, "");
-  return Object.hasOwn(SORTS, name)
-    ? { name, isReversed: name !== place.sort }
-    : { name: "name", isReversed: false };
-}
-
-const collator = new Intl.Collator("en", { numeric: true });
-const ascending = (a, b) => (typeof a === "string" ? collator.compare(a, b) : (a > b) - (a < b));
-
-function sorted(runs) {
-  const { name, isReversed } = chosenSort();
-  const { key, within = () => "" } = SORTS[name];
-  return runs.sort((first, second) => {
-    const [a, b] = [key(first), key(second)];
-    // What is unknown goes last, whichever way the column is sorted.
-    const order =
-      a == null || b == null
-        ? (a == null) - (b == null)
-        : ascending(within(first), within(second)) || ascending(a, b) * (isReversed ? -1 : 1);
-    return order || ascending(first.run_name, second.run_name);
-  });
-}
+const chosenSort = () => sortNamed(place.sort, SORTS, "name");
 
 /** The address has band=COLUMN:VALUE, after a click on one of the bars. */
 const chosenBand = () => place.band.split(":");
-const isFiltered = () => Boolean(place.filter.trim() || place.verdict || place.band);
+const isFiltered = () => Boolean(place.filter.trim() || place.verdict || place.of_project || place.band);
 
 function filteredRuns() {
   const [column, band] = chosenBand();
   const tests = termsOf(place.filter).map(termTest);
   if (place.verdict) tests.push((run) => run.verdict === place.verdict);
+  if (place.of_project) tests.push((run) => run.project === place.of_project);
   if (place.band) tests.push((run) => run.is_counted && run[column] === band);
-  return sorted(archive.runs.filter((run) => tests.every((test) => test(run))));
+  const runs = archive.runs.filter((run) => tests.every((test) => test(run)));
+  return sorted(runs, chosenSort(), (run) => run.run_name);
 }

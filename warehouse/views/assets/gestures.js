@@ -6,6 +6,8 @@ const LEAST_DRAG = 8;
 /** `chart` is as `makeChart` gives it, and `group` holds the zoom that it shares with others. */
 function followPointer(frame, chart, group) {
   let pressedAt = null;
+  // A new chart is under the pointer a moment before it is drawn.
+  const canFollow = (event) => event.isPrimary && chart.isDrawn();
   const isDrag = (event) => pressedAt != null && Math.abs(event.clientX - pressedAt) >= LEAST_DRAG;
   const dragged = (event) => [pressedAt, event.clientX].sort((a, b) => a - b).map(chart.stepAt);
   const release = () => {
@@ -14,19 +16,19 @@ function followPointer(frame, chart, group) {
   };
 
   frame.onpointerdown = (event) => {
-    if (event.button !== 0 || !event.isPrimary) return;
+    if (event.button !== 0 || !canFollow(event)) return;
     pressedAt = event.clientX;
     // The drag then ends here, wherever the pointer is let go.
     frame.setPointerCapture(event.pointerId);
     chart.pointAt(chart.stepAt(event.clientX));
   };
   frame.onpointermove = (event) => {
-    if (!event.isPrimary) return;
+    if (!canFollow(event)) return;
     chart.pointAt(chart.stepAt(event.clientX));
     chart.showDrag(isDrag(event) ? dragged(event) : null);
   };
   frame.onpointerup = (event) => {
-    if (!event.isPrimary) return;
+    if (!canFollow(event)) return;
     if (isDrag(event)) group.zoomTo(...dragged(event));
     release();
   };

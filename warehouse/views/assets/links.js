@@ -1,13 +1,39 @@
 // Links within the page.
 
-/** A click keeps the filter and the selection. Opened in a new tab, the link starts afresh. */
+// For each link, the function that gives its change of place.
+const changesOfLinks = new WeakMap();
+
+/** `change` may be a function, where the link's target depends on the filter or the selection. */
 function link(change, ...children) {
+  const changeNow = typeof change === "function" ? change : () => change;
   const onclick = (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    go(change);
+    go(changeNow());
   };
-  return h("a", { href: addressOf(change), onclick }, children);
+  const element = h("a", { href: addressOf(placeAfter(changeNow())), onclick }, children);
+  changesOfLinks.set(element, changeNow);
+  return element;
+}
+
+/** A link that is copied, or opened in a new tab, must show what a click on it would. */
+function refreshLinks() {
+  for (const element of document.querySelectorAll("a")) {
+    element.href = addressOf(placeAfter(changesOfLinks.get(element)()));
+  }
+}
+
+/** The first click of a double click may change the page. The second must not hit what it brings. */
+function ignoreSecondClicksOnNewPlaces() {
+  let pressedOn = null;
+  const where = () => JSON.stringify([place.view, place.project, place.sweep, place.compare, place.run]);
+  const ignore = (event) => {
+    if (event.type === "mousedown" && event.detail === 1) pressedOn = where();
+    if (event.detail < 2 || pressedOn === where()) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  for (const type of ["mousedown", "click", "dblclick"]) addEventListener(type, ignore, { capture: true });
 }
 
 function styled(element, name) {
@@ -22,9 +48,12 @@ function pathName(name) {
   return [parts.map((part) => [h("span.folder", part), h("wbr")]), last];
 }
 
-const viewOf = (view, change) => ({ view, project: "", sweep: "", ...change });
+const viewOf = (view, change) => ({ view, ...NEW_VIEW, ...change });
 const runLink = (run, prefix = "") =>
   styled(link({ run: run.run_id }, pathName(run.run_name.slice(prefix.length))), "name");
 const projectLink = (project) => link(viewOf("projects", { project }), project);
 const sweepLink = (sweep) => link(viewOf("sweeps", { sweep }), sweep);
-const compareLink = (runs, text) => link(viewOf("compare", { select: selectionOf(runs) }), text);
+
+/** A page that ranks its runs by a metric gives it, so that their comparison opens on the same one. */
+const compareLink = (runs, text, metric) =>
+  link(viewOf("compare", { compare: idList(runs), metric: metric ?? "" }), text);

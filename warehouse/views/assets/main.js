@@ -17,11 +17,11 @@ const VIEWS = {
   sweeps: { title: "Sweeps", rows: archive.sweeps, make: () => sweepOrAll(findSweep(place.sweep)) },
   compare: { title: "Compare", make: compareView },
 };
+const currentTab = () => byId("tabs").querySelector("[aria-current]");
 const chosenView = () => (Object.hasOwn(VIEWS, place.view) ? place.view : "runs");
 
 function showView() {
   const view = chosenView();
-  comparedCharts = null;
   byId("front").hidden = view !== "runs";
   byId("view").hidden = view === "runs";
   fill(byId("view"), VIEWS[view].make());
@@ -32,16 +32,18 @@ function showView() {
 
 /** Says what the address names that the page does not hold. */
 function showMissing() {
-  const unlisted = selectedIds().length - runsOf(selectedIds()).length;
+  const unlisted = (list) => idsIn(list).length - runsOf(idsIn(list)).length;
   const missing = [
     place.run && !findRun(place.run) && `the run “${place.run}”`,
     place.project && !findProject(place.project) && `the project “${place.project}”`,
     place.sweep && !findSweep(place.sweep) && `the sweep “${place.sweep}”`,
-    unlisted > 0 && `${whole(unlisted)} of the selected runs`,
+    unlisted(place.select) > 0 && `${whole(unlisted(place.select))} of the selected runs`,
+    unlisted(place.compare) > 0 && `${whole(unlisted(place.compare))} of the runs to compare`,
   ].filter(Boolean);
   const forget = () => {
     const [project, sweep] = [findProject(place.project)?.project ?? "", findSweep(place.sweep)?.name ?? ""];
-    adjust({ run: "", project, sweep, select: selectionOf(runsOf(selectedIds())) });
+    const [select, compare] = [place.select, place.compare].map((list) => idList(runsOf(idsIn(list))));
+    adjust({ run: "", project, sweep, select, compare });
   };
   const text = `This report does not hold ${missing.join(" or ")}. The link may be for another one.`;
   fill(
@@ -55,18 +57,18 @@ function showMissing() {
 
 let shownPlace = {};
 
-/** Only what changed is made anew, so that the rest keeps its zoom, its rows and the focus. */
+/** Only what changed is made anew, so that the rest keeps its rows and the focus. */
 function showPlace() {
   const changed = (...names) => names.some((name) => place[name] !== shownPlace[name]);
-  const hasNewRows = changed("filter", "verdict", "band", "sort");
-  const hasNewMembers = place.view === "compare" && (hasNewRows || changed("select"));
-  const hasNewView = changed("view", "project", "sweep") || hasNewMembers;
+  const hasNewRows = changed(...Object.keys(NO_FILTER), "sort");
+  const hasNewComparison = place.view === "compare" && (hasNewRows || changed("compare", "select", "metric"));
   if (hasNewRows) showRunTable();
-  if (hasNewView) showView();
-  if (hasNewView || changed("smooth", "log")) comparedCharts?.change({ isLog: Boolean(place.log) });
+  if (changed("view", "project", "sweep") || hasNewComparison) showView();
   if (changed("run")) showRun();
-  if (changed("run", "project", "sweep", "select")) showMissing();
-  showSelection();
+  if (changed("run", "project", "sweep", "select", "compare")) showMissing();
+  if (changed("select", "view")) showSelection();
+  for (const element of document.querySelectorAll(".follower")) element.dispatchEvent(new Event("place"));
+  refreshLinks();
   document.title = dotted(findRun(place.run)?.run_name, "Training runs").join("");
   shownPlace = place;
 }
@@ -76,8 +78,13 @@ function startAtTop() {
   byId(chosenView() === "runs" ? "front" : "view").focus({ preventScroll: true });
 }
 
+function changeOfTab(view) {
+  if (view !== "compare") return viewOf(view);
+  return place.view === "compare" ? {} : comparisonOfSelection();
+}
+
 const tabs = Object.entries(VIEWS).map(([name, { title, rows }]) =>
-  link(viewOf(name), title, rows && muted(` ${whole(rows.length)}`)),
+  link(() => changeOfTab(name), title, rows && muted(` ${whole(rows.length)}`)),
 );
 fill(byId("tabs"), tabs);
 showHeader();
@@ -87,7 +94,9 @@ showBands();
 startRunTable();
 startSelection();
 startDialog();
+ignoreSecondClicksOnNewPlaces();
 showPlace();
+history.replaceState(history.state ?? {}, "");
 // A link with a filter or a sort is about the table, which is far down the page.
 if (chosenView() === "runs" && (isFiltered() || place.sort !== START.sort)) byId("runs").scrollIntoView();
 

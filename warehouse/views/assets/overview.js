@@ -14,7 +14,11 @@ function showHeader() {
       : `${whole(headline.runs)} of ${counted(headline.stored_runs, "run")} match ${archive.pattern}`;
   const leftOut = uncounted.length > 0 && `the figures leave out ${uncounted.join(" and ")}`;
   fill(byId("about"), dotted(chosen, leftOut, h("time", archive.made)));
-  fill(byId("footer"), `Made with trainer-warehouse ${archive.version}.`);
+  fill(
+    byId("footer"),
+    archive.smoothed_keys.length > 0 && `${SMOOTHED_NOTE} `,
+    `Made with trainer-warehouse ${archive.version}.`,
+  );
   byId("left-out").hidden = archive.detailed_runs === headline.runs;
   byId("left-out").append(
     `To stay small, this page lists ${whole(archive.runs.length)} of ${whole(headline.runs)} runs, ` +
@@ -42,19 +46,23 @@ function showHeadline() {
 }
 
 // The curve in which a finding shows, where that is not the primary metric.
-const SHOWN_BY = { loss_spike: ["loss"], diverged: ["loss"], overfit: ["eval_loss"] };
+const SHOWN_BY = { loss_spike: "loss", diverged: "loss", overfit: "eval_loss" };
+
+/** The small curve that shows why a run needs attention, with its name. */
+function tellingCurve(run) {
+  const key = [SHOWN_BY[run.main_finding], run.primary_metric].find((key) => curveOf(run, key));
+  const spark = sparkline(run, key);
+  return spark && h("div.telling", spark, h("small.muted", key));
+}
 
 function attentionItem(run) {
-  const regression =
-    `${run.primary_metric} ended at ${brief(run.final_value)}; ` +
-    `its best was ${brief(run.best_value)} at step ${whole(run.best_step)}.`;
   const tone = run.main_finding ? run.verdict : "unknown";
   const when = run.main_finding ? run.when : `after step ${whole(run.best_step)}`;
   return h(
     "li",
     h("div.what", h(`span.badge.${tone}`, words(run.main_finding ?? "regressed")), h("small.muted", when)),
-    h("div", runLink(run), h("p.muted", run.evidence ?? regression)),
-    sparkline(run, SHOWN_BY[run.main_finding]),
+    h("div", runLink(run), h("p.muted", run.evidence ?? shortfall(run))),
+    tellingCurve(run),
   );
 }
 

@@ -1,33 +1,29 @@
 // Handing a chart's lines to uPlot.
 
-/** `lines` are as `makeChart` takes them, each with its `strokes`. */
-function drawPlot(frame, lines, findings, { shown, isLog, singledOut }) {
+// A line of up to this many points shows each as a dot, on a chart of up to this many lines.
+const MAX_DOTS = 40;
+const MAX_DOTTED_LINES = 6;
+
+/** `lines` are as `makeChart` takes them, each with its `strokes`. `fit` is as `fitAxis` gives it. */
+function drawPlot(frame, lines, findings, fit, { shown, isLog, singledOut }) {
   const isInFront = (line) => !singledOut || line.number === singledOut;
+  const range = valueRange(fit.values, isLog);
   const strokes = lines.flatMap((line) =>
     line.strokes.map((stroke) => ({
       ...stroke,
-      y: stroke.y.map((value) => (fitsScale(value, isLog) ? value : null)),
-      isFaint: stroke.isFaint || !isInFront(line),
+      y: stroke.y.map((value) => (fitsScale(value, isLog) ? withinReach(value, range, isLog) : null)),
+      isFaded: !isInFront(line),
       line,
     })),
   );
-  const bests = lines
-    .map((line) => line.curve.best)
-    .filter((best) => best?.[0] >= shown[0] && best[0] <= shown[1]);
-  const values = [
-    ...strokes.flatMap((stroke) => valuesInView(stroke, shown)),
-    ...bests.map(([, value]) => value),
-  ];
-  const scaled = values.filter((value) => fitsScale(value, isLog));
-  const range = valueRange(scaled, isLog);
-  const ticks = scaled.length ? valueTicks(range, isLog, 7) : [];
+  const ticks = fit.values.length ? valueTicks(range, isLog, 7) : [];
   const labels = tickLabels(ticks);
 
   const axis = { stroke: colour("muted"), font: font(11), ticks: { show: false } };
   const options = {
     width: frame.clientWidth,
     height: frame.clientHeight,
-    padding: [12, 24, 0, 0],
+    padding: [12, lines.length > HUES ? 46 : lines[0].number ? 32 : 24, 0, 0],
     pxAlign: false,
     legend: { show: false },
     cursor: { show: false },
@@ -59,21 +55,22 @@ function drawPlot(frame, lines, findings, { shown, isLog, singledOut }) {
   return new uPlot(options, uPlot.join(strokes.map(({ x, y }) => [x, y])), frame);
 }
 
-/** Those in view, and the nearest on each side, to which the line runs on. */
-function valuesInView({ x, y }, [first, last]) {
-  return y.filter((_, index) => (x[index + 1] ?? x[index]) >= first && (x[index - 1] ?? x[index]) <= last);
+/** A canvas drops a line that ends very far outside it, so such an end is brought nearer. */
+function withinReach(value, [low, high], isLog) {
+  const reach = 50 * (high - low);
+  return isLog ? value : Math.min(Math.max(value, low - reach), high + reach);
 }
 
-function seriesOf({ x, y, isFaint, line }, lineCount) {
-  const shade = colour(line.hue) + (isFaint ? "44" : "");
-  const hasDots = x.length <= MAX_DOTS && line.strokes.length === 1 && lineCount <= MAX_NAMED_LINES;
+function seriesOf({ x, y, isRaw, isFaded, line }, lineCount) {
+  const shade = isRaw ? colour("raw") : colour(line.hue) + (isFaded ? colour("faded-alpha") : "");
+  const hasDots = x.length <= MAX_DOTS && line.strokes.length === 1 && lineCount <= MAX_DOTTED_LINES;
   // A line does not show a point that has no neighbour.
   const dots = new Set(
     x.filter((_, at) => y[at] != null && (hasDots || (y[at - 1] == null && y[at + 1] == null))),
   );
   return {
     stroke: shade,
-    width: isFaint ? 1 : 1.75,
+    width: isRaw || isFaded ? 1 : 1.75,
     dash: line.isDashed ? [5 * uPlot.pxRatio, 3 * uPlot.pxRatio] : [],
     points: {
       show: false,

@@ -1,6 +1,9 @@
 // The tables and lists below a run's curves.
 
-const valueAt = (value, step) => [brief(value), step != null && muted(` at\u00a0${whole(step)}`)];
+const valueAt = (row, value, step) => [
+  scoreWriter([row.best_value, row.final_value], row.log_key)(value),
+  step != null && muted(` at\u00a0${whole(step)}`),
+];
 
 const metricName = (row) => [
   h(row.is_primary ? "b" : "span", directed(row.log_key, row.higher_is_better)),
@@ -10,8 +13,8 @@ const metricName = (row) => [
 
 const METRIC_COLUMNS = [
   { title: "Metric", style: ".text", cell: metricName },
-  { title: "Best", style: ".number", cell: (row) => valueAt(row.best_value, row.best_step) },
-  { title: "Final", style: ".number", cell: (row) => valueAt(row.final_value, row.final_step) },
+  { title: "Best", style: ".number", cell: (row) => valueAt(row, row.best_value, row.best_step) },
+  { title: "Final", style: ".number", cell: (row) => valueAt(row, row.final_value, row.final_step) },
   { title: "Gap", style: ".number", cell: (row) => percent(row.gap_pct) },
   { title: "Converged at", style: ".number", cell: (row) => whole(row.converged_step) },
   { title: "State", cell: (row) => words(row.state) },

@@ -19,7 +19,7 @@ function aboutRun(run, summary = {}) {
     summary.objective !== "supervised" && summary.objective,
     run.base_model,
     summary.parent_name && parentLine(summary),
-    summary.duplicate_name && `a copy of ${summary.duplicate_name}`,
+    run.original_name && copyLine(run),
     run.is_excluded && "excluded from rankings and totals",
   );
 }
@@ -30,13 +30,35 @@ function parentLine({ parent_run_id: id, parent_name: name, parent_step: step })
   return ["began from ", parent ? runLink(parent) : name, step != null && ` at step ${whole(step)}`];
 }
 
+/** The original has no link if the report leaves it out. */
+function copyLine({ duplicate_of: id, original_name: name }) {
+  return ["a copy of ", runsById.has(id) ? link({ run: id }, pathName(name)) : name];
+}
+
+const hasWideGap = (run) => TONES[run.gap_band] != null;
+
+/** How a run fell from its best, in a sentence. */
+function shortfall(run) {
+  const write = scoreWriter([run.best_value, run.final_value], run.primary_metric);
+  const gap = run.gap_pct > 0 ? `${percent(run.gap_pct)} worse than` : "against";
+  return (
+    `${run.primary_metric} ${run.is_censored ? "is" : "ended"} at ${write(run.final_value)}, ` +
+    `${gap} its best of ${write(run.best_value)} at step ${whole(run.best_step)}.`
+  );
+}
+
 function verdictSection(run, findings) {
   const line = (tone, title, text) => h(`p.finding.${tone}`, h("b", title), " ", h("span", text));
   const ending =
     run.convergence_state && `Convergence of ${run.primary_metric}: ${words(run.convergence_state)}.`;
+  const hasRegressed = run.convergence_state === "regressed";
+  const fellShort = hasRegressed || hasWideGap(run);
   return h(
     "section.verdict",
-    run.verdict === "ok" && line("ok", "no fault found", ending),
+    run.verdict === "ok" && !fellShort && line("ok", "no fault found", ending),
+    !run.main_finding &&
+      fellShort &&
+      line("warning", hasRegressed ? "regressed" : "short of its best", shortfall(run)),
     run.verdict === "unknown" && line("unknown", "no verdict", "Too little was logged to judge."),
     findings.map((row) => line(row.severity, `${words(row.finding)} ${row.when ?? ""}`.trim(), row.evidence)),
     (run.note || run.labels) && h("p.remark", labelChips(run), run.note && h("span.note", run.note)),
@@ -49,27 +71,38 @@ function checkpointFact(run, { checkpoint_to_use: checkpoint, totals }) {
   const label = "Checkpoint to use";
   if (!totals.checkpoints) return fact(label, "None", "No checkpoint folder was found.");
   if (!checkpoint)
-    return fact(label, "None", `${counted(totals.checkpoints, "checkpoint")} on disk, but none is sound and whole.`);
+    return fact(
+      label,
+      "None",
+      `${counted(totals.checkpoints, "checkpoint")} on disk, but none is sound and whole.`,
+    );
   if (!checkpoint.is_best) return fact(label, checkpoint.name, "The latest; there is no metric to judge by.");
-  const value = `${run.primary_metric} ${checkpoint.is_measured ? "" : "about "}${brief(checkpoint.value)}`;
+  const value = `${run.primary_metric} ${checkpoint.is_measured ? "" : "about "}${score(checkpoint.value, run.primary_metric)}`;
   const missesBest = checkpoint.is_measured && checkpoint.value !== run.best_value;
   return fact(label, checkpoint.name, dotted(value, missesBest && "the best step has no checkpoint"));
 }
 
 function outcomeFacts(run, { summary }) {
+  const write = scoreWriter([run.best_value, run.final_value], run.primary_metric);
+  const smoothed = isSmoothedKey(run.primary_metric) && "smoothed";
   const judged = run.primary_metric && [
     fact(
       [h("span.ok", "◆"), ` Best ${metricOf(run)}`],
-      brief(run.best_value),
+      write(run.best_value),
       dotted(
+        smoothed,
         run.best_step == null ? "no sound value" : `at step ${whole(run.best_step)}`,
         summary.primary_is_guess && "the choice of metric is a guess",
       ),
     ),
     fact(
       [h("span.ring"), run.is_censored ? " Latest" : " Final"],
-      brief(run.final_value),
-      dotted(`at step ${whole(run.final_step)}`, run.gap_pct > 0 && `${percent(run.gap_pct)} worse`),
+      write(run.final_value),
+      dotted(
+        smoothed,
+        `at step ${whole(run.final_step)}`,
+        run.gap_pct > 0 && `${percent(run.gap_pct)} worse`,
+      ),
     ),
   ];
   const measured = summary.after_training_metric;
@@ -81,23 +114,26 @@ function curveSections(run, detail) {
   const facts = h("div.facts", outcomeFacts(run, detail), checkpointFact(run, detail));
   if (!curves.length) return [facts, h("p.muted", "This run logged no numbers during training.")];
   const findings = detail.findings.filter((row) => row.severity !== "info" && row.first_step > 0);
-  const group = chartGroup(curves, judgedStrokes);
+  const group = chartGroup(curves, judgedStrokes, "run_");
   const [lead, ...others] = curves.map((curve) => {
     const row = detail.metrics.find((row) => row.log_key === curve.key);
     const final = row && [row.final_step, row.final_value];
-    return { key: curve.key, findings, lines: [{ curve, final, hue: "accent" }] };
+    return {
+      key: curve.key,
+      findings,
+      lines: [{ curve, final, failedStep: run.failed_step, hue: "accent" }],
+    };
   });
   const key = h(
     "span.key.muted",
     curves.some((curve) => curve.non_finite) && h("span", h("span.failed", "✕"), " not finite"),
     findings.map((row) => h("span", h(`i.dashes.${row.severity}`), ` ${words(row.finding)} ${row.when}`)),
   );
-  const controls = [logSwitch(false, (isLog) => group.change({ isLog })), group.zoomControls];
   const leftOut = detail.logged_curves - curves.length;
   return [
     h(
       "section.lead",
-      h("div", group.add({ ...lead, style: ".tall" }), h("div.toolbar", key, controls), zoomHint()),
+      h("div", group.controls, group.add({ ...lead, style: ".tall" }), key, zoomHint()),
       facts,
     ),
     (others.length > 0 || leftOut > 0) &&

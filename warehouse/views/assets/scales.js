@@ -11,6 +11,7 @@ const fitsScale = (value, isLog) =>
 
 const lowest = (values) => values.reduce((low, value) => Math.min(low, value), Infinity);
 const highest = (values) => values.reduce((high, value) => Math.max(high, value), -Infinity);
+const median = (values) => [...values].sort((a, b) => a - b)[Math.floor(values.length / 2)];
 
 /** The ends of an axis, apart even where every value is the same. */
 function valueRange(values, isLog) {
@@ -44,10 +45,7 @@ function logTicks(low, high, most) {
 
 const valueTicks = ([low, high], isLog, most) => (isLog ? logTicks : linearTicks)(low, high, most);
 
-/** With as many digits as it takes to tell the ticks apart. */
 function tickLabels(ticks) {
-  for (let digits = 4; ; digits++) {
-    const labels = ticks.map((tick) => brief(tick, digits));
-    if (new Set(labels).size === labels.length || digits > 8) return labels;
-  }
+  const digits = digitsToTell(ticks);
+  return ticks.map((tick) => brief(tick, digits));
 }

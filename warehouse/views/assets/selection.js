@@ -1,7 +1,11 @@
 // The runs that the reader has ticked, to compare them.
 
-const selectedIds = () => [...new Set(place.select.split(","))].filter(Boolean);
-const selectionOf = (runs) => runs.map((run) => run.run_id).join(",");
+const idsIn = (list) => [...new Set(list.split(","))].filter(Boolean);
+const idList = (runs) => runs.map((run) => run.run_id).join(",");
+const selectedIds = () => idsIn(place.select);
+
+/** The comparison takes the ticks with it, so that none is left over for the next one. */
+const comparisonOfSelection = () => viewOf("compare", { compare: place.select, select: "" });
 
 const SELECT_COLUMN = {
   title: "",
@@ -17,21 +21,39 @@ const SELECT_COLUMN = {
   },
 };
 
+function selectedChip(run, runs, prefix) {
+  const onclick = () => {
+    adjust({ select: idList(runs.filter((other) => other !== run)) });
+    (byId("selected-runs").firstChild ?? currentTab()).focus({ preventScroll: true });
+  };
+  const ariaLabel = `Unselect ${run.run_name}`;
+  return h(
+    "button.chip",
+    { ariaLabel, title: ariaLabel, onclick },
+    `${run.run_name.slice(prefix.length)}\u00a0✕`,
+  );
+}
+
 function showSelection() {
   const ids = selectedIds();
-  const count = runsOf(ids).length;
+  const runs = runsOf(ids);
+  const prefix = sharedPrefix(runs.map((run) => run.run_name));
   for (const box of document.querySelectorAll(".select input")) box.checked = ids.includes(box.value);
-  byId("selection").hidden = count === 0 || place.view === "compare";
-  byId("selected").textContent = `${counted(count, "run")} selected`;
+  byId("selection").hidden = runs.length === 0 || place.view === "compare";
+  byId("selected").textContent = `${counted(runs.length, "run")} selected`;
+  fill(
+    byId("selected-runs"),
+    runs.map((run) => selectedChip(run, runs, prefix)),
+  );
 }
 
 function startSelection() {
   const clear = () => {
     adjust({ select: "" });
-    byId("tabs").querySelector("[aria-current]").focus({ preventScroll: true });
+    currentTab().focus({ preventScroll: true });
   };
   byId("selection").append(
     h("button.quiet", { onclick: clear }, "Clear"),
-    styled(link(viewOf("compare"), "Compare"), "button"),
+    styled(link(comparisonOfSelection, "Compare"), "button"),
   );
 }

@@ -1,11 +1,8 @@
 // The small curve in a row.
 
-/** The first of `keys` that the run logged, or else its primary metric. */
-function sparkline(run, keys = []) {
-  const curves = detailOf(run)?.curves ?? [];
-  const curve = [...keys, run.primary_metric]
-    .map((key) => curves.find((curve) => curve.key === key))
-    .find(Boolean);
+/** Nothing where the run did not log `key`: the curve of another metric would pass for this one. */
+function sparkline(run, key) {
+  const curve = curveOf(run, key);
   if (!curve) return null;
   const all = curve.trend.length > 3 ? curve.trend : curve.x.map((x, index) => [x, curve.y[index]]);
   const points = all.filter(([, y]) => y != null);
@@ -20,6 +17,7 @@ function sparkline(run, keys = []) {
   return svg(
     "svg",
     { class: "spark", viewBox: "-2 -2 84 24", "aria-hidden": true },
+    svg("title", {}, key),
     svg("polyline", { points: points.map(([x, y]) => [80 * across(x), 20 - 20 * up(y)]).join(" ") }),
     endsNotFinite && svg("path", { d: "M74 0l6 6m0 -6l-6 6" }),
   );

@@ -12,11 +12,17 @@ const effectOf = ({ effect }) => (effect == null ? UNKNOWN : `${Math.round(100 *
 const SWEEP_COLUMNS = [
   {
     title: "Sweep",
+    sort: "name",
     style: ".text",
     cell: ({ name }) => [sweepLink(name), name === "*" && muted(" the top folder")],
   },
-  { title: "Runs", style: ".number", cell: (sweep) => whole(sweep.outcomes.length) },
-  { title: "Outcome", style: ".metric", cell: (sweep) => directed(sweep.log_key, sweep.higher_is_better) },
+  { title: "Runs", sort: "runs", style: ".number", cell: (sweep) => whole(sweep.outcomes.length) },
+  {
+    title: "Outcome",
+    sort: "metric",
+    style: ".metric",
+    cell: (sweep) => directed(sweep.log_key, sweep.higher_is_better),
+  },
   {
     title: "Mattered most",
     style: ".prose",
@@ -25,23 +31,44 @@ const SWEEP_COLUMNS = [
       h("small.muted", lead.cautions.join("; ")),
     ],
   },
-  { title: "Variance explained", style: ".number", cell: (sweep) => effectOf(sweep.settings[0]) },
+  {
+    title: "Variance explained",
+    sort: "effect",
+    style: ".number",
+    cell: (sweep) => effectOf(sweep.settings[0]),
+  },
 ];
+const SWEEP_SORTS = {
+  name: { key: (sweep) => sweep.name },
+  runs: largestFirst((sweep) => sweep.outcomes.length),
+  metric: { key: (sweep) => sweep.log_key },
+  effect: largestFirst((sweep) => sweep.settings[0].effect),
+};
 
-function sweepsCard(sweeps, total) {
-  return h(
+const sweepsCard = (sweeps) =>
+  h(
     "section.card",
-    countHeading("Sweeps", sweeps.length, total),
+    countHeading("Sweeps", sweeps.length),
     table(SWEEP_COLUMNS, sweeps, { style: ".stacked" }),
   );
-}
 
 function sweepsView() {
-  if (archive.total_sweeps) return sweepsCard(archive.sweeps, archive.total_sweeps);
-  return h(
-    "section.card.empty",
-    "There is no sweep here: no runs side by side in a folder differ in a setting.",
-  );
+  if (!archive.total_sweeps) {
+    return h(
+      "section.card.empty",
+      "There is no sweep here: no runs side by side in a folder differ in a setting.",
+    );
+  }
+  return listCard({
+    noun: "sweep",
+    title: "Sweeps",
+    rows: archive.sweeps,
+    total: archive.total_sweeps,
+    columns: SWEEP_COLUMNS,
+    sorts: SWEEP_SORTS,
+    textsOf: (sweep) => [sweep.name, sweep.log_key, ...sweep.settings.map((setting) => setting.parameter)],
+    style: ".stacked",
+  });
 }
 
 /** Places elements by their outcome, on the one axis that all of a sweep's plots share. */
@@ -62,30 +89,44 @@ function outcomeAxis(outcomes) {
   return { isLog, put, ticks, labels: tickLabels(ticks) };
 }
 
+const hasOutcome = ([, outcome]) => outcome != null;
+
 function settingPlot(sweep, { levels }, axis) {
-  const height = Math.min(ROW_HEIGHT, MAX_PLOT_HEIGHT / levels.length);
+  // A reader can guess the numbers between two labels, but not the names.
+  const isNumeric = levels.every(({ value }) => Number.isFinite(Number(value)));
+  const height = Math.max(
+    Math.min(ROW_HEIGHT, MAX_PLOT_HEIGHT / levels.length),
+    isNumeric ? 0 : LABEL_HEIGHT,
+  );
   const labelEvery = Math.ceil(LABEL_HEIGHT / height);
-  const dot = ([id, outcome]) => {
+  const texts = settingValues(levels.map(({ value }) => value));
+  const writeMean = scoreWriter(
+    levels.map(({ mean }) => mean),
+    sweep.log_key,
+  );
+  const dot = ([id, outcome], text) => {
     const run = runsById.get(id);
-    const title = dotted(run.run_name, brief(outcome), mainFinding(run)).join("");
+    const title = dotted(run.run_name, text, score(outcome, sweep.log_key), mainFinding(run)).join("");
     // The table below has the same links for the keyboard.
     const mark = Object.assign(link({ run: id }), { title, tabIndex: -1, className: `dot ${run.verdict}` });
     return axis.put(mark, outcome);
   };
   const rows = levels.map(({ value, mean, trials }, index) => {
-    const isLabelled = index % labelEvery === 0;
+    const scored = trials.map((trial) => sweep.outcomes[trial]).filter(hasOutcome);
+    const lacking = trials.length - scored.length;
+    const label = [texts[index], lacking > 0 && h("small.warning", `${whole(lacking)} with no outcome`)];
     const row = h(
       "div.outcomes",
-      h("span.label", { title: value }, isLabelled && settingValue(value, 4)),
+      h("span.label", { title: value }, (index % labelEvery === 0 || lacking > 0) && label),
       h(
         "span.track",
         axis.ticks.map((tick) => axis.put(h("i.grid"), tick)),
-        trials.length > 1 && axis.put(h("i.mean"), mean),
-        trials.map((trial) => dot(sweep.outcomes[trial])),
+        scored.length > 1 && axis.put(h("i.mean"), mean),
+        scored.map((outcome) => dot(outcome, texts[index])),
       ),
-      h("span.number", labelEvery === 1 && brief(mean)),
+      h("span.number", labelEvery === 1 && writeMean(mean)),
     );
-    row.style.height = `${height}px`;
+    row.style[labelEvery === 1 || lacking > 0 ? "minHeight" : "height"] = `${height}px`;
     return row;
   });
   const labels = axis.ticks.map((tick, index) => axis.put(h("span.tick", axis.labels[index]), tick));
@@ -103,11 +144,13 @@ function settingPlot(sweep, { levels }, axis) {
 function settingCard(sweep, setting, axis) {
   const { companions, total_companions: total, cautions } = setting;
   const others = total > companions.length ? ` and ${whole(total - companions.length)} more` : "";
+  const unrecorded = sweep.outcomes.length - setting.levels.flatMap((level) => level.trials).length;
   const explains = setting.effect != null && `explains ${effectOf(setting)} of the variance`;
   return h(
     "section.card",
     h("div.toolbar", h("h3.name", setting.parameter), muted(explains)),
     settingPlot(sweep, setting, axis),
+    unrecorded > 0 && h("small.muted", `Not recorded by ${counted(unrecorded, "run")}.`),
     total > 0 && h("small.muted", `Varies as one with ${companions.join(", ")}${others}.`),
     cautions.length > 0 && h("small.warning", cautions.join("; ")),
   );
@@ -115,11 +158,13 @@ function settingCard(sweep, setting, axis) {
 
 function sweepView(sweep) {
   const { outcomes, settings, total_settings: total, higher_is_better: isHigherBetter } = sweep;
+  const metric = sweep.log_key ?? "metric";
   const axis = outcomeAxis(outcomes);
   const entries = outcomes.map(([id, value]) => ({ run: runsById.get(id), value }));
-  entries.sort((a, b) => ascending(a.value, b.value) * (isHigherBetter ? -1 : 1));
+  const byOutcome = { key: ({ value }) => value, isReversed: isHigherBetter };
+  const lacking = outcomes.filter((outcome) => !hasOutcome(outcome)).length;
   const about = dotted(
-    `Each dot is a run's best ${sweep.log_key}; ${isHigherBetter ? "right" : "left"} is better`,
+    `Each dot is a run's best ${isSmoothedKey(sweep.log_key) ? "smoothed " : ""}${metric}; ${isHigherBetter ? "right" : "left"} is better`,
     entries.some(({ run }) => run.verdict === "failed") &&
       "red runs failed, and show their final value if they have no best",
     axis.isLog && "log scale",
@@ -127,10 +172,19 @@ function sweepView(sweep) {
   );
   return [
     h("header", h("h2.title.name", sweep.name), h("p.muted", about)),
+    lacking > 0 &&
+      h(
+        "p.notice",
+        `${whole(lacking)} of ${counted(outcomes.length, "run")} gave no finite ${metric}. ` +
+          "The dots, the means and the shares of variance leave out such runs; the table lists them last.",
+      ),
     h(
       "div.effects",
       settings.map((setting) => settingCard(sweep, setting, axis)),
     ),
-    rankingTable(entries, sweep.log_key),
+    rankingTable(
+      sorted(entries, byOutcome, ({ run }) => run.run_name),
+      sweep.log_key,
+    ),
   ];
 }

@@ -1,12 +1,19 @@
 // Wording numbers and names.
 
 const UNKNOWN = "–";
+const DIGITS_OF_A_DOUBLE = 17;
 const whole = (value) => (value == null ? UNKNOWN : value.toLocaleString("en-US"));
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const words = (name) => name?.replaceAll("_", " ") ?? UNKNOWN;
 const percent = (value) => (value == null ? UNKNOWN : `${brief(value, 2)}%`);
 const directed = (key, higherIsBetter) =>
   higherIsBetter == null ? (key ?? UNKNOWN) : `${key}\u00a0${higherIsBetter ? "↑" : "↓"}`;
+
+// It follows its figure, since in front it would pass for a minus.
+const SMOOTHED = "~";
+const SMOOTHED_NOTE = `${SMOOTHED} marks a smoothed figure: a mean of logged values.`;
+const isSmoothedKey = (key) => archive.smoothed_keys.includes(key);
+const smoothedTag = (key) => isSmoothedKey(key) && h("small.muted", `${SMOOTHED}\u00a0smoothed`);
 
 /** NaN and Infinity arrive as text, since JSON cannot hold them. */
 const isNotFinite = (value) => typeof value === "string";
@@ -23,10 +30,48 @@ function brief(value, digits = 4) {
   return size >= 10 ** (digits - 1) ? whole(Math.round(value)) : String(+value.toPrecision(digits));
 }
 
-/** A setting's value. A long or tiny fraction is written as the page writes other numbers. */
-function settingValue(text, digits) {
-  const isAwkwardFraction = /^-?\d+(\.\d{4,}|(\.\d+)?e-\d+)$/.test(text);
-  return isAwkwardFraction ? brief(Number(text), digits) : text;
+/** The fewest digits, from `least`, with which `brief` tells these numbers apart. */
+function digitsToTell(values, least = 4) {
+  const numbers = [...new Set(values)].filter((value) => typeof value === "number");
+  const tellsApart = (digits) =>
+    new Set(numbers.map((value) => brief(value, digits))).size === numbers.length;
+  let digits = least;
+  while (digits < DIGITS_OF_A_DOUBLE && !tellsApart(digits)) digits++;
+  return digits;
+}
+
+/** A best or a final of the metric `key`. That of a train series is smoothed, and says so. */
+function score(value, key, digits = 4) {
+  return brief(value, digits) + (typeof value === "number" && isSmoothedKey(key) ? SMOOTHED : "");
+}
+
+/** Writes scores that stand together. One gets more digits only where it would look like another. */
+function scoreWriter(values, key) {
+  // Scores that agree in this many digits differ only by the rounding of floats.
+  const mostDigits = 8;
+  const lookalikes = groupedBy(values, (value) => brief(value));
+  return (value) => score(value, key, Math.min(digitsToTell(lookalikes.get(brief(value)) ?? []), mostDigits));
+}
+
+/** Texts that stand for different things. Those that came out alike, as two cut paths may, get a number. */
+function numberedIfAlike(texts) {
+  const places = groupedBy([...texts.keys()], (index) => texts[index]);
+  return texts.map((text, index) =>
+    places.get(text).length > 1 ? `${text} (${places.get(text).indexOf(index) + 1})` : text,
+  );
+}
+
+/** The different values of one setting. Long or tiny fractions are rounded, but never to the same text. */
+function settingValues(texts) {
+  const isAwkwardFraction = (text) => /^-?\d+(\.\d{4,}|(\.\d+)?e-\d+)$/.test(text);
+  const digits = digitsToTell(texts.map(Number).filter(Number.isFinite));
+  return numberedIfAlike(texts.map((text) => (isAwkwardFraction(text) ? brief(Number(text), digits) : text)));
+}
+
+/** Such as "900 steps", or "900 to 1,000 steps". */
+function stepRange(counts) {
+  const [least, most] = [lowest(counts), highest(counts)];
+  return (least < most ? `${whole(least)} to ` : "") + counted(most, "step");
 }
 
 function bytes(count) {

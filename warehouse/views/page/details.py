@@ -68,10 +68,12 @@ def _story_batches(
         stories = load_stories(engine, first_keys, most_points=_MAX_POINTS)
         rows = rows_as_dicts(engine, statement("report/checkpoints_to_use"), run_ids=list(batch))
         to_use = {row["run_id"]: _checkpoint_to_use(row) for row in rows}
+        scores = _scores(engine, batch)
         elements = {}
         for run_id, story in zip(batch, stories, strict=True):
             told = _told(story) | {
                 "checkpoint_to_use": to_use.get(run_id),
+                "scores": scores[run_id],
                 "comparable": settings.get(run_id, []),
                 "logged_curves": len(logged[run_id]),
             }
@@ -91,6 +93,15 @@ def _curve_batches(
         yield {run_id: element(f"curves-{run_id}", own) for run_id, own in curves.items()}
 
 
+def _scores(engine: DuckDBPyConnection, run_ids: Sequence[str]) -> dict[str, list[Row]]:
+    scores: dict[str, list[Row]] = {run_id: [] for run_id in run_ids}
+    sql = statement("report/scores")
+    for row in rows_as_dicts(engine, sql, run_ids=list(run_ids), most=_MAX_ROWS):
+        told = only(row, "log_key source higher_is_better best_value final_value")
+        scores[row["run_id"]].append(told)
+    return scores
+
+
 def _batched(run_ids: Sequence[str]) -> Iterator[Sequence[str]]:
     return (run_ids[start : start + _BATCH] for start in range(0, len(run_ids), _BATCH))
 
@@ -103,7 +114,7 @@ def _told(story: Story) -> Row:
     return {
         "summary": only(
             story.summary,
-            "max_steps epoch est_hours hours_unknown_because duplicate_name objective "
+            "max_steps epoch est_hours hours_unknown_because objective "
             "primary_is_guess steps_after_final after_training_metric after_training_value "
             "wall_hours resumes log_is_cut_short parent_run_id parent_name parent_step",
         )

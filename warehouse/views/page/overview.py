@@ -3,7 +3,7 @@
 from duckdb import DuckDBPyConnection
 
 from warehouse.query.reader import rows_as_dicts
-from warehouse.statements import statement
+from warehouse.statements import rows_of, statement
 from warehouse.views.page.sanitize import mailable_evidence, without_folders
 from warehouse.views.story import Row
 from warehouse.views.text import when
@@ -23,6 +23,11 @@ def bands(engine: DuckDBPyConnection) -> dict[str, dict[str, int]]:
     """How many runs fall in each band of gap and of convergence."""
     (found,) = rows_as_dicts(engine, statement("report/bands"))
     return {name: dict.fromkeys(usual, 0) | (found[name] or {}) for name, usual in _BANDS.items()}
+
+
+def smoothed_keys(engine: DuckDBPyConnection) -> list[str]:
+    """The log keys whose best and final are means of logged values."""
+    return [key for (key,) in rows_of(engine, "report/smoothed_keys")]
 
 
 def listed_runs(engine: DuckDBPyConnection, most: int) -> list[Row]:

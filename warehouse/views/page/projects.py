@@ -34,7 +34,7 @@ def load_projects(engine: DuckDBPyConnection, to_ship: dict[str, Row]) -> list[R
     """Each project's totals and groups, the largest project first."""
     groups = _seed_groups(engine)
     owners = dict(engine.sql("select path, run_id from checkpoints").fetchall())
-    projects = rows_as_dicts(engine, "from project_summary order by runs desc, project")
+    projects = rows_as_dicts(engine, statement("report/listed_projects"))
     for project in projects:
         project["seed_groups"] = groups[project["project"]]
         row = to_ship.get(project["project"])
