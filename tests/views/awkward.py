@@ -35,6 +35,8 @@ RUNS = {
     "blow/calm": run(train(line(2, 1, 100))),
     "blow/spike": run(train([500 if n == 50 else v for n, v in enumerate(line(2, 1.1, 100))])),
     "blow/up": run(train([*line(2, 1.5, 39), *line(1e3, 1e6, 61)])),
+    "apart/low": run(evals(loss=[1.2, 1.1, 1])),
+    "apart/high": run(evals(loss=[4, 5, 6, 7, 8, 9])),
     # Every line ends on the same point.
     **{f"crowd/run-{n}": run(train(line(2 + n, 1, 20))) for n in range(20)},
     "sparse": run(train([4, 1] * 10, every=500)),

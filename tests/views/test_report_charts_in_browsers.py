@@ -63,6 +63,8 @@ def test_a_blow_up_does_not_flatten_the_other_lines(page, awkward_report, scale)
         # The spike is the first point to the right of these steps.
         ("run=blow/spike&run_zoom=400,505&run_outliers=1", 1.65),
         ("run=blow/up&run_zoom=500,1000", 1e6),
+        # Half of the lines are no outliers, unless they are vastly higher.
+        ("view=compare&filter=apart/*", 8),
     ],
 )
 def test_the_axis_fits_the_steps_in_view(page, awkward_report, place, tick):

@@ -100,7 +100,8 @@ function chartLegend(lines, values, group) {
     ),
   );
   const legend = h("ul.legend", entries);
-  legend.style.setProperty("--longest-name", `${0.9 * highest(lines.map((line) => line.name.length))}ch`);
+  const longest = highest(entries.map((entry) => entry.querySelector(".label").textContent.length));
+  legend.style.setProperty("--longest-name", `${0.85 * longest}ch`);
   return legend;
 }
 

@@ -4,14 +4,16 @@
 const EXTREME_SHARE = 0.05;
 // A line of fewer values than this has no extremes.
 const LEAST_VALUES = 5;
-// A value is a blow-up if it lies this many times the size of the usual values beyond them.
-const BLOW_UP = 2;
+// A value is a blow-up if it lies so many times the size of the usual values beyond them. It is left out
+// only if such a share of the lines stays in view, so a mild one never costs much of the picture.
+const BLOW_UPS = [
+  { leastSizes: 2, leastShareShown: 0.75 },
+  { leastSizes: 30, leastShareShown: 0.2 },
+];
 // Beside a blow-up, the axis keeps the values that lie within this share of that size.
 const NEAR_USUAL = 0.25;
 // On a log scale, the usual values count as spanning at least this many powers of ten.
 const LEAST_DECADES = 1.5;
-// An axis that would show less than this share of the lines shows all of them.
-const LEAST_SHARE_SHOWN = 0.2;
 
 /** A line's points in view. One with fewer than two adds where it crosses the chart's edges. */
 function pointsInView(line, { shown: [first, last], isLog }) {
@@ -51,10 +53,11 @@ function fitAxis(lines, group) {
   const sizesBeyond = (value) => Math.max(low - scaled(value), scaled(value) - high) / size;
   const isNear = (value) => sizesBeyond(value) <= NEAR_USUAL;
 
-  const hasBlowUp = usual.length > 0 && size > 0 && all.some((value) => sizesBeyond(value) > BLOW_UP);
   const shares = valuesOfLines.map((own) => own.filter(isNear).length / own.length);
-  const showsEnough = shares.reduce((sum, share) => sum + share, 0) >= LEAST_SHARE_SHOWN * shares.length;
-  if (group.fitsOutliers || !hasBlowUp || !showsEnough) return { values: all, outliers: [] };
+  const shareShown = shares.reduce((sum, share) => sum + share, 0) / shares.length;
+  const farthest = usual.length > 0 && size > 0 ? highest(all.map(sizesBeyond)) : 0;
+  const hasBlowUp = BLOW_UPS.some((kind) => farthest > kind.leastSizes && shareShown >= kind.leastShareShown);
+  if (group.fitsOutliers || !hasBlowUp) return { values: all, outliers: [] };
   const drawn = lines.flatMap((line) =>
     pointsInView({ curve: {}, strokes: line.strokes.slice(0, 1) }, group),
   );
