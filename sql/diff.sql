@@ -1,10 +1,18 @@
 /*
-description: Two runs side by side; the settings that differ, then the outcomes.
+description: Two runs side by side; the settings that differ, the outcomes, then any other difference.
 params:
   a: {type: run, help: The first run.}
   b: {type: run, help: The second run.}
 */
-with summary_lines as (
+set variable run_ids = [getvariable('a'), getvariable('b')];
+
+with differing as (
+    select name, if(matters, 'parameter', 'other') as section
+    from staging.differing_settings
+    where scope = 'listed'
+),
+
+summary_lines as (
     select
         run_id,
         unnest([
@@ -31,16 +39,10 @@ lines as (
 
     union all by name
 
-    select
-        run_id,
-        'parameter' as section,
-        name,
-        value_text as shown,
-        coalesce(value_number::varchar, value_text) as compared
+    select run_id, differing.section, name, value_text as shown
     from run_settings
+    inner join differing using (name)
     where run_id in ($a, $b)
-    -- The peak that was logged only stands in for a learning rate that no file gives.
-    qualify name != 'peak_learning_rate' or count(*) filter (name = 'learning_rate') over () < 2
 
     union all by name
 
@@ -63,7 +65,5 @@ select
 from lines
 where shown is not null
 group by section, name, position
-having
-    section != 'parameter'
-    or max(compared) filter (run_id = $a) is distinct from max(compared) filter (run_id = $b)
-order by list_position(['run', 'parameter', 'outcome'], section), position nulls last, name
+order by
+    list_position(['run', 'parameter', 'outcome', 'other'], section), position nulls last, name

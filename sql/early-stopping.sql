@@ -12,8 +12,11 @@ params:
 with replays as (
     select early_stopping.*, chosen.is_counted
     from early_stopping
-    inner join staging.chosen_runs as chosen using (run_id)
-    where run_id = coalesce($run, run_id) and patience = coalesce($patience, patience)
+    inner join staging.run_cohorts as chosen using (run_id)
+    where
+        chosen.scope = 'all'
+        and run_id = coalesce($run, run_id)
+        and patience = coalesce($patience, patience)
 ),
 
 -- Metrics differ between runs, so only their relative loss can be averaged.

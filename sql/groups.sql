@@ -4,6 +4,7 @@ params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
   metric:
     type: metric
+    many: true
     default: null
     help: The outcome, at its best. By default, the metric that most of a project is judged by.
     one_of: select unnest([log_key, regexp_replace(log_key, '^eval_', '')]) from leaderboard
@@ -12,7 +13,7 @@ params:
     many: true
     default: null
     help: Group the runs that share this label or setting instead.
-    one_of: select distinct name from run_settings union select unnest(['project', 'folder'])
+    one_of: select distinct name from staging.run_traits
 */
 select
     project,
@@ -26,4 +27,4 @@ select
     against_best,
     note
 from seed_groups
-order by project, place
+order by project, metric_place, place

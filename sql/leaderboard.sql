@@ -1,5 +1,5 @@
 /*
-description: Runs ranked by their best value of a metric, overall and within their project.
+description: Runs ranked by their best value of a metric, and within their project by its own.
 params:
   metric:
     type: metric
@@ -9,36 +9,33 @@ params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
   others: {type: integer, default: 6, help: The most other metrics to list for a run.}
 */
-with candidates as (
-    select
-        leaderboard.log_key,
-        leaderboard.source,
-        leaderboard.log_key = run_summary.deciding_metric as is_judged_by
-    from leaderboard
-    inner join run_summary using (run_id)
-    semi join staging.chosen_runs using (run_id)
-    where coalesce(leaderboard.log_key in ($metric, 'eval_' || $metric), true)
+with chosen as (
+    select log_key, mismatch from staging.cohort_metrics
+    where scope = 'all'
 ),
 
-chosen as (
-    select log_key
-    from candidates
-    group by log_key
-    -- A name as typed wins: loss is the train loss. Left to choose, evals go before train series.
-    order by
-        log_key = $metric desc,
-        bool_or(is_judged_by and source != 'train') desc,
-        count(*) filter (is_judged_by) desc,
-        count(*) desc,
-        log_key asc
-    limit 1
+cautions as (
+    select string_agg(caution, '; ' order by caution) as cautions
+    from staging.metric_cautions
+    semi join chosen using (log_key)
+    where scope = 'all' and role = 'scales_loss'
+),
+
+ranks as materialized (
+    select * from run_ranks
 ),
 
 entries as (
-    select leaderboard.*, run_ranks.rank, run_ranks.project_rank
+    select leaderboard.*, ranks.rank
     from leaderboard
     semi join chosen using (log_key)
-    inner join run_ranks using (run_id, log_key)
+    inner join ranks using (run_id, log_key)
+),
+
+-- Each project ranks its runs by its own metric, which they may have though they lack the other.
+in_project as (
+    select run_id, log_key, best_value, project_rank from ranks
+    where is_project_metric
 ),
 
 at_best as (
@@ -88,12 +85,12 @@ listed as (
 )
 
 select
-    entries.run_name,
+    run_summary.run_name,
     entries.rank,
-    entries.log_key,
+    chosen.log_key,
     entries.best_value,
     entries.best_step,
-    entries.verdict,
+    run_summary.verdict,
     nullif(concat_ws(
         ' ',
         nullif(array_to_string(listed.metrics[1:greatest($others, 0)], ' '), ''),
@@ -101,21 +98,29 @@ select
     ), '') as others_at_best,
     nullif(concat_ws(
         '; ',
-        if(count(distinct entries.scale) over () > 1, 'mixed scales: ' || entries.scale, null),
-        if(count(distinct entries.higher_is_better) over () > 1, 'mixed directions', null),
+        if(chosen.mismatch like '%scales%', 'mixed scales: ' || entries.scale, null),
+        if(chosen.mismatch like '%directions%', 'mixed directions', null),
         if(
-            count(distinct entries.loss_objective) over () > 1,
+            chosen.mismatch like '%objectives%',
             'mixed objectives: ' || entries.loss_objective,
             null
         ),
+        if(entries.log_key is null, 'lacks this metric', cautions.cautions),
         if(entries.source = 'after_training', 'measured after training', null),
         if(entries.source = 'train', 'smoothed', null),
-        if(run_summary.duplicate_of is not null, 'duplicate', null),
+        if(cohorts.counted_as != run_id, 'duplicate', null),
         if(run_summary.is_excluded, 'excluded', null)
     ), '') as note,
-    entries.project,
-    entries.project_rank
+    run_summary.project,
+    in_project.project_rank,
+    in_project.log_key as project_metric,
+    in_project.best_value as project_value
 from entries
+full join in_project using (run_id)
 inner join run_summary using (run_id)
+inner join staging.run_cohorts as cohorts using (run_id)
+cross join chosen
+cross join cautions
 left join listed using (run_id)
-order by entries.rank nulls last, entries.run_name
+where cohorts.scope = 'all' and (entries.log_key is not null or $metric is null)
+order by entries.rank nulls last, entries.log_key is null, run_summary.run_name

@@ -15,7 +15,7 @@ params:
     many: true
     default: null
     help: Compare only runs that share this setting or label, or their project or folder.
-    one_of: select distinct name from run_settings union select unnest(['project', 'folder'])
+    one_of: select distinct name from staging.run_traits
 */
 select
     sweep,

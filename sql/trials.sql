@@ -18,7 +18,7 @@ with settings as (
         -- A setting may have the name of one of the other columns.
         if(name in ('run_id', 'run_name', 'verdict', 'log_key', 'outcome'), name || '_', name)
             as name,
-        value_text
+        nullif(value_text, '(unset)') as value_text
     from sweep_trials
 ),
 

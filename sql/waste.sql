@@ -4,9 +4,11 @@ params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
 */
 with chosen as (
-    select waste.*, chosen_runs.is_counted, chosen_runs.is_excluded
+    select waste.*, cohorts.is_counted, run_labels.is_excluded
     from waste
-    inner join staging.chosen_runs using (run_id)
+    inner join staging.run_cohorts as cohorts using (run_id)
+    inner join staging.run_labels using (run_id)
+    where cohorts.scope = 'all'
 ),
 
 total as (

@@ -1,7 +1,7 @@
 /*
 description: >-
-  What each project holds. Duplicates and excluded runs count only towards the disk space. One row
-  per project.
+  What each project holds. Excluded runs, and copies of its own runs, count only towards the disk
+  space. One row per project.
 schema: main
 materialized: view
 unique_key: [project]
@@ -32,12 +32,19 @@ with disk as (
 outcomes as (
     select *
     from staging.cohort_outcomes
+    where scope = 'project' and metric_place = 1
+),
+
+cautions as (
+    select cohort_id as project, log_key, string_agg(caution, '; ' order by caution) as cautions
+    from staging.metric_cautions
     where scope = 'project'
+    group by cohort_id, log_key
 ),
 
 totals as (
     select
-        chosen.project,
+        run_summary.project,
         count(*) filter (is_counted) as runs,
         count(*) filter (is_counted and verdict = 'failed') as failed,
         count(*) filter (is_counted and verdict = 'warning') as warned,
@@ -49,13 +56,15 @@ totals as (
         count(outcome) as runs_with_metric,
         count(*) filter (not is_counted) as uncounted_runs,
         max(outcomes.mismatch) as mismatch
-    from staging.chosen_runs as chosen
+    from staging.run_cohorts as cohorts
+    inner join run_summary using (run_id)
     left join outcomes using (run_id)
-    group by chosen.project
+    where cohorts.scope = 'project'
+    group by run_summary.project
 )
 
 select
-    project,
+    totals.project,
     totals.runs,
     totals.failed,
     totals.warned,
@@ -67,6 +76,7 @@ select
     nullif(concat_ws(
         '; ',
         totals.mismatch,
+        cautions.cautions,
         case
             when runs_with_metric between 1 and runs - 1 then runs_with_metric || ' with the metric'
         end,
@@ -76,3 +86,4 @@ select
     disk.ended_optimizer_bytes
 from totals
 left join disk using (project)
+left join cautions on totals.project = cautions.project and totals.metric = cautions.log_key

@@ -17,4 +17,4 @@ select
     ) as evidence
 from staging.series_changes
 left join staging.declines using (run_id, log_key)
-where is_primary and stays_far_from_best
+where shows_progress and stays_far_from_best

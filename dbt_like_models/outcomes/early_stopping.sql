@@ -47,7 +47,7 @@ compared as (
         or (best_before is null and points.cost is not null) as is_gain
     from staging.scored_points as points
     inner join thresholds using (run_id)
-    where points.is_primary and points.source = 'eval' and points.step > 0
+    where points.shows_progress and points.source = 'eval' and points.step > 0
     window run as (partition by run_id order by points.log_index)
 ),
 

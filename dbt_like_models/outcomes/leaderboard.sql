@@ -22,6 +22,9 @@ columns:
       For rates such as accuracy and WER, a guess from the values: fraction (0 to 1) or percent.
     tests: [{accepted_values: [fraction, percent]}]
   loss_objective: For a loss, the run's objective. Losses of different objectives do not compare.
+  outcome: >-
+    What the run counts as in a mean: its best or, if it failed from its start, its final value
+    where that is finite.
 asserts: [isfinite(best_value)]
 */
 with during as (
@@ -85,7 +88,9 @@ select
         when entries.best_value != 0 then 'fraction'
     end as scale,
     if(metric_names.kind = 'loss', run_objectives.objective, null) as loss_objective,
-    run_health.project
+    run_health.project,
+    coalesce(entries.best_value, if(isfinite(entries.final_value), entries.final_value, null))
+        as outcome
 from entries
 inner join run_health using (run_id)
 inner join staging.run_objectives using (run_id)

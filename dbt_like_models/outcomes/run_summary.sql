@@ -14,7 +14,7 @@ columns:
     Wall time of all steps. It is wall_hours where those are known, and else an estimate at the pace
     of the summary; NULL without either.
   total_flos: The Trainer's estimate of operations; NULL where it could not count.
-  parent_dir: The folder that holds the run's folder. Runs that share it are siblings in a sweep.
+  parent_dir: The folder that holds the run's folder.
   objective: >-
     What the run optimised: supervised, dpo, kto, orpo, cpo, simpo, bco, reward_model, grpo, rloo,
     ppo, online_dpo, xpo, nash_md, sdpo, distillation, or reinforcement for any other with a reward.

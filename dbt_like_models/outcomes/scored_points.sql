@@ -6,7 +6,7 @@ materialized: view
 per_run: true
 unique_key: [run_id, log_key, log_index]
 columns:
-  is_primary: This is the metric that the run is judged by.
+  shows_progress: This is the run's progress_key, which is nearly always its primary metric.
   cost: >-
     The value, negated where higher is better, so that lower always wins. NULL if it is not finite,
     or comes from after the run failed.
@@ -15,7 +15,7 @@ select
     run_id,
     points.log_key,
     points.source,
-    points.log_key = run_metrics.primary_key as is_primary,
+    points.log_key = run_metrics.progress_key as shows_progress,
     points.log_index,
     points.step,
     points.value,

@@ -95,4 +95,4 @@ select
 from series
 inner join staging.run_metrics as metrics using (run_id)
 left join bests using (run_id, log_key)
-where series.higher_is_better is not null or is_primary
+where series.higher_is_better is not null or log_key in (primary_key, progress_key)

@@ -4,21 +4,18 @@ materialized: table
 per_run: true
 unique_key: [run_id]
 columns:
-  project: The label project, or else the top folder under the source that the run was found in.
+  project: The label project, or else the one that the run's folder suggests.
   note: The label note.
   metric: The label metric, which overrides the primary metric.
   is_excluded: The label exclude is true, which keeps the run out of rankings and totals.
 */
 select
     run_id,
-    coalesce(
-        max(labels.value_text) filter (labels.name = 'project'),
-        runs.top_folder,
-        split_part(runs.run_name, '/', 1)
-    ) as project,
+    coalesce(max(labels.value_text) filter (labels.name = 'project'), run_folders.project)
+        as project,
     max(labels.value_text) filter (labels.name = 'note') as note,
     max(labels.value_text) filter (labels.name = 'metric') as metric,
     count(*) filter (labels.name = 'exclude' and labels.value_number = 1) > 0 as is_excluded
-from runs
+from staging.run_folders
 left join labels using (run_id)
-group by run_id, runs.run_name, runs.top_folder
+group by run_id, run_folders.project

@@ -11,6 +11,7 @@ columns:
   run_id: {description: The run., tests: [not_null, {relationships: runs.run_id}]}
   name: The setting. evaluation_strategy goes by its newer name, eval_strategy.
   source: The file that gave the value, or label, or trial_params.
+  overridden_text: For a label, the value that the run's own files give under that name, if any.
 */
 with from_state as (
     select
@@ -71,7 +72,8 @@ resolved as (
         run_id,
         name,
         min({ 'priority': priority, 'source': source, 'text': value_text, 'number': value_number })
-            as chosen
+            as chosen,
+        arg_min(value_text, (priority, source)) filter (source != 'label') as recorded_text
     from candidates
     group by run_id, name
 )
@@ -83,7 +85,8 @@ select
     resolved.chosen['text'] as value_text,
     resolved.chosen['number'] as value_number,
     resolved.chosen['source'] as source,
-    run_labels.project
+    run_labels.project,
+    case when resolved.chosen['source'] = 'label' then recorded_text end as overridden_text
 from resolved
 inner join runs using (run_id)
 inner join staging.run_labels using (run_id)

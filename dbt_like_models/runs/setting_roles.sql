@@ -1,6 +1,6 @@
 /*
 description: What a setting's name says about its part in a comparison. One row per name.
-materialized: view
+materialized: table
 unique_key: [name]
 columns:
   role:
@@ -8,6 +8,10 @@ columns:
       inert: it cannot affect the result. seed: it tells repeats apart. data: it says which data or
       task was used. scales_loss: it is a factor in the loss and the rewards. NULL for the rest.
     tests: [{accepted_values: [inert, seed, data, scales_loss]}]
+  chooses_test: >-
+    It says what the run is evaluated on. Runs that were trained on more or less of the data still
+    face the same test.
+  decides: model if it says which model was tuned; length if the planned steps depend on it.
   prominence: Of settings that vary as one, that with the lowest number names them.
 */
 with names as (
@@ -30,7 +34,7 @@ select
             || '|disable_tqdm|overwrite_.*|skip_memory_metrics|remove_unused_columns|use_cache'
             || '|.*num_(workers|proc)|.*(local_rank|process_index)|gradient_checkpointing.*'
             || '|torch_empty_cache_steps|enable_jit_checkpoint|inference_mode|.*_version|vllm_.*'
-            || '|output_dir|resume_from_checkpoint'
+            || '|run_name|output_dir|resume_from_checkpoint'
         ) then 'inert'
         when regexp_full_match(
             name,
@@ -43,6 +47,16 @@ select
             || '|simpo_gamma|(un)?desirable_weight|router_aux_loss_coef'
         ) then 'scales_loss'
     end as role,
+    role is not distinct from 'data' and name not in ('train_samples', 'eval_samples')
+        as chooses_test,
+    case
+        when name = 'model_type' or name like '%name_or_path' then 'model'
+        when regexp_matches(
+            name,
+            '^(num_train_epochs|gradient_accumulation_steps|train_samples|_n_gpu)$'
+            || '|train_batch_size$|num_processes$|^dataset|fold'
+        ) then 'length'
+    end as decides,
     coalesce(
         list_position(
             [

@@ -34,7 +34,7 @@ with ended_worse as (
         -- there it is bad once it has lost all the progress or doubled.
         best_cost + least(lasting_setback / 2, greatest(progress, abs(best_cost))) as halfway_cost
     from staging.series_changes
-    where (is_primary or is_score or is_train_series) and lasting_setback > least_setback
+    where (shows_progress or is_score or is_train_series) and lasting_setback > least_setback
 ),
 
 points as (

@@ -2,8 +2,7 @@
 description: >-
   Each run's best score beside the best of its peers. Peers are the runs of one project with the
   same score on the same scale, the same settings for their data, and eval sets of one size as far
-  as that is known. One row per run with a score from 0 to 1 or 100 that is neither excluded nor a
-  copy.
+  as that is known. One row per run with a score from 0 to 1 or 100 that counts in its project.
 materialized: view
 unique_key: [run_id]
 columns:
@@ -20,8 +19,7 @@ with data_settings as (
     select run_id, string_agg(name || '=' || value_text, ' ' order by name) as data_used
     from run_settings
     inner join staging.setting_roles using (name)
-    -- Runs that were trained on more or less of the data still face the same test.
-    where setting_roles.role = 'data' and name not in ('train_samples', 'eval_samples')
+    where setting_roles.chooses_test
     group by run_id
 ),
 
@@ -34,7 +32,7 @@ scores as (
     select
         run_id,
         runs.run_name,
-        run_labels.project,
+        cohorts.cohort as project,
         data_settings.data_used,
         log_key,
         series.ceiling,
@@ -50,14 +48,14 @@ scores as (
     inner join staging.eval_series using (run_id, log_key)
     inner join runs using (run_id)
     inner join staging.run_facts as facts using (run_id)
-    inner join staging.run_labels using (run_id)
+    inner join staging.run_cohorts as cohorts using (run_id)
     inner join staging.run_tasks as tasks using (run_id)
     left join data_settings using (run_id)
-    anti join staging.duplicates using (run_id)
     where
         series.is_score
         and series.share_right is not null
-        and not run_labels.is_excluded
+        and cohorts.scope = 'project'
+        and cohorts.is_counted
 ),
 
 -- The size of an eval set is worked out from its runtime, and so may be off by a hundredth.

@@ -4,7 +4,12 @@ materialized: table
 per_run: true
 unique_key: [run_id]
 columns:
-  primary_key: The log_key that the run is judged by.
+  primary_key: >-
+    The log_key that the run is judged by. It follows from what was logged, and never from how well
+    the run did, so that repeats of one experiment share it.
+  progress_key: >-
+    The series that tells one step of the run from another. It is the primary one, unless that is
+    never finite, or is a score that nobody chose and that never changes.
   tracked_key: The log_key that the Trainer chose its best by.
   primary_is_guess: Neither a label nor the Trainer settled it, and the run logged other evals too.
   primary_is_ambiguous: Another metric had an equal claim to be primary.
@@ -64,8 +69,6 @@ kinds as (
         end as set_rank,
         set_rank <= 1 as is_validation,
         source = 'eval' and metric_names.headline_rank is not null as is_score,
-        -- A score that never changes cannot tell one checkpoint from another.
-        is_score and not series.is_constant as is_telling_score,
         source = 'eval' and metric_names.metric = 'loss' as is_eval_loss,
         source = 'train' and log_key = coalesce(objectives.reward_key, 'loss') as is_train_series,
         case
@@ -74,9 +77,9 @@ kinds as (
             when log_key = 'eval_' || run_labels.metric then 'labelled without its prefix'
             when series.tracking = 1 then 'named in the arguments'
             when series.tracking = 2 then 'holds best_metric'
-            when is_telling_score and is_validation then 'validation score'
+            when is_score and is_validation then 'validation score'
             when is_eval_loss and is_validation then 'validation loss'
-            when is_telling_score then 'other score'
+            when is_score then 'other score'
             when is_eval_loss then 'other eval loss'
             when is_train_series and objectives.reward_key is not null then 'reward'
             when source = 'eval' then 'other eval'
@@ -108,20 +111,25 @@ claims as (
 ranked as (
     select
         *,
-        count(*) over (partition by run_id, has_finite_value, claim) > 1 as shares_claim,
-        count(*) over (partition by run_id, has_finite_value, claim, set_rank, headline_rank) > 1
-            as shares_rank,
+        count(*) over (partition by run_id, claim) > 1 as shares_claim,
+        count(*) over (partition by run_id, claim, set_rank, headline_rank) > 1 as shares_rank,
+        row_number() over (
+            partition by run_id order by claim_rank, higher_is_better is null, preference
+        ) = 1 as is_primary,
         row_number() over (
             partition by run_id
-            order by not has_finite_value, claim_rank, higher_is_better is null, preference
-        ) = 1 as is_primary
+            order by
+                not has_finite_value, is_score and is_constant and not was_chosen,
+                claim_rank, higher_is_better is null, preference
+        ) = 1 as shows_progress
     from claims
 )
 
 select
     run_id,
     max(log_key) filter (is_primary) as primary_key,
-    arg_min(log_key, (tracking, not is_primary, preference))
+    max(log_key) filter (shows_progress) as progress_key,
+    arg_min(log_key, (tracking, not shows_progress, preference))
     filter (tracking is not null) as tracked_key,
     bool_or(is_primary and if(was_chosen, shares_claim, shares_rank)) as primary_is_ambiguous,
     primary_is_ambiguous

@@ -27,7 +27,7 @@ vars:
       Where this share of the progress came in the first tenth of a series, its mean pace is counted
       from there.
 columns:
-  is_primary: This is the metric that the run is judged by.
+  shows_progress: This is the run's progress_key, which is nearly always its primary metric.
   is_score: This is the task's headline score among the evals.
   is_eval_loss: This is the loss on the validation set, or else on another eval set.
   is_train_series: This is the train series that shows progress; the reward, or else the loss.
@@ -45,7 +45,7 @@ columns:
 with margins as (
     select
         shapes.*,
-        coalesce(log_key = run_metrics.primary_key, false) as is_primary,
+        coalesce(log_key = run_metrics.progress_key, false) as shows_progress,
         coalesce(log_key = run_metrics.score_key, false) as is_score,
         coalesce(log_key = run_metrics.eval_loss_key, false) as is_eval_loss,
         coalesce(log_key = run_metrics.train_key, false) as is_train_series,

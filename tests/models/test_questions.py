@@ -68,7 +68,8 @@ def test_the_best_checkpoint_of_each_project(grid):
     )
     assert (found["tasks"]["path"], found["tasks"]["cautions"]) == (
         None,
-        "no sound checkpoint on disk has the metric",
+        "no sound checkpoint on disk has the metric; "
+        "task_name differs, so the runs may face different tests",
     )
 
 
@@ -187,7 +188,7 @@ def test_groups_of_seeds(grid):
         ]
     )
     whole = answer(grid, "groups", "against_best", pattern="grid/*")
-    assert whole == [("best",), ("within noise",), ("worse",), ("worse",)]
+    assert whole == [("best",), ("best",), ("worse",), ("worse",)]
 
 
 def test_folds_that_only_the_names_tell_apart_are_grouped(grid):
@@ -201,13 +202,6 @@ def test_folds_that_only_the_names_tell_apart_are_grouped(grid):
 
 def test_runs_with_no_seed_make_no_group(grid):
     assert answer(grid, "groups", "runs", pattern="[sb]*") == []
-
-
-def test_the_t_quantiles_are_those_of_the_tables(grid):
-    found = grid.sql(
-        "select t from staging.t_quantiles where degrees in (9, 10, 30, 200) order by 1"
-    )
-    assert found["t"].to_list() == pytest.approx([1.972, 2.042, 2.228, 2.262], abs=5e-4)
 
 
 @pytest.mark.parametrize("runs", ["beta/*", "beta/large,beta/small", ["large", "small"]])

@@ -74,7 +74,7 @@ def test_an_earlier_run_of_a_reused_folder_is_pointed_out(warehouse, cli, comman
     assert [warns(text) for text in ("x/bert", "x/bert@last", run_id)] == [True, False, False]
 
 
-@pytest.mark.parametrize("text", ["x/bert@last", "run2", "x/run*"])
+@pytest.mark.parametrize("text", ["bert@last", "run2", "x/run*"])
 def test_forget_takes_only_an_exact_name(warehouse, text):
     with pytest.raises(WarehouseError, match="No run has exactly the id or name"):
         warehouse.forget(text)

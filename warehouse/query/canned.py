@@ -99,10 +99,10 @@ def _run(
     if runs := [name for name, p in query.parameters.items() if p.type == "run"]:
         run_ids = [run_id for name in runs for run_id in listed(values[name])]
         warn_of_later_runs(engine, run_ids, [t for name in runs for t in listed(given.get(name))])
-    if any(p.type == "metric" and values[p.name] is None for p in query.parameters.values()):
-        warn_of_undirected_evals(engine, values.get("pattern") or "*")
     # A view, or a PIVOT whose columns come from the data, can bind nothing, but reads variables.
     set_variables(engine, values)
+    if any(p.type == "metric" and values[p.name] is None for p in query.parameters.values()):
+        warn_of_undirected_evals(engine)
     return run_sql(engine, query.sql, undeclared | values, all_used=False)
 
 

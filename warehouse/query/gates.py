@@ -10,7 +10,15 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from warehouse.errors import UsageError, WarehouseError, unknown
 from warehouse.query.metric_hints import why_unanswered
 from warehouse.query.reader import rows_as_dicts, set_variables
-from warehouse.query.run_lookup import LAST, find_run, find_runs, run_names, warn_of_later_runs
+from warehouse.query.run_lookup import (
+    LAST,
+    NoSuchRun,
+    find_runs,
+    named_runs,
+    run_names,
+    warn_of_later_runs,
+)
+from warehouse.query.run_sets import counted_runs, usual_metric
 from warehouse.statements import rows_of, statement
 
 Row = dict[str, Any]
@@ -23,8 +31,9 @@ log = logging.getLogger(__name__)
 class Comparison:
     """What `Warehouse.compare` found."""
 
-    #: The names of the new run and of the base runs.
+    #: The name of the new run; for several, the glob that was given.
     new: str
+    #: The names of the base runs.
     base: list[str]
     #: The metric that decides.
     metric: str | None
@@ -33,34 +42,44 @@ class Comparison:
     #: Each shared metric at the last shared step, at best and at final; `metric` comes first.
     metrics: list[Row]
     #: False past the bound, where the metric is missing, not finite or not comparable, and where
-    #: the new run failed, crashed or has a newer file that could not be read.
+    #: a new run failed, crashed or has a newer file that could not be read.
     passed: bool
     #: A sentence that says why.
     reason: str
+    #: The names of the new runs.
+    new_runs: list[str]
 
 
 def check(engine: DuckDBPyConnection, pattern: str, fail_on: str) -> DuckDBPyRelation:
     if fail_on not in _SEVERITIES:
         raise UsageError(f"fail_on must be failed or warning, not '{fail_on}'.")
-    chosen = {"pattern": pattern.removesuffix(LAST), "only_latest": pattern.endswith(LAST)}
-    [(matching, *unchecked)] = rows_of(engine, "gates/coverage", **chosen)
-    if not matching:
-        raise WarehouseError(
-            f"No run's name matches '{pattern}', so nothing was checked. "
-            "A pattern covers the whole name, as in '*lora*'."
-        )
+    _choose_runs_to_check(engine, pattern)
+    [(matching, *unchecked)] = rows_of(engine, "gates/coverage")
     _warn_of_the_unchecked(matching, *unchecked)
     if fail_on == "failed":
-        checked = rows_of(engine, "gates/checked_runs", **chosen)
+        checked = rows_of(engine, "gates/checked_runs")
         _warn_of_errors_after_training(engine, [run_id for run_id, _ in checked])
-        if forgiven := rows_of(engine, "gates/forgiven_crashes", **chosen):
+        if forgiven := rows_of(engine, "gates/forgiven_crashes"):
             log.warning(
                 "Crashed, but since replaced or deleted: %d of %d matching runs.",
                 len(forgiven),
                 matching,
             )
-    judging = chosen | {"verdicts": _SEVERITIES[fail_on]}
-    return engine.sql(statement("gates/broken_runs"), params=judging)
+    return engine.sql(statement("gates/broken_runs"), params={"verdicts": _SEVERITIES[fail_on]})
+
+
+def _choose_runs_to_check(engine: DuckDBPyConnection, pattern: str) -> None:
+    """A gate must miss no run of a reused folder, nor pass on a run with a similar name."""
+    set_variables(engine, {"pattern": pattern, "with_namesakes": True})
+    try:
+        found = named_runs(engine, pattern)[0]
+    except NoSuchRun as error:
+        raise WarehouseError(f"{error} So nothing was checked.") from None
+    if found.named_by == "part of name":
+        raise WarehouseError(
+            f"'{pattern}' is only a part of the name {found.run_name}, so nothing was checked. "
+            "Give the name, or a glob such as '*lora*'."
+        )
 
 
 def _warn_of_the_unchecked(
@@ -88,37 +107,62 @@ def compare(
 ) -> Comparison:
     if bound is not None and not 0 <= bound < math.inf:
         raise UsageError(f"fail_if_worse must be a percentage, 0 or more, not {bound}.")
-    new_id = find_run(engine, new)
-    found = find_runs(engine, base)
-    bases = dict(rows_of(engine, "gates/base_runs", found=found, new_id=new_id))
-    if not bases:
-        raise WarehouseError(f"'{base}' names no run to compare with, other than the new one.")
-    warn_of_later_runs(engine, [new_id, *found], [new, base])
+    new_ids, base_ids = _sides(engine, new, base)
+    # The base's metric decides, so that a new run which lacks it fails.
+    log_key = usual_metric(engine, base_ids) if metric is None else _log_key(engine, metric)
     set_variables(
         engine,
         {
-            "new": new_id,
-            "base": list(bases),
-            "metric": None if metric is None else _log_key(engine, metric),
+            "run_ids": new_ids + base_ids,
+            "new": new_ids,
+            "metric": log_key,
             "bound": bound,
             "wants_latest": new.endswith(LAST),
         },
     )
     [verdict] = rows_as_dicts(engine, "from staging.comparison_verdict")
-    _warn_of_errors_after_training(engine, [new_id])
+    _warn_of_errors_after_training(engine, new_ids)
     for run in rows_as_dicts(engine, statement("gates/failed_bases")):
         log.warning("The base %s failed: %s.", run["run_name"], run["main_finding"])
     if verdict["near_job"]:
         log.warning("A job near the new run died before it saved. %s", verdict["near_job"])
+    names = run_names(engine)
     return Comparison(
-        run_names(engine)[new_id],
-        list(bases.values()),
-        verdict["metric"],
+        names[new_ids[0]] if len(new_ids) == 1 else new,
+        [names[run_id] for run_id in base_ids],
+        log_key,
         rows_as_dicts(engine, "from staging.compared_settings order by setting"),
-        rows_as_dicts(engine, statement("gates/compared_metrics"), metric=verdict["metric"] or ""),
+        rows_as_dicts(engine, statement("gates/compared_metrics"), metric=log_key or ""),
         verdict["passed"],
         verdict["reason"],
+        [names[run_id] for run_id in new_ids],
     )
+
+
+def _sides(engine: DuckDBPyConnection, new: str, base: str) -> tuple[list[str], list[str]]:
+    """The runs of each side. A run that both texts name belongs to the side that names fewer."""
+    new_ids, base_ids = find_runs(engine, new), find_runs(engine, base)
+    warn_of_later_runs(engine, new_ids + base_ids, [new, base])
+    if len(new_ids) <= len(base_ids):
+        new_side = _counted(engine, new_ids, without=[])
+        base_side = _counted(engine, base_ids, without=new_ids)
+    else:
+        new_side = _counted(engine, new_ids, without=base_ids)
+        base_side = _counted(engine, base_ids, without=[])
+    if not new_side:
+        raise WarehouseError(f"Every run that '{new}' names is excluded.")
+    if not base_side:
+        raise WarehouseError(
+            f"'{base}' names no run to compare with, other than the new and the excluded ones."
+        )
+    return new_side, base_side
+
+
+def _counted(engine: DuckDBPyConnection, run_ids: list[str], *, without: list[str]) -> list[str]:
+    """A run that is named alone is used even if it is excluded."""
+    counted = run_ids if len(run_ids) == 1 else counted_runs(engine, run_ids)
+    others = set(without)
+    return [run_id for run_id in counted if run_id not in others]
 
 
 def _log_key(engine: DuckDBPyConnection, metric: str) -> str:

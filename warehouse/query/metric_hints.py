@@ -37,7 +37,7 @@ def why_unanswered(engine: DuckDBPyConnection, metric: str) -> str | None:
     return None
 
 
-def warn_of_undirected_evals(engine: DuckDBPyConnection, pattern: str) -> None:
+def warn_of_undirected_evals(engine: DuckDBPyConnection) -> None:
     """A run none of whose evals has a direction would otherwise be passed over in silence."""
-    for (log_key,) in rows_of(engine, "metrics/undirected_key", pattern=pattern):
+    for (log_key,) in rows_of(engine, "metrics/undirected_key"):
         log.warning("%s", how_to_direct(log_key))

@@ -10,12 +10,11 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from warehouse.engine import literal
 from warehouse.errors import ModelError, UsageError, WarehouseError, unknown
 from warehouse.header import listed, mapping, sentence
 from warehouse.query.metric_hints import why_unanswered
 from warehouse.query.reader import run_sql
-from warehouse.query.run_lookup import find_run, find_runs
+from warehouse.query.run_lookup import NoSuchRun, choose_runs, find_run, find_runs
 
 log = logging.getLogger(__name__)
 
@@ -136,9 +135,10 @@ def _single(
     if parameter.type == "label":
         _require_label(engine, value)
     if parameter.type == "pattern" and given != parameter.default:
-        matching = f"select 1 from runs where run_name glob {literal(value)} limit 1"
-        if not engine.sql(matching).fetchall():
-            log.warning("No run is named like '%s'. To match a part, put * around it.", value)
+        try:
+            choose_runs(engine, [value])
+        except NoSuchRun as error:
+            log.warning("%s", error)
     if (choices := parameter.one_of) and given != parameter.default:
         if not isinstance(choices, list):
             rows = run_sql(engine, str(choices), earlier, all_used=False).fetchall()

@@ -1,15 +1,14 @@
 """Finding the runs that a user means, for every command that takes one.
 
-The functions read `runs` and `staging.namesakes`. A built database has both, and `stored_runs`
-makes them for the commands that must work when the models cannot be built.
+What a name means is decided by the model `named_runs`. A built database has it, and `stored_runs`
+makes it for the commands that must work when the models cannot be built.
 """
 
-import glob
 import logging
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 from duckdb import DuckDBPyConnection
@@ -17,8 +16,9 @@ from duckdb import DuckDBPyConnection
 from warehouse.engine import connect
 from warehouse.errors import WarehouseError, did_you_mean
 from warehouse.query.reader import rows_as_dicts
+from warehouse.query.run_sets import session_variables
 from warehouse.settings import bundled, read_text
-from warehouse.statements import rows_of, statement
+from warehouse.statements import rows_of
 from warehouse.store.manifest import Manifest
 from warehouse.store.source import select_from
 from warehouse.tables import RUNS, STATE_FILES
@@ -26,54 +26,67 @@ from warehouse.tables import RUNS, STATE_FILES
 #: A reused folder gives the runs `bert` and `bert@2`, and `bert@last` means the later of them.
 LAST = "@last"
 _MAX_LISTED = 8
-_MATCHING = "select run_id from runs where run_name glob $pattern order by run_name"
+_NAMING_MODELS = ("namesakes", "named_runs")
 log = logging.getLogger(__name__)
+
+
+class Named(NamedTuple):
+    """A row of the model `named_runs`."""
+
+    run_id: str
+    run_name: str
+    named_by: str
+    is_ambiguous: bool
+
+
+class NoSuchRun(WarehouseError):
+    """The text names no run, or is no glob and fits several."""
 
 
 @contextmanager
 def stored_runs(root: Path, manifest: Manifest) -> Iterator[DuckDBPyConnection]:
     """A database in memory with just enough of the store to find runs by name."""
-    [namesakes] = bundled("dbt_like_models").rglob("namesakes.sql")
     with connect() as engine:
         try:
             for table in (RUNS, STATE_FILES):
                 engine.execute(f"create view {table.name} as {select_from(root, manifest, table)}")
             engine.execute("create schema staging")
-            engine.execute(f"create view staging.namesakes as {read_text(namesakes)}")
+            for name in _NAMING_MODELS:
+                [model] = bundled("dbt_like_models").rglob(f"{name}.sql")
+                engine.execute(f"create view staging.{name} as {read_text(model)}")
             yield engine
         except duckdb.IOException as error:  # A commit has removed a part since it was checked.
             raise WarehouseError(str(error)) from None
 
 
-def find_run(engine: DuckDBPyConnection, text: str) -> str:
-    """The id of the one run that an id, a name, `NAME@last` or a part of a name means."""
-    if text.endswith(LAST):
-        for (run_id,) in rows_of(engine, "names/latest_run", run=text.removesuffix(LAST)):
-            return str(run_id)
-    found = rows_of(engine, "names/runs_by_part", run=text)
-    if found and (text in found[0] or len(found) == 1):
-        return str(found[0][0])
-    if found:
-        names = [name for _, name in found]
-        listed = ", ".join(names[:_MAX_LISTED]) + (", ..." if len(names) > _MAX_LISTED else "")
-        raise WarehouseError(f"'{text}' fits {len(found)} runs: {listed}. Give more of the name.")
-    hint = did_you_mean(text, run_names(engine).values())
-    raise WarehouseError(f"No run is called '{text}'.{hint} `warehouse query runs` lists them.")
+def named_runs(engine: DuckDBPyConnection, text: str) -> list[Named]:
+    """The runs that an id, a name, a glob, `NAME@last` or a part of a name means, by name."""
+    with session_variables(engine, {"pattern": text}):
+        rows = engine.sql("from staging.named_runs order by run_name").fetchall()
+    found = [Named(*row) for row in rows]
+    if not found:
+        hint = did_you_mean(text, run_names(engine).values())
+        raise NoSuchRun(f"No run is called '{text}'.{hint} `warehouse query runs` lists them.")
+    if found[0].is_ambiguous:
+        raise NoSuchRun(f"{_fits(text, found)} Give more of the name, or for them all a glob.")
+    return found
 
 
 def find_runs(engine: DuckDBPyConnection, text: str) -> list[str]:
-    """The ids of the runs that a glob matches, in order of name; else the one run of `find_run`.
+    return [run.run_id for run in named_runs(engine, text)]
 
-    A glob that matches no whole name may start after a slash, so `lr-*` finds `sweep/lr-1`. A run
-    whose own name looks like a glob, such as `odd [1]`, is found by that name alone.
-    """
-    if glob.has_magic(text) and text not in run_names(engine).values():
-        matching = statement("names/latest_matching_runs") if text.endswith(LAST) else _MATCHING
-        for start in ("", "*/"):
-            pattern = start + text.removesuffix(LAST)
-            if found := engine.sql(matching, params={"pattern": pattern}).fetchall():
-                return [run_id for (run_id,) in found]
-    return [find_run(engine, text)]
+
+def find_run(engine: DuckDBPyConnection, text: str) -> str:
+    """The id of the one run that the text means."""
+    first, *others = found = named_runs(engine, text)
+    if others:
+        raise NoSuchRun(f"{_fits(text, found)} Give more of the name, since one run is wanted.")
+    return first.run_id
+
+
+def _fits(text: str, found: Sequence[Named]) -> str:
+    listed = ", ".join(run.run_name for run in found[:_MAX_LISTED])
+    return f"'{text}' fits {len(found)} runs: {listed}{', ...' if found[_MAX_LISTED:] else '.'}"
 
 
 def choose_runs(engine: DuckDBPyConnection, texts: Sequence[str]) -> dict[str, str]:
@@ -85,16 +98,21 @@ def choose_runs(engine: DuckDBPyConnection, texts: Sequence[str]) -> dict[str, s
 
 
 def find_exactly(engine: DuckDBPyConnection, texts: Iterable[str]) -> list[dict[str, Any]]:
-    """The `run_id`, `run_name` and `run_dir` of the runs with exactly these ids or names."""
+    """The `run_id`, `run_name` and `run_dir` of the runs with exactly these ids or names.
+
+    A name may end in `@last`. A glob or a part of a name is refused, since it could mean another
+    run by the time that the command is repeated.
+    """
     runs = rows_as_dicts(engine, "select run_id, run_name, run_dir from runs")
     by_name = {run["run_name"]: run for run in runs}
     known = by_name | {run["run_id"]: run for run in runs}
     found = {}
     for text in texts:
-        if text not in known:
+        if text not in known and text.removesuffix(LAST) not in known:
             hint = did_you_mean(text, by_name)
             raise WarehouseError(f"No run has exactly the id or name '{text}'.{hint}")
-        found[known[text]["run_id"]] = known[text]
+        run = known.get(text) or known[find_run(engine, text)]
+        found[run["run_id"]] = run
     return list(found.values())
 
 

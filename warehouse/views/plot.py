@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from warehouse.errors import UsageError, WarehouseError, unknown
 from warehouse.query.run_lookup import choose_runs
-from warehouse.statements import rows_of
+from warehouse.query.run_sets import counted_runs, usual_metric
 from warehouse.views.curves import Curve, load_curves, log_keys, time_unit
 from warehouse.views.groups import find_groups
 from warehouse.views.means import load_means
@@ -106,13 +106,13 @@ def make_plot(
 
 
 def usual_keys(engine: DuckDBPyConnection, logged: dict[str, list[str]]) -> list[str]:
-    """The runs' primary metric and their loss, as far as they all logged them."""
-    primaries = rows_of(engine, "curves/primary_keys", run_ids=list(logged))
+    """The metric that the runs are compared by, and their loss, as far as they all logged them."""
     lists = [keys for keys in logged.values() if keys]
     if not lists:
         return []
     shared = set(lists[0]).intersection(*lists[1:])
-    lead = next((key for (key,) in [*primaries, ("eval_loss",)] if key in shared), None)
+    usual = usual_metric(engine, counted_runs(engine, list(logged)) or list(logged))
+    lead = next((key for key in (usual, "eval_loss") if key in shared), None)
     wanted = [lead, "loss", "eval_loss"] if len(logged) == 1 else [lead, "loss"]
     first_shared = next((key for key in lists[0] if key in shared), lists[0][0])
     return [key for key in dict.fromkeys(wanted) if key in shared] or [first_shared]
@@ -133,7 +133,7 @@ def _find_named_runs(
 
 def _counted_runs(engine: DuckDBPyConnection, names: dict[str, str]) -> dict[str, str]:
     """A copy would count twice in a mean, and an excluded run must not count at all."""
-    kept = {run_id for (run_id,) in rows_of(engine, "curves/counted_runs", run_ids=list(names))}
+    kept = set(counted_runs(engine, list(names)))
     if not kept:
         raise WarehouseError("Every one of those runs is excluded, so they have no mean.")
     if dropped := [name for run_id, name in names.items() if run_id not in kept]:

@@ -1,48 +1,51 @@
 /*
 description: >-
-  Whether the run in the session's variable new passes against those in base. The variable metric
-  names the log_key that decides, and bound the percentage by which it may be worse. One row per
-  comparison, so none without those variables.
+  Whether the new side of compare passes against its base. The session's variable metric names the
+  log_key that decides, and bound the percentage by which it may be worse. One row per comparison,
+  so none where no runs are compared.
 materialized: view
 unique_key: [metric]
 columns:
-  metric: The log_key that decides. By default it is the base's, so a new run that lacks it fails.
-  passed: Nothing is held against the new run, and it is no worse than the bound allows.
+  metric: The log_key that decides.
+  passed: Nothing is held against a new run, and the side is no worse than the bound allows.
   reason: A sentence that says why.
-  near_job: The evidence of a job that died unsaved near the new run, and is not held against it.
+  near_job: The evidence of a job that died unsaved near a new run, and is not held against it.
 */
-with usual_metrics as (
-    select deciding_metric
-    from run_summary
-    where list_contains(getvariable('base')::varchar[], run_id) and deciding_metric is not null
-    group by deciding_metric
-    order by count(*) desc, deciding_metric asc
-    limit 1
+with new_side as (
+    select
+        run_id,
+        run_summary.status,
+        if(side_size = 1, 'The new run', 'The new run ' || compared_runs.run_name) as called
+    from staging.compared_runs
+    inner join run_summary using (run_id)
+    where is_new
 ),
 
 asked as (
     select
-        status,
-        coalesce(getvariable('metric')::varchar, (select deciding_metric from usual_metrics))
-            as metric
-    from run_summary
-    where run_id = getvariable('new')::varchar
+        getvariable('metric')::varchar as metric,
+        count(*) as new_size,
+        bool_or(status = 'unfinished') as is_in_progress
+    from new_side
+    having count(*) > 0
 ),
 
 -- A run in progress has not had the steps that the base's best took, so it meets the base halfway.
 measured as (
     select
         comparison.*,
-        max(new) filter (moment = 'final') over () as final_value,
+        max(new_runs) filter (moment = 'final') over () as finite_endings,
         metric || ' at '
         || case when moment = 'shared step' then format('step {:,}', step) else moment end
             as subject,
-        -- Any change from a base of 0 is past any percentage of it.
-        coalesce(abs(change_pct), 'infinity'::double) as percentage,
-        percentage / (1 + 1e-9) <= getvariable('bound')::double as is_within_bound
+        -- A dead run in the base must not lower the bar. Any loss from 0 is past any percentage.
+        if(higher_is_better, sound_base - new, new - sound_base) as shortfall,
+        shortfall <= 1e-12 * abs(sound_base)
+        or 100 * shortfall / (1 + 1e-9) <= getvariable('bound')::double * abs(sound_base)
+            as is_within_bound
     from staging.comparison
     inner join asked using (metric)
-    where moment != 'shared step' or asked.status = 'unfinished'
+    where moment != 'shared step' or asked.is_in_progress
     order by list_position(['shared step', 'best', 'final'], moment)
     limit 1
 ),
@@ -52,8 +55,9 @@ nearest_job as (
         stray_jobs.evidence,
         concerned.is_in_run_folder or getvariable('wants_latest')::boolean is true as is_held
     from staging.stray_job_runs as concerned
+    semi join new_side using (run_id)
     inner join staging.stray_jobs using (path)
-    where concerned.run_id = getvariable('new')::varchar and concerned.is_open
+    where concerned.is_open
     order by not concerned.is_in_run_folder asc, stray_jobs.modified_at desc, path asc
     limit 1
 ),
@@ -62,25 +66,30 @@ objections as (
     select
         coalesce(
             (
-                select format('The new run failed: {}. {}', main_finding, evidence)
+                select min(format('{} failed: {}. {}', called, main_finding, evidence))
                 from staging.gate_verdicts
-                where run_id = getvariable('new')::varchar and verdict = 'failed'
+                inner join new_side using (run_id)
+                where verdict = 'failed'
             ),
             (
                 select 'The base is not current. ' || min(evidence)
                 from staging.unread_files
-                where list_contains(getvariable('base')::varchar[], run_id)
+                inner join staging.compared_runs using (run_id)
+                where not is_new
             ),
             case when is_held then 'A later job died before it saved. ' || nearest_job.evidence end,
             case
                 when asked.metric is null then 'The base has no metric to compare by.'
                 when measured.metric is null
                     then asked.metric || ' is missing from the new run or from the base.'
-                when isfinite(final_value) is not true
+                when finite_endings < new_size and new_size = 1
                     then format('The new run''s last {} is not finite.', asked.metric)
+                when least(finite_endings, new_runs) < new_size and new_size > 1
+                    then asked.metric || ' is missing or not finite in some of the new runs.'
                 when mismatch is not null
                     then format('{} cannot be compared: the runs have {}.', asked.metric, mismatch)
                 when better is null then subject || ' is missing or not finite on one side.'
+                when sound_base is null then 'Every run of the base failed from its start.'
             end
         ) as objection,
         asked.metric,
@@ -89,29 +98,54 @@ objections as (
     from asked
     left join measured on true
     left join nearest_job on true
+),
+
+worded as (
+    select
+        *,
+        format(
+            '{} the bound of {:g}%',
+            case when is_within_bound then 'within' else 'past' end,
+            getvariable('bound')::double
+        ) as against_bound,
+        case
+            when better = 'tie' then format('{} is the same: {:.4g}', subject, new)
+            else concat(
+                subject,
+                ' is ',
+                format('{:.3g}% ', abs(change_pct)),
+                case when better = 'new' then 'better' else 'worse' end,
+                format(': {:.4g} against {:.4g}', new, base)
+            )
+        end as outcome
+    from objections
 )
 
 select
     metric,
-    objection is null and (better != 'base' or is_within_bound is not false) as passed,
-    case
-        when objection is not null then objection
-        when better = 'tie' then format('{} is the same: {:.4g}.', subject, new)
-        else concat(
-            subject,
-            ' is ',
-            case when isfinite(percentage) then format('{:.3g}% ', percentage) end,
-            case when better = 'new' then 'better' else 'worse' end,
-            format(': {:.4g} against {:.4g}', new, base),
+    objection is null and is_within_bound is not false as passed,
+    concat_ws(
+        ' ',
+        coalesce(objection, concat(
+            outcome,
             case
-                when better = 'base' then format(
-                    ', {} the bound of {:g}%',
-                    case when is_within_bound then 'within' else 'past' end,
-                    getvariable('bound')::double
-                )
+                when sound_base != base
+                    then format(
+                        ', and {} of its runs that did not fail ({:.4g})', against_bound, sound_base
+                    )
+                when better = 'base' then ', ' || against_bound
             end,
             '.'
-        )
-    end as reason,
+        )),
+        format(
+            'The difference{} is {:+.4g} (95% interval {:+.4g} to {:+.4g}, p = {:.2g}), {}.',
+            if(objection is null, '', ' in ' || subject), change, ci_low, ci_high, p_value,
+            case
+                when mismatch is null and beyond_noise then 'beyond seed noise'
+                when mismatch is null then 'within seed noise'
+            end
+        ),
+        'Caution: ' || cautions || '.'
+    ) as reason,
     near_job
-from objections
+from worded

@@ -1,7 +1,7 @@
 /*
 description: >-
-  The values of the runs in the session's variables new and base, at the last step that they all
-  reached. One row per such run and metric that new and some base run logged during training.
+  The values of the compared runs at the last step that they all reached. One row per such run and
+  metric that both sides logged during training.
 materialized: view
 unique_key: [run_id, log_key]
 columns:
@@ -14,14 +14,9 @@ columns:
 with series as (
     select run_id, log_key, source
     from leaderboard
-    where
-        source != 'after_training'
-        and list_contains(
-            list_append(getvariable('base')::varchar[], getvariable('new')::varchar), run_id
-        )
-    qualify
-        count(*) over (partition by log_key) > 1
-        and bool_or(run_id = getvariable('new')::varchar) over (partition by log_key)
+    inner join staging.compared_runs using (run_id)
+    where source != 'after_training'
+    qualify count(distinct is_new) over (partition by log_key) = 2
 ),
 
 -- An eval before the first step is the same model in every run, and compares nothing.

@@ -22,7 +22,14 @@ columns:
 with outcomes as (
     select *
     from staging.cohort_outcomes
+    where scope = 'choice' and metric_place = 1
+),
+
+cautions as (
+    select cohort_id, log_key, string_agg(caution, '; ' order by caution) as of_settings
+    from staging.metric_cautions
     where scope = 'choice'
+    group by cohort_id, log_key
 ),
 
 ranked as materialized (
@@ -117,9 +124,11 @@ select
             when winners.path is not null
                 then nullif(peaks.runs_without_metric, 0) || ' of the runs lack the metric'
         end,
-        winners.mismatch
+        winners.mismatch,
+        cautions.of_settings
     ), '') as cautions
 from peaks
 left join winners using (cohort)
 left join seconds using (cohort)
+left join cautions on peaks.cohort = cautions.cohort_id and peaks.metric = cautions.log_key
 left join inner_models on winners.run_id = inner_models.run_id

@@ -14,7 +14,7 @@ columns:
 with outcomes as (
     select *
     from staging.cohort_outcomes
-    where scope = 'choice'
+    where scope = 'choice' and metric_place = 1
 ),
 
 -- A copy of a run may hold the only weights that are left of it.
@@ -24,28 +24,37 @@ saved as (
         outcomes.mismatch,
         outcomes.source,
         outcomes.run_id as counted_run_id,
-        chosen.* exclude (project),
+        run_summary.run_id,
+        run_summary.run_name,
+        run_summary.status,
+        run_summary.verdict,
+        run_summary.main_finding,
+        run_summary.primary_is_guess,
+        chosen.is_counted,
+        own.is_to_use,
         models.* exclude (run_id),
-        valued.* exclude (run_id, path, step, measured_cost, is_primary),
+        valued.* exclude (run_id, path, step),
         case
             when models.availability = 'elsewhere' then 4
             when models.availability = 'unknown' then 3
             when models.weights = 'adapter' and baseless.run_id is not null then 2
             else 1
         end as readiness
-    from staging.chosen_runs as chosen
-    inner join outcomes
-        on outcomes.run_id = case when is_counted then chosen.run_id else duplicate_of end
+    from staging.run_cohorts as chosen
+    inner join outcomes on chosen.scope = outcomes.scope and chosen.counted_as = outcomes.run_id
+    inner join run_summary on chosen.run_id = run_summary.run_id
     inner join staging.checkpoint_values as valued
         on chosen.run_id = valued.run_id and outcomes.log_key = valued.log_key
     inner join staging.run_models as models
         on valued.run_id = models.run_id and valued.path = models.path
+    inner join staging.saved_checkpoints as own
+        on valued.run_id = own.run_id and valued.path = own.path
     left join staging.baseless_adapters as baseless on chosen.run_id = baseless.run_id
     where
         valued.cost is not null
         and models.availability is not null
         and outcomes.has_best
-        and not chosen.is_excluded
+        and not run_summary.is_excluded
 ),
 
 -- Of the folders that hold one step of a run, the surest and the readiest to load stands for all.
@@ -86,7 +95,8 @@ select
     primary_is_guess,
     mismatch,
     dense_rank() over (
-        partition by cohort order by readiness, is_outranked, cost, distance, step, path
+        partition by cohort
+        order by readiness, is_outranked, cost, not is_to_use, distance, step, path
     ) as place
 from steps
 qualify row_number() over (partition by cohort, path order by run_name) = 1

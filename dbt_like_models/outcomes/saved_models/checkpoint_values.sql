@@ -8,6 +8,7 @@ unique_key: [run_id, path, log_key]
 columns:
   step: The step whose metrics speak for the model.
   is_primary: log_key is the run's primary metric.
+  shows_progress: log_key is the run's progress_key, by which its own checkpoints are ranked.
   value: The metric at that step, or else at the nearest step measured; NaN once the run has died.
   is_measured: The value is an eval at exactly this step.
   distance: Steps from the model to where the value was taken.
@@ -21,9 +22,11 @@ with judged as (
         models.valued_step as step,
         models.step is not null as has_known_step,
         series.log_key,
-        series.is_primary
+        series.is_primary,
+        series.log_key = run_metrics.progress_key as shows_progress
     from staging.run_models as models
     inner join staging.scored_series as series using (run_id)
+    inner join staging.run_metrics using (run_id)
 ),
 
 points as (
@@ -73,6 +76,7 @@ select
     nearest.step,
     nearest.log_key,
     nearest.is_primary,
+    nearest.shows_progress,
     case
         when nearest.step >= logs.death_step then 'nan'::double
         when nearest.step >= logs.unsound_step and not nearest.is_measured then null

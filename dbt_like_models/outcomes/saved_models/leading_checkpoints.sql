@@ -18,7 +18,7 @@ with eval_keys as (
         series.metric,
         left(log_key, -length(series.metric)) as eval_set,
         names.headline_rank,
-        log_key = run_metrics.primary_key as is_primary,
+        log_key = run_metrics.progress_key as is_primary,
         -- In mnli_accuracy, a first word of unknown meaning may be the name of a set.
         case
             when names.is_qualified then regexp_extract(series.metric, '^[^_/]+[_/]') else ''
@@ -75,7 +75,7 @@ ranked as (
         run_id,
         path,
         log_key,
-        valued.is_primary,
+        valued.shows_progress as is_primary,
         valued.is_measured,
         other_set_keys.log_key is not null as is_another_set,
         log_key = run_metrics.eval_loss_key and run_metrics.primary_is_guess as is_second_opinion,
@@ -94,7 +94,7 @@ ranked as (
     where
         models.is_checkpoint
         and models.availability is not null
-        and (valued.is_primary or is_another_set or is_second_opinion)
+        and (valued.shows_progress or is_another_set or is_second_opinion)
     window series as (partition by run_id, log_key, models.weights)
 )
 

@@ -16,7 +16,7 @@ columns:
 with saved as (
     select
         models.*,
-        valued.value,
+        reported.value,
         valued.cost,
         valued.distance,
         coalesce(valued.is_measured, false) as is_measured,
@@ -27,7 +27,9 @@ with saved as (
         coalesce(models.step = max(models.step) filter (is_checkpoint) over run, true) as is_latest
     from staging.run_models as models
     left join staging.checkpoint_values as valued
-        on models.run_id = valued.run_id and models.path = valued.path and valued.is_primary
+        on models.run_id = valued.run_id and models.path = valued.path and valued.shows_progress
+    left join staging.checkpoint_values as reported
+        on models.run_id = reported.run_id and models.path = reported.path and reported.is_primary
     window run as (partition by models.run_id)
 ),
 
@@ -43,7 +45,7 @@ readings as (
     from staging.directed_points
     semi join suspect_stretches using (run_id)
     inner join staging.run_metrics using (run_id)
-    where log_key = run_metrics.primary_key and source = 'eval'
+    where log_key = run_metrics.progress_key and source = 'eval'
 
     union all
 

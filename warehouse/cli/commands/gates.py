@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _METRIC_COLUMNS = ("metric", "moment", "step", "new", "base", "change", "change_pct", "better")
 _SPREAD_COLUMNS = ("base_runs", "base_std", "base_min", "base_max")
+_TEST_COLUMNS = ("ci_low", "ci_high", "p_value", "beyond_noise", "new_runs", "new_std")
 
 
 class FailOn(StrEnum):
@@ -27,7 +28,7 @@ class FailOn(StrEnum):
 
 
 def compare(
-    new: Annotated[str, typer.Argument(metavar="NEW", help="An id, a name, or part of a name.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="A run, or a glob for a group.")],
     base: Annotated[
         str, typer.Argument(metavar="BASE", help="A run, or a glob for the mean of several.")
     ],
@@ -43,14 +44,16 @@ def compare(
     digits: DigitsOption = None,
     warehouse: WarehouseDir = None,
 ) -> None:
-    """Compare a run with a baseline: its settings, and each metric.
+    """Compare a run, or a group of seeds, with a baseline: its settings, and each metric.
 
     \b
     warehouse compare candidate 'baseline/seed-*' --metric wer --fail-if-worse 2
+    warehouse compare 'new-*' 'base-*'
     """
     found = Warehouse(warehouse).compare(new, base, metric=metric, fail_if_worse=fail_if_worse)
     spread = _SPREAD_COLUMNS if len(found.base) > 1 else ()
-    columns = [*_METRIC_COLUMNS, *spread, "note"]
+    test = _TEST_COLUMNS if len(found.new_runs) > 1 else ()
+    columns = [*_METRIC_COLUMNS, *test, *spread, "note"]
     if format == Format.JSON:
         print(as_text(asdict(found)))
     elif format in (None, Format.TABLE):
@@ -87,10 +90,9 @@ def check(
 
 
 def _tell_comparison(found: "Comparison", columns: Sequence[str], digits: int | None) -> None:
-    several = len(found.base) > 1
-    say(
-        f"{found.new} against {f'the mean of {len(found.base)} runs' if several else found.base[0]}"
-    )
+    group = f" (the mean of {len(found.new_runs)} runs)" if len(found.new_runs) > 1 else ""
+    base = f"the mean of {len(found.base)} runs" if len(found.base) > 1 else found.base[0]
+    say(f"{found.new}{group} against {base}")
     print()
     if found.settings:
         _print(found.settings, ["setting", "new", "base"], Format.TABLE, None)

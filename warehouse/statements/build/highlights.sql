@@ -1,7 +1,8 @@
 -- For each kind of notable run: the query that lists them, their number, and an example.
 with counted as (
     select * from run_summary
-    where duplicate_of is null and not is_excluded
+    inner join staging.run_cohorts using (run_id)
+    where scope = 'all' and is_counted
 ),
 
 notable as (

@@ -6,7 +6,7 @@ with wanted as (
 
 ranked as (
     select
-        *,
+        * exclude (level),
         -- 8 and 8.0 are one level.
         dense_rank() over (
             partition by name order by value_number, if(value_number is null, value_text, null)
@@ -14,8 +14,8 @@ ranked as (
         coalesce(
             if(value_text like '%.%', format('{:.6g}', value_number), null), value_text
         ) as shown
-    from traits
-    where name in $names and value_text is not null
+    from staging.run_traits
+    where run_id in $run_ids and name in $names and value_text is not null
 ),
 
 ranged as (

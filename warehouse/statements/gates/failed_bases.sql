@@ -1,6 +1,6 @@
--- The runs of the session's variable base that fail a gate.
-select run_name, main_finding
+-- The runs of the base that fail a gate.
+select compared_runs.run_name, main_finding
 from staging.gate_verdicts
-inner join runs using (run_id)
-where verdict = 'failed' and list_contains(getvariable('base'), run_id)
-order by run_name
+inner join staging.compared_runs using (run_id)
+where verdict = 'failed' and not is_new
+order by compared_runs.run_name

@@ -1,8 +1,4 @@
--- The runs that a pattern matches. One whose name was taken is matched by that name too, so a
--- reused folder is never missed.
+-- The runs that the session's variables choose.
 select run_id, run_name, is_excluded, verdict
-from staging.namesakes
-inner join run_summary using (run_id, run_name)
-where
-    (run_name glob $pattern or wanted_name glob $pattern)
-    and (run_name = latest_name or not $only_latest)
+from run_summary
+semi join staging.chosen_runs using (run_id)

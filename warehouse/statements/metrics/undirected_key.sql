@@ -7,9 +7,9 @@ with directed_evals as (
 select log_key
 from staging.metric_names
 anti join directed_evals using (run_id)
-inner join runs using (run_id)
+semi join staging.chosen_runs using (run_id)
 semi join staging.eval_series using (run_id, log_key)
-where kind is null and run_name glob $pattern
+where kind is null
 group by log_key
 order by count(*) desc, log_key asc
 limit 1

@@ -5,7 +5,7 @@ select
     gaps.gap_pct,
     gaps.is_censored,
     waste.wasted_share,
-    chosen_runs.is_counted,
+    cohorts.is_counted,
     case
         when gaps.log_key is null then null
         when not isfinite(gaps.final_value) then 'not finite'
@@ -30,6 +30,7 @@ select
         when run_summary.convergence_state = 'regressed' then 3
     end as attention
 from run_summary
-inner join staging.chosen_runs using (run_id)
+inner join staging.run_cohorts as cohorts using (run_id)
 left join waste using (run_id)
 left join best_vs_final_gap as gaps on run_summary.run_id = gaps.run_id and gaps.is_primary
+where cohorts.scope = 'all'

@@ -1,5 +1,5 @@
 -- The projects whose checkpoint to ship may be another one once the pattern has narrowed them.
-with marked as (select *, run_name glob $pattern as is_chosen from run_summary)
+with marked as (select *, run_id in $run_ids as is_chosen from run_summary)
 
 select marked.project
 from marked

@@ -5,10 +5,12 @@ from collections import defaultdict
 from duckdb import DuckDBPyConnection
 
 from warehouse.query.reader import rows_as_dicts, set_variables
+from warehouse.query.run_sets import session_variables
 from warehouse.statements import rows_of, statement
 from warehouse.views.page.sanitize import folder_name, only, without_folders
 from warehouse.views.story import Row
 
+_CHOSEN = "select run_id from staging.chosen_runs"
 _MAX_GROUPS = 50
 #: A group links to the comparison of its runs, which holds this many.
 _MAX_COMPARED = 20
@@ -21,7 +23,9 @@ def checkpoints_to_ship(engine: DuckDBPyConnection, pattern: str) -> dict[str, R
     that the pattern narrows is asked for by itself.
     """
     found = {row["project"]: row for row in rows_as_dicts(engine, "from best_checkpoints")}
-    for (project,) in rows_of(engine, "report/narrowed_projects", pattern=pattern):
+    with session_variables(engine, {"pattern": pattern}):
+        run_ids = [run_id for (run_id,) in engine.sql(_CHOSEN).fetchall()]
+    for (project,) in rows_of(engine, "report/narrowed_projects", run_ids=run_ids):
         set_variables(engine, {"pattern": pattern, "label": [f"project={project}"]})
         found.pop(project, None)
         for row in rows_as_dicts(engine, "from best_checkpoints"):

@@ -27,10 +27,18 @@ families as (
     select
         sweep_id,
         lead_name as name,
-        min(name) filter (role = 'scales_loss') as scaling_name,
         min(min(lead_name) filter (role = 'data')) over (partition by sweep_id) as data_name
     from factors
     group by sweep_id, lead_name
+),
+
+scalings as (
+    select sweep_id, factors.lead_name as name, log_key, min(caution) as scaling
+    from staging.metric_cautions
+    inner join factors
+        on metric_cautions.cohort_id = factors.sweep_id and metric_cautions.name = factors.name
+    where metric_cautions.scope = 'sweep' and metric_cautions.role = 'scales_loss'
+    group by sweep_id, factors.lead_name, log_key
 ),
 
 companions as (
@@ -53,14 +61,10 @@ leads as (
         -- With one run for each value, the setting cannot be told from the luck of a run.
         coalesce(factors.effect is null or factors.scored_runs < least(2 * levels, 8), true)
             as has_too_few_runs,
-        case
-            when regexp_matches(log_key, 'loss$|rewards/(margins|chosen|rejected)|rlhf_reward')
-                then families.scaling_name
-        end as scaled_by,
         nullif(concat_ws(
             '; ',
             mismatch,
-            scaled_by || ' scales this metric itself',
+            scalings.scaling,
             'the data differ: try by=' || families.data_name,
             case when has_too_few_runs then 'too few runs to tell' end
         ), '') as cautions
@@ -68,6 +72,7 @@ leads as (
     inner join factors using (sweep_id, name)
     inner join families using (sweep_id, name)
     inner join run_health using (run_id)
+    left join scalings using (sweep_id, name, log_key)
     left join companions using (run_id, name)
 )
 

@@ -2,7 +2,7 @@
 description: >-
   The name that each run would have had, were it free. A later run in a reused folder is called
   bert@2, and one in another folder gets more of its path. One row per run.
-materialized: view
+materialized: table
 unique_key: [run_id]
 columns:
   wanted_name: The run's name without those additions.

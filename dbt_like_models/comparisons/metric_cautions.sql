@@ -1,0 +1,38 @@
+/*
+description: >-
+  The settings that make a metric mean different things in the runs of one set. One row per set,
+  metric and setting.
+materialized: view
+unique_key: [scope, cohort_id, log_key, name]
+columns:
+  role: scales_loss where the setting is a factor in the metric, or data where it chose the task.
+  caution: That, in words.
+*/
+with telling as (
+    select cohorts.scope, cohorts.cohort_id, name, role
+    from staging.run_cohorts as cohorts
+    inner join staging.comparable_settings using (run_id)
+    where cohorts.is_counted and (role = 'scales_loss' or chooses_test)
+    group by cohorts.scope, cohorts.cohort_id, name, role
+    having min(level) != max(level)
+),
+
+metrics as (
+    select distinct
+        log_key,
+        regexp_matches(log_key, 'loss$|rewards/(margins|chosen|rejected)|rlhf_reward') as is_scaled
+    from leaderboard
+)
+
+select
+    scope,
+    cohort_id,
+    log_key,
+    name,
+    role,
+    case role
+        when 'scales_loss' then name || ' scales this metric itself'
+        when 'data' then name || ' differs, so the runs may face different tests'
+    end as caution
+from telling
+inner join metrics on telling.role = 'data' or metrics.is_scaled

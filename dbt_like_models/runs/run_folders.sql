@@ -1,0 +1,73 @@
+/*
+description: >-
+  The project and the sweep that a run's place on disk suggests. A folder whose name only spells
+  settings, such as lr0.001 or seed=1, is a level of a sweep and names neither. One row per run.
+materialized: table
+per_run: true
+unique_key: [run_id]
+columns:
+  project: >-
+    The top folder under the source. For a run directly in the source, or below levels of a sweep
+    there, the source's own name.
+  sweep_dir: The nearest folder above the run that is no level of a sweep.
+  sweep_name: A glob on the names of the runs in that folder; for the source itself, its name.
+*/
+with spelling as (
+    select
+        '(?:lr|learning.?rate|seed|fold|bs|batch(?:.?size)?|wd|weight.?decay|r|rank|alpha|beta'
+        || '|ep|epochs?|warmup|dropout)[-_=]?[.\d]+(?:e-?\d+)?' as setting,
+        format('(?i:{0}(?:[-_, ]{0})*)', setting) as sweep_level
+),
+
+-- An archive counts as a folder of its name, and as one with a folder of that name inside it.
+paths as (
+    select
+        *,
+        regexp_extract(run_dir, '(?i)^(.*?)\.(?:zip|tar(?:\.\w+)?|t[bgx]z2?|tzst)::(.*)$', 1)
+            as archive,
+        if(archive = '', '', substring(run_dir, instr(run_dir, '::') + 2)) as inner_path,
+        case
+            when archive = '' then run_dir
+            when split_part(archive, '/', -1) = split_part(inner_path, '/', 1)
+                then regexp_replace(archive, '[^/]*$', '') || inner_path
+            else archive || '/' || inner_path
+        end as folder_path
+    from runs
+    cross join spelling
+),
+
+placed as (
+    select
+        *,
+        string_split(rtrim(folder_path, '/'), '/') as folders,
+        string_split(run_name, '/') as name_parts,
+        -- The top folder is the run's own if nothing follows it in the run's name.
+        folders[-1] = top_folder
+        and not list_contains(name_parts[1:-2], top_folder)
+        and starts_with(name_parts[-1], top_folder) as is_top_folder,
+        len(folders) - list_position(list_reverse(folders), top_folder) as folders_above_top,
+        regexp_replace(
+            array_to_string(folders[1:folders_above_top], '/'), '(/' || sweep_level || ')+$', ''
+        ) as source_dir,
+        case
+            -- A project's name goes into reports, and a home folder's name is a login.
+            when regexp_full_match(source_dir, '(\w:)?/(home|Users)/[^/]+') then 'home'
+            else nullif(rtrim(split_part(source_dir, '/', -1), ':'), '')
+        end as source_name
+    from paths
+)
+
+select
+    run_id,
+    coalesce(
+        case when is_top_folder or regexp_full_match(top_folder, sweep_level) then source_name end,
+        top_folder,
+        name_parts[1]
+    ) as project,
+    regexp_replace(array_to_string(folders[1:-2], '/'), '(/' || sweep_level || ')+$', '')
+        as sweep_dir,
+    coalesce(
+        nullif(regexp_replace('/' || run_name, '/(' || sweep_level || '/)*[^/]*$', '/*')[2:], '*'),
+        project
+    ) as sweep_name
+from placed

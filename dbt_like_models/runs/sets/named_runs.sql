@@ -1,0 +1,63 @@
+/*
+description: >-
+  The runs that the session's variable pattern names; all of them where it is not set. Every command
+  finds its runs here. With the variable with_namesakes, a name also means the later runs that go by
+  it. One row per such run.
+materialized: view
+unique_key: [run_id]
+columns:
+  named_by: >-
+    The closest way in which the pattern fits any run: id, name, glob on the whole name, end of name
+    after a slash, or part of name in any case. Runs that fit less closely are left out.
+  is_ambiguous: The pattern is no glob, and yet fits several runs.
+*/
+with typed as (
+    select
+        coalesce(getvariable('pattern')::varchar, '*') as text,
+        -- A folder may itself be called model@last.
+        ends_with(text, '@last') and text not in (select runs.run_name from runs) as wants_latest
+),
+
+asked as (
+    select
+        wants_latest,
+        if(wants_latest, text[1:-6], text) as stem,
+        regexp_matches(stem, '[*?\[]') as is_glob,
+        getvariable('with_namesakes')::boolean is true as wants_namesakes
+    from typed
+),
+
+fits as (
+    select
+        *,
+        -- The runs x/bert and x/bert@2 both wanted the name x/bert, so bert alone is ambiguous.
+        if(wants_latest or wants_namesakes or not is_glob, wanted_name, run_name) as other_name,
+        case
+            when run_id = stem then 1
+            when getvariable('pattern') is null or stem = '*' then 3
+            when run_name = stem or (wants_namesakes and wanted_name = stem) then 2
+            when run_name glob stem or other_name glob stem then 3
+            when run_name glob '*/' || stem or other_name glob '*/' || stem then 4
+            when stem != '' and contains(lower(run_name), lower(stem)) then 5
+        end as distance
+    from staging.namesakes
+    cross join asked
+),
+
+closest as (
+    select distinct
+        if(wants_latest, latest_name, run_name) as run_name,
+        if(wants_namesakes, wanted_name, if(wants_latest, latest_name, fits.run_name)) as meant,
+        distance,
+        is_glob
+    from fits
+    qualify distance = min(distance) over ()
+)
+
+select
+    runs.run_id,
+    run_name,
+    ['id', 'name', 'glob', 'end of name', 'part of name'][distance] as named_by,
+    not is_glob and distance > 2 and min(meant) over () != max(meant) over () as is_ambiguous
+from closest
+inner join runs using (run_name)
