@@ -1,5 +1,5 @@
 /*
-description: Two runs side by side; the settings that differ, the outcomes, then any other difference.
+description: Two runs side by side; the settings that differ, the outcomes, then lesser differences.
 params:
   a: {type: run, help: The first run.}
   b: {type: run, help: The second run.}

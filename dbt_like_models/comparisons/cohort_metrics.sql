@@ -46,8 +46,7 @@ votes as (
         count(*) filter (is_counted) as logging_runs,
         count(*) filter (is_counted and source != 'train') as evaluated_runs,
         -- A metric that has one value in every run and at every step cannot choose among them.
-        bool_and(stands_still is true) and min(best_value) is not distinct from max(best_value)
-            as tells_nothing,
+        bool_and(stands_still is true) and count(distinct best_value) < 2 as tells_nothing,
         nullif(concat_ws(
             '; ',
             case when count(distinct scale) filter (is_counted) > 1 then 'mixed scales' end,

@@ -8,11 +8,16 @@ unique_key: [run_id, log_key]
 columns:
   rank: >-
     From 1, with ties sharing a rank; NULL for a duplicate, an excluded run, or one with no best.
-  project_rank: The rank among the runs of its project, where a copy of another project's run counts.
+  project_rank: Its rank in its project, where a copy of another project's run counts.
   is_project_metric: >-
     The project is compared by this metric. Its winner has project_rank 1 in such a row.
 */
-with entries as (
+with project_metrics as (
+    select scope, cohort_id, log_key as project_key from staging.cohort_metrics
+    where scope = 'project' and metric_place = 1
+),
+
+entries as (
     select
         run_id,
         log_key,
@@ -28,10 +33,7 @@ with entries as (
         end as place
     from leaderboard
     inner join staging.run_cohorts as cohorts using (run_id)
-    left join (
-        select scope, cohort_id, log_key as project_key from staging.cohort_metrics
-        where scope = 'project' and metric_place = 1
-    ) as metrics using (scope, cohort_id)
+    left join project_metrics as metrics using (scope, cohort_id)
     where cohorts.scope in ('all', 'project')
 ),
 

@@ -55,18 +55,24 @@ measured as (
     where isfinite(mean - other_mean)
 ),
 
+-- This polynomial in 1 / degrees is fitted to the logarithm of the 97.5% point of Student's t.
+-- From 1 degree up, it is right to six digits.
+quantiles as (
+    select
+        *,
+        exp(
+            0.67292626 + 1.2103379 / degrees + 0.70830155 / pow(degrees, 2)
+            + 0.14498668 / pow(degrees, 3) - 0.19944481 / pow(degrees, 4)
+            - 0.15788968 / pow(degrees, 5) + 0.27686895 / pow(degrees, 6)
+            - 0.13917888 / pow(degrees, 7) + 0.02518238 / pow(degrees, 8)
+        ) as critical_t
+    from measured
+),
+
 tested as (
     select
         *,
-        -- This polynomial in 1 / degrees is fitted to the logarithm of the 97.5% point of Student's
-        -- t. From 1 degree up, it is right to six digits.
-        standard_error * exp(list_sum(list_transform(
-            [
-                0.67292626, 1.2103379, 0.70830155, 0.14498668, -0.19944481, -0.15788968, 0.27686895,
-                -0.13917888, 0.02518238
-            ],
-            lambda coefficient, place: coefficient / pow(degrees, place - 1)
-        ))) as margin,
+        critical_t * standard_error as margin,
         -- With t = sqrt(degrees) / tan(a), the tail of Student's t is an integral of a power of
         -- sin(a) from 0 to this angle. It is summed over a thousand strips.
         atan2(sqrt(degrees) * standard_error, abs(difference)) as angle,
@@ -75,7 +81,7 @@ tested as (
                 range(1000), lambda strip: pow(sin(angle * (strip + 0.5) / 1000), degrees - 1)
             )
         ) as tail
-    from measured
+    from quantiles
 )
 
 select

@@ -47,7 +47,7 @@ select
             || '|simpo_gamma|(un)?desirable_weight|router_aux_loss_coef'
         ) then 'scales_loss'
     end as role,
-    role is not distinct from 'data' and name not in ('train_samples', 'eval_samples')
+    coalesce(role = 'data', false) and name not in ('train_samples', 'eval_samples')
         as chooses_test,
     case
         when name = 'model_type' or name like '%name_or_path' then 'model'

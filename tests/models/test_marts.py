@@ -16,7 +16,7 @@ def test_every_mart_with_a_run_id_has_the_runs_name_and_project(grid):
     marts = marts_about_runs(grid)
     assert {"run_series", "run_settings", "run_summary", "waste"} <= marts.keys()
     lacking = {mart for mart, names in marts.items() if {"run_name", "project"} - set(names)}
-    assert lacking <= {"checkpoints", "sweep_trials"}
+    assert lacking == set()
 
 
 def test_every_mart_follows_a_run_into_another_project(own_grid):
@@ -26,7 +26,6 @@ def test_every_mart_follows_a_run_into_another_project(own_grid):
         "beta/small",
         "speech/dead",
     }
-    for mart, names in marts_about_runs(own_grid).items():
-        if "project" in names:
-            found = f"select run_id, run_name, project from {mart} where run_id is not null"
-            assert set(own_grid.sql(found).rows()) - right == set(), mart
+    for mart in marts_about_runs(own_grid):
+        found = f"select run_id, run_name, project from {mart} where run_id is not null"
+        assert set(own_grid.sql(found).rows()) - right == set(), mart

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from helpers import state_text
+from helpers import state_text, stored, write_file
 from run_folders import START, log_of, put, save_checkpoint, save_model, train
 
 from warehouse import Warehouse
@@ -97,7 +97,11 @@ def archive(tmp_path_factory):
 @pytest.fixture(scope="module")
 def built(archive):
     warehouse = Warehouse(archive.parent / "runs.warehouse")
-    warehouse.ingest(archive, archive / "crashed/job.out")
+    warehouse.ingest(archive, archive / "crashed/job.out", build=False)
+    # Each top folder is a case of its own, though some hold a run directly.
+    rows = [f"{name},{name.partition('/')[0]}" for name in stored(warehouse, "runs")["run_name"]]
+    labels = write_file(archive.parent / "projects.csv", "\n".join(["run_name,project", *rows]))
+    warehouse.label(from_file=labels)
     return warehouse
 
 

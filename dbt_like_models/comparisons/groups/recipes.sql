@@ -22,7 +22,7 @@ settings as (
     select
         run_id,
         name,
-        role is not distinct from 'seed' as is_seed,
+        coalesce(role = 'seed', false) as is_seed,
         case
             when is_seed or bool_or(not is_label) over (partition by project, name, level)
                 then value_text

@@ -64,7 +64,7 @@ keyed as (
         case when split_by is null and not settings_suffice then members.place end as shared_place,
         coalesce(
             split_by,
-            concat(recipe, of_recipe, shared_place, case when not settings_suffice then of_place end)
+            concat(recipe, of_recipe, shared_place, if(settings_suffice, '', of_place))
         ) as group_id
     from members
     left join parts using (run_id)

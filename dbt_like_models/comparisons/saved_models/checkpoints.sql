@@ -64,6 +64,7 @@ claims as (
     select
         folders.*,
         run_summary.run_name,
+        run_summary.project,
         run_summary.primary_metric,
         run_summary.status,
         saved.value,
@@ -127,7 +128,8 @@ select
     case
         when bool_or(status = 'unfinished') over sharers or weights = 'deepspeed' then 0
         else optimizer_bytes
-    end as ended_optimizer_bytes
+    end as ended_optimizer_bytes,
+    project
 from judged
 window sharers as (partition by path)
 qualify row_number() over (sharers order by reasons = '', run_name) = 1

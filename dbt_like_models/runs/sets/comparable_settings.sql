@@ -1,5 +1,5 @@
 /*
-description: Each setting of a run, with what a comparison must know of it. One row per run and name.
+description: Each setting, with what a comparison must know of it. One row per run and name.
 materialized: view
 unique_key: [run_id, name]
 columns:
@@ -27,9 +27,9 @@ select
     setting_roles.chooses_test,
     setting_roles.prominence,
     run_settings.source = 'label' as is_label,
-    setting_roles.role is not distinct from 'inert' and not is_label as is_inert,
+    coalesce(setting_roles.role = 'inert', false) and not is_label as is_inert,
     run_settings.source in ('label', 'trial_params') as was_chosen,
-    run_settings.value_number is not distinct from 0 and not was_chosen as is_switched_off,
+    coalesce(run_settings.value_number = 0, false) and not was_chosen as is_switched_off,
     run_settings.source = 'trainer_state.json' and name != 'max_steps' as is_stand_in,
     name = 'learning_rate' as gives_arguments,
     setting_roles.decides,

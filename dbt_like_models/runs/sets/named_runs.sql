@@ -46,8 +46,8 @@ fits as (
 
 closest as (
     select distinct
-        if(wants_latest, latest_name, run_name) as run_name,
-        if(wants_namesakes, wanted_name, if(wants_latest, latest_name, fits.run_name)) as meant,
+        if(wants_latest, latest_name, run_name) as chosen_name,
+        if(wants_namesakes, wanted_name, chosen_name) as meant,
         distance,
         is_glob
     from fits
@@ -56,8 +56,8 @@ closest as (
 
 select
     runs.run_id,
-    run_name,
+    runs.run_name,
     ['id', 'name', 'glob', 'end of name', 'part of name'][distance] as named_by,
     not is_glob and distance > 2 and min(meant) over () != max(meant) over () as is_ambiguous
 from closest
-inner join runs using (run_name)
+inner join runs on closest.chosen_name = runs.run_name

@@ -1,7 +1,7 @@
 /*
 description: >-
   The sets of chosen runs that are compared or added up, and which runs count in each. The session's
-  variable by, a list of settings or labels, splits sweeps further. One row per chosen run and scope.
+  variable by, a list of settings or labels, splits sweeps. One row per chosen run and scope.
 materialized: view
 unique_key: [run_id, scope]
 columns:
@@ -74,7 +74,8 @@ select
     run_id,
     scope,
     cohort_id,
-    if(scope = 'sweep', concat_ws(' ', coalesce(family, sweep_name), split_by), cohort_id) as cohort,
+    if(scope = 'sweep', concat_ws(' ', coalesce(family, sweep_name), split_by), cohort_id)
+        as cohort,
     split_by,
     scope = 'listed' or (run_id = counted_as and not is_excluded) as is_counted,
     counted_as

@@ -13,10 +13,10 @@ where name not in ('project', 'folder')
 
 union all
 
-select run_id, 'project', project, null, project
+select run_id, 'project', project, null, project as level
 from staging.run_labels
 
 union all
 
-select run_id, 'folder', regexp_replace(run_name, '[^/]*$', '*') as folder, null, folder
+select run_id, 'folder', regexp_replace(run_name, '[^/]*$', '*') as folder, null, folder as level
 from runs
