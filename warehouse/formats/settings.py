@@ -29,6 +29,7 @@ def read(stream: IO[bytes], builder: LogBuilder) -> None:
 
 SETTINGS_FILE = Format(
     name="settings",
+    version=2,
     trust=0,
     has_name=is_sidecar,
     is_in_place=None,

@@ -31,7 +31,7 @@ TEXT_SETTINGS = MODEL_PATH_SETTINGS | frozenset(
     finetuning_task finetuning_type fp16_opt_level half_precision_backend hidden_act
     hub_strategy importance_sampling_level init_lora_weights logging_strategy lora_target
     loss_type lr_scheduler_type metric_for_best_model model_type modules_to_save optim
-    output_dir peft_type peft_version problem_type quant_method rlhf_type save_strategy
+    output_dir peft_type peft_version problem_type quant_method rlhf_type run_name save_strategy
     scale_rewards stage target_modules task_name task_type template torch_dtype train_type
     transformers_version truncation_mode tuner_type
     """.split()  # noqa: SIM905

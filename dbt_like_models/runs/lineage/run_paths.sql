@@ -21,6 +21,8 @@ with settings as (
         run_id,
         case regexp_extract(name, '[^.]*$')
             when 'output_dir' then 'output_dir'
+            -- It is often a copy of output_dir, and names no model that the run needs.
+            when 'run_name' then null
             when 'resume_from_checkpoint' then 'resume'
             when 'adapter_name_or_path' then 'continues'
             when 'adapters' then 'continues'

@@ -29,6 +29,7 @@ def _explain(parsed: ParsedLog, launches: Sequence[Launch]) -> str | None:
 
 TENSORBOARD = Format(
     name="tensorboard",
+    version=2,
     trust=80,
     precision=Precision(is_float32=True),
     spelling=as_tensorboardx_writes,
