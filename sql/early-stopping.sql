@@ -29,8 +29,7 @@ totals as (
         sum(global_step) as global_step,
         sum(est_hours_saved order by run_id) as est_hours_saved,
         avg(quality_lost_pct order by run_id) as quality_lost_pct,
-        case count(distinct hours_basis) when 1 then max(hours_basis) when 2 then 'mixed' end
-            as hours_basis,
+        if(count(distinct hours_basis) > 1, 'mixed', max(hours_basis)) as hours_basis,
         true as is_total
     from replays
     where is_counted and $run is null

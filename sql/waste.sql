@@ -23,8 +23,7 @@ total as (
         sum(est_wasted_hours order by run_id) as est_wasted_hours,
         sum(est_eval_hours order by run_id)
         / sum(est_hours order by run_id) filter (est_eval_hours is not null) as eval_time_share,
-        case count(distinct hours_basis) when 1 then max(hours_basis) when 2 then 'mixed' end
-            as hours_basis,
+        if(count(distinct hours_basis) > 1, 'mixed', max(hours_basis)) as hours_basis,
         true as is_total
     from chosen
     where is_counted

@@ -12,7 +12,7 @@ columns:
   convergence_state: The primary metric's state in convergence.
   est_hours: >-
     Wall time of all steps. It is wall_hours where those are known, and else an estimate at the pace
-    of the summary; NULL without either.
+    of the summary or of its checkpoints; NULL without any. To add hours up, use run_usage.
   total_flos: The Trainer's estimate of operations; NULL where it could not count.
   parent_dir: The folder that holds the run's folder.
   objective: >-

@@ -1,5 +1,6 @@
 import pytest
 from helpers import KNOWN
+from team import build_team
 
 from warehouse import Warehouse
 
@@ -10,3 +11,9 @@ def known(tmp_path_factory):
     warehouse = Warehouse(tmp_path_factory.mktemp("known") / "runs.warehouse")
     warehouse.ingest(KNOWN)
     return warehouse
+
+
+@pytest.fixture(scope="session")
+def team(tmp_path_factory):
+    """Shared: do not change it."""
+    return build_team(tmp_path_factory.mktemp("team"))

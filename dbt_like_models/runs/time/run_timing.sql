@@ -6,7 +6,9 @@ per_run: true
 unique_key: [run_id]
 columns:
   hours_per_step: Mean wall time of a step, evals and saves included.
-  hours_basis: measured, by a log's clock; estimated, from the summary; NULL without hours.
+  hours_basis: >-
+    measured, by a log's clock; estimated, from the summary; checkpoints, a rougher estimate from
+    the times of their files; NULL without hours.
   eval_time_share: >-
     Share of wall time spent in evaluation, from 0 to 1; NULL without timed evals or hours.
   hours_unknown_because: Why the run has no hours; NULL where it has.
@@ -105,25 +107,38 @@ paces as (
     where
         timed.start_step < timed.global_step
         and coalesce(eval_times.seconds, 0) between 0 and timed.train_runtime
+),
+
+by_checkpoints as (
+    select
+        run_id,
+        seconds_per_step / 3600 as hours_per_step,
+        eval_time_share,
+        doubt
+    from staging.checkpoint_paces
 )
 
 select
     run_id,
-    coalesce(measured.hours_per_step, paces.hours_per_step) as hours_per_step,
+    coalesce(measured.hours_per_step, paces.hours_per_step, by_checkpoints.hours_per_step)
+        as hours_per_step,
     case
         when measured.run_id is not null then 'measured'
         when paces.run_id is not null then 'estimated'
+        when by_checkpoints.hours_per_step is not null then 'checkpoints'
     end as hours_basis,
-    coalesce(measured.eval_time_share, paces.eval_time_share) as eval_time_share,
+    coalesce(measured.eval_time_share, paces.eval_time_share, by_checkpoints.eval_time_share)
+        as eval_time_share,
     case
         when hours_basis is not null then null
         when summary_steps.run_id is null then 'no summary was saved'
         when not summary_steps.times_the_end then 'the only summary is from before a resume'
         when timed.run_id is null then 'the summary times no steps'
         else 'the summary times only the steps since a resume'
-    end as hours_unknown_because
+    end || coalesce(', and ' || by_checkpoints.doubt, '') as hours_unknown_because
 from runs
 left join summary_steps using (run_id)
 left join timed using (run_id)
 left join paces using (run_id)
 left join measured using (run_id)
+left join by_checkpoints using (run_id)
