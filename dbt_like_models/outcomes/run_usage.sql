@@ -6,6 +6,9 @@ description: >-
 schema: main
 materialized: view
 unique_key: [run_id]
+topic: cost
+traps:
+  - Unknown hours and dates are NULL, so show count(est_gpu_hours) beside a sum.
 columns:
   run_id: {description: The run., tests: [not_null, {relationships: runs.run_id}]}
 */

@@ -6,6 +6,9 @@ schema: main
 materialized: table
 per_run: true
 unique_key: [run_id]
+topic: runs
+traps:
+  - A run that saved only its state has NULL for most settings, so a filter on one drops it.
 columns:
   run_id: {description: The run., tests: [not_null, {relationships: runs.run_id}]}
   model_type: The architecture in config.json, such as bert or llama.
