@@ -29,6 +29,8 @@ class Run:
     model_after_seconds: float | None = None
     #: The model's config.json.
     config: dict = field(default_factory=dict)
+    #: When its checkpoints were written, in seconds since 1970, by step.
+    saved_at: dict = field(default_factory=dict)
 
 
 def entries(every, series):
@@ -95,7 +97,9 @@ def write_run(folder, given):
         write_file(folder / name, content)
     for step in given.checkpoints:
         so_far = [entry for entry in given.log if entry["step"] <= step]
-        write_state(folder / f"checkpoint-{step}", so_far, **state | {"global_step": step})
+        saved = write_state(folder / f"checkpoint-{step}", so_far, **state | {"global_step": step})
+        if step in given.saved_at:
+            os.utime(saved, (given.saved_at[step],) * 2)
     if given.model_after_seconds is not None:
         model = write_file(folder / "model.safetensors", "weights")
         os.utime(model, (model.stat().st_mtime + given.model_after_seconds,) * 2)

@@ -38,6 +38,12 @@ FINAL_IS_GUESS = (
     "staging.run_models join runs using (run_id)",
 )
 SAVED = run(train([2, 1]), checkpoints=(20,))
+HOURS = "round(est_hours, 2)", "run_summary"
+#: Its checkpoints are one, one and four hours apart.
+PAUSED = replace(
+    run(train([4, 3, 2, 1.5]), checkpoints=(10, 20, 30, 40)),
+    saved_at={10: 3600, 20: 7200, 30: 10800, 40: 25200},
+)
 
 THOUSANDS = run(train(line(9000, 3000, 30)), evals(f1=[0.5, 0.49, 0.5]))
 #: Runs that other runs are judged beside.
@@ -179,6 +185,7 @@ MOVES = {
         FINDING,
         ("little_progress", "not_learning"),
     ),
+    "pause_ratio": (5, PAUSED, HOURS, (4, 8)),
     "peer_gap": (0.9, run(evals(f1=[0.01, 0.1, 0.15])), FINDING, ("behind_peers", None)),
     "peer_share": (0.1, run(evals(f1=[0.02, 0.1, 0.15])), FINDING, ("behind_peers", None)),
     "plunge_share": (
@@ -209,6 +216,7 @@ MOVES = {
     "slow_down_ratio": (3, SLOWED, FINDING, ("slowed_down", None)),
     "small_eval_set": (99, STUCK, FINDING, ("stuck_score", None)),
     "spike_prominence": (999, SPIKE, FINDING, ("loss_spike", None)),
+    "slowest_copy_bytes_per_second": (0.001, PAUSED, HOURS, (4, None)),
     "stall_floor_seconds": (9, SPIKE, STALL, (1800, 9)),
     "stall_intervals": (9000, run(train([2, 1]), checkpoints=(5, 10)), STALL, (1800, 9000)),
     "stalled_min_steps": (
