@@ -116,11 +116,13 @@ def test_a_link_with_senseless_controls_shows_the_usual_ones(page, study_report)
     assert page.texts(".members > .warning") == ["None of these runs has <b>."]
 
 
-@pytest.mark.parametrize("place", ["run=grid/lr0.01-seed1", "view=compare&filter=grid"])
-def test_the_zoom_buttons_stay_under_the_finger(page, study_report, place):
+@pytest.mark.parametrize(
+    ("place", "steps"), [("run=speech/dead", [188, 313]), ("view=compare&filter=grid", [113, 188])]
+)
+def test_the_zoom_buttons_stay_under_the_finger(page, study_report, place, steps):
     page.open(study_report, place, width=PHONE)
     page.press_in_place(ZOOM_IN, times=2, pointer="touch")
-    page.wait_for(lambda: page.zoomed_steps == [113, 188])
+    page.wait_for(lambda: page.zoomed_steps == steps)
 
 
 @pytest.mark.parametrize("width", [PHONE, 1280])

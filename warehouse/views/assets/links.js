@@ -26,7 +26,7 @@ function refreshLinks() {
 /** The first click of a double click may change the page. The second must not hit what it brings. */
 function ignoreSecondClicksOnNewPlaces() {
   let pressedOn = null;
-  const where = () => JSON.stringify([place.view, place.project, place.sweep, place.compare, place.run]);
+  const where = () => JSON.stringify([place.view, place.project, place.sweep, place.run]);
   const ignore = (event) => {
     if (event.type === "mousedown" && event.detail === 1) pressedOn = where();
     if (event.detail < 2 || pressedOn === where()) return;
