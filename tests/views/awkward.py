@@ -58,6 +58,8 @@ RUNS = {
         args={"learning_rate": 0.001, "warmup_steps": 10.0},
         config={"model_type": "gpt2", "hidden_size": 32},
     ),
+    "length/short": run(evals(loss=[3, 2]), args={"learning_rate": 0.1, "num_train_epochs": 2}),
+    "length/long": run(evals(loss=[3, 2, 1]), args={"learning_rate": 0.1, "num_train_epochs": 3}),
     "mixed/stuck": run(evals(accuracy=[0.5] * 3, loss=[3, 2, 1.3])),
 }
 

@@ -39,7 +39,9 @@ def test_a_pattern_narrows_the_figures_too(cli, sample_warehouse, tmp_path):
     assert "2 runs" in cli(*arguments, "whisper*").err
     assert data(tmp_path / "a.html")["headline"]["failed"] == 0
     assert "asr-10k" not in (tmp_path / "a.html").read_text()
-    assert "No run's name matches 'whisper'" in cli(*arguments, "whisper").err
+    assert "'whisper' fits 2 runs" in cli(*arguments, "whisper").err
+    assert "No run is called 'bert*'" in cli(*arguments, "bert*").err
+    assert "1 run" in cli(*arguments, "asr-10k-steps@last").err
 
 
 def test_the_report_goes_by_no_other_format(cli, sample_warehouse, tmp_path):

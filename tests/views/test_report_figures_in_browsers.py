@@ -1,5 +1,6 @@
 """The report's figures: each says what it is, and agrees with the commands."""
 
+import pytest
 from views.awkward import LONG_NAME
 from views.browser import PHONE, in_one_browser
 
@@ -67,6 +68,16 @@ def test_a_sweep_accounts_for_runs_without_an_outcome(page, awkward_report):
     assert page.texts("#view a.name") == ["scored-2", "scored-1", "unscored"]
 
 
+@pytest.mark.parametrize("project", ["first", "second"])
+def test_a_project_of_copies_covers_its_own_runs(page, awkward_report, project):
+    page.open(awkward_report, f"view=projects&project={project}")
+    assert page.texts("#view .tile")[0] == "Runs 3"
+    assert page.texts(".ship .fact")[0] == f"Best on disk checkpoint-300 eval_f1 0.9 · {project}/c"
+    assert page.texts("#view td.rank") == ["1", "2", "3"]
+    page.click("#view a", f"{project}/*")
+    assert page.texts(".outcomes")[:3] == ["0.001 0.7", "0.002 0.8", "0.003 0.9"]
+
+
 def test_a_copy_links_to_its_original(page, awkward_report):
     page.open(awkward_report, "view=projects&project=second")
     page.click("#view td small a", "first/c")
@@ -82,3 +93,42 @@ def test_the_metric_of_a_comparison_can_be_chosen(page, awkward_report):
     page.click('[aria-label="Remove b"]')
     assert page.texts(".members tbody tr") == ["1 a 0.3 0.3 ✕", "2 c 0.1 0.1 ✕"]
     assert page.texts("figcaption b")[0] == "eval_loss"
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "settings"),
+    [
+        ("mixed/bert", "mixed/wide-bert", ["hidden_size", "warmup_steps"]),
+        ("mixed/bert", "mixed/gpt", ["model_type"]),
+        ("mixed/bert", "mixed/stuck", []),
+        ("gaps/scored-1", "gaps/scored-2", ["learning_rate", "shipped"]),
+        ("length/short", "length/long", ["num_train_epochs"]),
+        ("first/a", "second/a", []),
+    ],
+)
+def test_the_page_lists_the_settings_that_diff_and_compare_list(
+    page, awkward, awkward_report, a, b, settings
+):
+    ids = dict(awkward.sql("select run_name, run_id from runs").rows())
+    page.open(awkward_report, f"view=compare&compare={ids[a]},{ids[b]}")
+    diff = awkward.query("diff", params={"a": a, "b": b}).filter(section="parameter")
+    assert sorted(page.texts(".differences th")) == sorted(diff["name"]) == settings
+    assert sorted(row["setting"] for row in awkward.compare(a, b).settings) == settings
+
+
+@pytest.mark.parametrize(
+    ("glob", "metric"),
+    [
+        ("mixed/*bert", "eval_wer"),
+        ("mixed/*", "eval_wer"),
+        ("mixed/stuck", "eval_loss"),
+        ("gaps/*", "eval_f1"),
+        ("blow/*", "loss"),
+    ],
+)
+def test_a_comparison_opens_on_the_metric_that_the_models_choose(
+    page, awkward, awkward_report, glob, metric
+):
+    page.open(awkward_report, f"view=compare&filter={glob}")
+    (chosen,) = awkward.query("projects", params={"pattern": glob})["metric"]
+    assert page.find("#metric").get_attribute("value") == chosen == metric

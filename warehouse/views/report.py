@@ -12,14 +12,16 @@ from duckdb import DuckDBPyConnection
 
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.query.reader import set_variables
+from warehouse.query.run_lookup import find_runs, run_names
 from warehouse.version import __version__
 from warehouse.views.output_files import replacing
 from warehouse.views.page import overview
+from warehouse.views.page.compared_settings import comparable_settings
 from warehouse.views.page.details import fit_details
 from warehouse.views.page.projects import checkpoints_to_ship, load_projects
 from warehouse.views.page.sanitize import element, readable
 from warehouse.views.page.sweeps import load_sweeps
-from warehouse.views.story import STANDS_IN_FOR, Row
+from warehouse.views.story import Row
 
 MAX_LISTED_RUNS = 5000
 #: The most data that the page holds. Its script and style add under 0.2 MB.
@@ -51,16 +53,12 @@ class Report:
 def write_report(engine: DuckDBPyConnection, path: Path, pattern: str) -> Report:
     if path.suffix.lower() not in (".html", ".htm", ""):
         raise UsageError(f"The report is an HTML page. End {path.name} in .html.")
-    to_ship = checkpoints_to_ship(engine, pattern)
+    if not run_names(engine):
+        raise WarehouseError("The warehouse holds no runs. Add some with `warehouse ingest`.")
+    to_ship = checkpoints_to_ship(engine, find_runs(engine, pattern))
     # With no pattern, the models make a sweep of each folder. With one, all that match are a sweep.
     set_variables(engine, {"pattern": None if pattern == "*" else pattern})
     headline = overview.headline(engine)
-    if not headline["stored_runs"]:
-        raise WarehouseError("The warehouse holds no runs. Add some with `warehouse ingest`.")
-    if not headline["runs"]:
-        raise WarehouseError(
-            f"No run's name matches '{pattern}'. A pattern covers the whole name, as in '*lora*'."
-        )
     with replacing(path) as draft:
         runs = overview.listed_runs(engine, MAX_LISTED_RUNS)
         projects, sweeps = load_projects(engine, to_ship), load_sweeps(engine)
@@ -68,13 +66,14 @@ def write_report(engine: DuckDBPyConnection, path: Path, pattern: str) -> Report
         while len(tables := _tables(runs, projects, sweeps)) > MAX_BYTES // 2:
             runs = runs[: len(runs) * 4 // 5]
         run_ids = [run["run_id"] for run in runs]
-        stories, curves = fit_details(engine, run_ids, MAX_BYTES - len(tables))
+        settings = comparable_settings(engine, run_ids)
+        stories, curves = fit_details(engine, run_ids, settings.of_runs, MAX_BYTES - len(tables))
         archive = {
             "headline": headline,
             "bands": overview.bands(engine),
             "smoothed_keys": overview.smoothed_keys(engine),
             "detailed_runs": len(stories),
-            "stands_in_for": STANDS_IN_FOR,
+            "setting_kinds": settings.kinds,
             "pattern": pattern,
             "made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
             "version": __version__,

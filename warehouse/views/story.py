@@ -34,7 +34,7 @@ _KEY_SETTINGS = (
     "seed",
 )
 #: Settings from the state file, which stand in for training arguments that were not saved.
-STANDS_IN_FOR = {
+_STANDS_IN_FOR = {
     "peak_learning_rate": "learning_rate",
     "train_batch_size": "per_device_train_batch_size",
 }
@@ -135,7 +135,7 @@ def _key_settings(settings: Sequence[Row]) -> dict[str, str]:
         name
         for name in _KEY_SETTINGS
         if name in found
-        and STANDS_IN_FOR.get(name) not in found
+        and _STANDS_IN_FOR.get(name) not in found
         and not (name in _SWITCHED_OFF and found[name]["value_number"] == 0)
     ]
     return {name: _setting(found[name]) for name in [*searched, *usual]}

@@ -1,37 +1,37 @@
--- Up to $most settings of each of these runs that could affect the result, but for those that all
--- share.
+-- Up to $most settings of each of these runs that may differ among some of them and matter. The
+-- page applies the rule of staging.differing_settings to them, for the runs that a reader chooses.
 with settings as (
     select
-        run_id,
-        name,
-        value_text,
-        source = 'label' as is_label,
-        source in ('label', 'trial_params') as was_chosen,
-        setting_roles.prominence,
-        dense_rank() over (
-            partition by name order by coalesce(value_number::varchar, value_text)
-        ) as level
-    from run_settings
-    inner join staging.setting_roles using (name)
-    where
-        run_id in $run_ids
-        and value_text is not null
-        and (setting_roles.role is distinct from 'inert' or is_label)
+        *,
+        dense_rank() over (partition by name order by level) as level_number,
+        struct_pack(
+            source, is_label, is_inert, was_chosen, is_switched_off, is_stand_in, gives_arguments,
+            decides, follows
+        ) as kind
+    from staging.comparable_settings
+    where run_id in $run_ids
 ),
 
-varying as (
-    select name from settings
+candidates as (
+    select name
+    from settings
     group by name
-    having max(level) > 1 or count(*) < len($run_ids)
+    having
+        (max(level_number) > 1 or count(*) < len($run_ids))
+        and not (bool_and(is_inert) or bool_and(is_switched_off))
 )
 
 select
     run_id,
+    list(distinct kind order by kind) as kinds,
     list_slice(
-        list((name, value_text, level, is_label) order by not was_chosen, prominence, name),
+        list((name, value_text, level_number, kind) order by not was_chosen, prominence, name)
+        filter (candidates.name is not null),
         1,
         $most
-    ) as settings
+    ) as settings,
+    count(candidates.name) > $most as is_cut_short
 from settings
-semi join varying using (name)
+left join candidates using (name)
 group by run_id
+order by run_id

@@ -10,11 +10,33 @@ const wantedRuns = () => (namedIds().length ? runsOf(namedIds()) : filteredRuns(
 /** A run's row of the leaderboard for a metric. */
 const scoresOf = (run, key) => detailOf(run)?.scores.find((row) => row.log_key === key);
 
-/** The metrics that the runs could be compared by, the usual one first. */
+/** The metrics that the runs could be compared by, in the order of the model staging.cohort_metrics. */
 function metricsToCompare(runs) {
-  const keys = new Set(runs.flatMap((run) => detailOf(run)?.scores ?? []).map((row) => row.log_key));
-  const judged = (key) => runs.filter((run) => run.primary_metric === key).length;
-  return [...keys].sort((a, b) => judged(b) - judged(a));
+  const scores = groupedBy(
+    runs.flatMap((run) => detailOf(run)?.scores ?? []),
+    (row) => row.log_key,
+  );
+  const merits = (key) => {
+    const rows = scores.get(key);
+    const count = (test) => rows.filter(test).length;
+    const votes = count((row) => row.is_deciding || row.stands_in);
+    const bests = new Set(rows.map((row) => row.best_value).filter((best) => best != null));
+    const tellsNothing = rows.every((row) => row.stands_still) && bests.size <= 1;
+    const isSharedEval = count((row) => row.source !== "train") >= 2 && votes > 0;
+    return [
+      !tellsNothing,
+      isSharedEval,
+      votes,
+      count((row) => row.is_deciding),
+      rows.length,
+      key === "eval_loss",
+    ];
+  };
+  const byMerit = (a, b) =>
+    merits(b)
+      .map((merit, index) => merit - merits(a)[index])
+      .find(Boolean) ?? 0;
+  return [...scores.keys()].sort().sort(byMerit);
 }
 
 /** The log keys of the runs' curves: the chosen metric, and then those that the most runs share. */

@@ -1,29 +1,59 @@
 // The table of the settings in which the compared runs differ.
 
-/** Each setting, with the `members` that have each of its values, and those that lack it. */
+const comparableOf = ({ run }) => detailOf(run).comparable;
+const kindsOf = (member) => comparableOf(member).kinds.map((place) => archive.setting_kinds[place]);
+
+/** Each setting, with a row for each of the `members` that has it, and those that lack it. */
 function gatherSettings(members) {
-  const settings = new Map();
-  for (const member of members) {
-    for (const [name, text, level, isLabel] of detailOf(member.run).comparable) {
-      if (!settings.has(name))
-        settings.set(name, { name, isLabel, values: new Map(), lacking: new Set(members) });
-      const { values, lacking } = settings.get(name);
-      if (!values.has(level)) values.set(level, { text, members: [] });
-      values.get(level).members.push(member);
-      lacking.delete(member);
-    }
-  }
-  // What the state file shows only stands in for an argument that some run did not save.
-  for (const [standIn, argument] of Object.entries(archive.stands_in_for)) {
-    if (settings.get(argument)?.lacking.size === 0) settings.delete(standIn);
-  }
-  return [...settings.values()];
+  const rows = members.flatMap((member) =>
+    comparableOf(member).settings.map(([name, text, level, kind]) => ({
+      ...archive.setting_kinds[kind],
+      ...{ member, name, text, level },
+    })),
+  );
+  return [...groupedBy(rows, (row) => row.name)].map(([name, rows]) => ({
+    name,
+    rows,
+    values: [...groupedBy(rows, (row) => row.level).values()],
+    lacking: members.filter((member) => !rows.some((row) => row.member === member)),
+  }));
 }
 
-function settingRow({ name, values, lacking }) {
+/** A run without the kind of file that gives a setting is unknown, and differs in nothing. */
+const couldGive = (member, { source, was_chosen }) =>
+  was_chosen || kindsOf(member).some((kind) => kind.source === source);
+
+const hasArguments = (member) => kindsOf(member).some((kind) => kind.gives_arguments);
+const isCutShort = (member) => comparableOf(member).is_cut_short;
+
+/** The settings that differ and matter, by the rule of the model staging.differing_settings. */
+function differingSettings(members) {
+  const settings = gatherSettings(members);
+  const allHaveArguments = members.every(hasArguments);
+  // Such as the model, from which the details of its config follow.
+  const changed = settings.filter(({ values }) => values.length > 1).map(({ rows }) => rows[0].decides);
+  return settings.filter(({ rows, values }) => {
+    const isAlways = (flag) => rows.every((row) => row[flag]);
+    const runsThatCouldGive = (row) => members.filter((member) => couldGive(member, row)).length;
+    const isUnsetInSome =
+      !members.some(isCutShort) && rows.some((row) => runsThatCouldGive(row) > rows.length);
+    const matters =
+      !isAlways("is_inert") &&
+      !isAlways("is_switched_off") &&
+      !(isAlways("is_stand_in") && allHaveArguments) &&
+      !(isAlways("follows") && changed.includes(rows[0].follows));
+    return (values.length > 1 || isUnsetInSome) && matters;
+  });
+}
+
+function settingRow({ name, rows, values, lacking }) {
   const line = (text, members) => h("div.level", text, h("span.chips", members.map(numberChip)));
-  const inOrder = [...values.values()].sort((a, b) => a.text - b.text || ascending(a.text, b.text));
+  const inOrder = values
+    .map((alike) => ({ text: alike[0].text, members: alike.map((row) => row.member) }))
+    .sort((a, b) => a.text - b.text || ascending(a.text, b.text));
   const texts = settingValues(inOrder.map(({ text }) => text));
+  const isUnset = (member) => !isCutShort(member) && rows.some((row) => couldGive(member, row));
+  const absences = groupedBy(lacking, (member) => (isUnset(member) ? "unset" : "not recorded"));
   return h(
     "tr",
     h(
@@ -34,30 +64,26 @@ function settingRow({ name, values, lacking }) {
     h(
       "td",
       inOrder.map(({ text, members }, index) => line(h("span", { title: text }, texts[index]), members)),
-      lacking.size > 0 && line(muted("not recorded"), [...lacking]),
+      [...absences].map(([absence, members]) => line(muted(absence), members)),
     ),
   );
 }
 
 function differencesCard(members) {
-  const settings = gatherSettings(members);
-  const differs = ({ values, lacking, isLabel }) => values.size > 1 || (isLabel && lacking.size > 0);
-  const differing = settings.filter(differs);
-  // Where one run saved no arguments, the hundred of another would drown the real differences.
-  const partlyKnown = settings.filter((setting) => !differs(setting) && setting.lacking.size > 0);
-  const list = (rows) => {
-    const body = h("tbody");
-    return [h("table.differences", body), paged(body, rows, settingRow, 12)];
-  };
+  const differing = differingSettings(members);
+  const body = h("tbody");
+  const note = (text, concerned) =>
+    concerned.length > 0 && h("div.level.hint.muted", text, h("span.chips", concerned.map(numberChip)));
   return h(
     "section.card.settings",
     h("h2", "Settings that differ ", muted(whole(differing.length))),
-    differing.length ? list(differing) : h("p.muted", "None of those recorded that could affect the result."),
-    partlyKnown.length > 0 &&
-      h(
-        "details",
-        h("summary", `${whole(partlyKnown.length)} recorded by only some runs`),
-        list(partlyKnown),
-      ),
+    differing.length
+      ? [h("table.differences", body), paged(body, differing, settingRow, 12)]
+      : h("p.muted", "None of those recorded that could affect the result."),
+    note(
+      "No training arguments were saved by",
+      members.filter((member) => !hasArguments(member)),
+    ),
+    note("The page holds only some settings of", members.filter(isCutShort)),
   );
 }

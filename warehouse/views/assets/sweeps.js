@@ -14,7 +14,7 @@ const SWEEP_COLUMNS = [
     title: "Sweep",
     sort: "name",
     style: ".text",
-    cell: ({ name }) => [sweepLink(name), name === "*" && muted(" the top folder")],
+    cell: ({ name }) => sweepLink(name),
   },
   { title: "Runs", sort: "runs", style: ".number", cell: (sweep) => whole(sweep.outcomes.length) },
   {

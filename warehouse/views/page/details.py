@@ -8,7 +8,6 @@ from duckdb import DuckDBPyConnection
 from warehouse.query.reader import rows_as_dicts
 from warehouse.statements import statement
 from warehouse.views.curves import Curve, load_curves, log_keys
-from warehouse.views.page.compared_settings import comparable_settings
 from warehouse.views.page.sanitize import (
     element,
     folder_name,
@@ -26,14 +25,16 @@ _MAX_CURVES = 48
 _MAX_ROWS = 48
 _MAX_POINTS = 400
 _BATCH = 150
+#: What the page needs of a metric to choose the usual one. Only those that hold are stored.
+_VOTING_FLAGS = ("is_deciding", "stands_still", "stands_in")
 
 
 def fit_details(
-    engine: DuckDBPyConnection, run_ids: Sequence[str], room: int
+    engine: DuckDBPyConnection, run_ids: Sequence[str], settings: dict[str, Row], room: int
 ) -> tuple[list[str], list[str]]:
     """The runs' stories, and then their further curves, as far as `room` bytes hold them."""
     further_keys: dict[str, list[str]] = {}
-    stories = _fill(_story_batches(engine, run_ids, further_keys), room)
+    stories = _fill(_story_batches(engine, run_ids, settings, further_keys), room)
     room -= sum(map(len, stories.values()))
     wanted = {run_id: further_keys[run_id] for run_id in stories if further_keys[run_id]}
     curves = _fill(_curve_batches(engine, wanted), room)
@@ -57,10 +58,12 @@ def _fill(batches: Iterator[dict[str, str]], room: int) -> dict[str, str]:
 
 
 def _story_batches(
-    engine: DuckDBPyConnection, run_ids: Sequence[str], further_keys: dict[str, list[str]]
+    engine: DuckDBPyConnection,
+    run_ids: Sequence[str],
+    settings: dict[str, Row],
+    further_keys: dict[str, list[str]],
 ) -> Iterator[dict[str, str]]:
     """Notes in `further_keys` which curves of each run are left for later."""
-    settings = comparable_settings(engine, run_ids)
     for batch in _batched(run_ids):
         logged = log_keys(engine, batch)
         further_keys |= {run_id: logged[run_id][_FIRST_CURVES:_MAX_CURVES] for run_id in batch}
@@ -74,7 +77,7 @@ def _story_batches(
             told = _told(story) | {
                 "checkpoint_to_use": to_use.get(run_id),
                 "scores": scores[run_id],
-                "comparable": settings.get(run_id, []),
+                "comparable": settings[run_id],
                 "logged_curves": len(logged[run_id]),
             }
             curves = [_curve(curve) for curve in story.curves]
@@ -98,6 +101,7 @@ def _scores(engine: DuckDBPyConnection, run_ids: Sequence[str]) -> dict[str, lis
     sql = statement("report/scores")
     for row in rows_as_dicts(engine, sql, run_ids=list(run_ids), most=_MAX_ROWS):
         told = only(row, "log_key source higher_is_better best_value final_value")
+        told |= {flag: True for flag in _VOTING_FLAGS if row[flag]}
         scores[row["run_id"]].append(told)
     return scores
 

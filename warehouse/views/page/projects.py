@@ -4,34 +4,24 @@ from collections import defaultdict
 
 from duckdb import DuckDBPyConnection
 
-from warehouse.query.reader import rows_as_dicts, set_variables
+from warehouse.query.reader import rows_as_dicts
 from warehouse.query.run_sets import session_variables
 from warehouse.statements import rows_of, statement
 from warehouse.views.page.sanitize import folder_name, only, without_folders
 from warehouse.views.story import Row
 
-_CHOSEN = "select run_id from staging.chosen_runs"
 _MAX_GROUPS = 50
 #: A group links to the comparison of its runs, which holds this many.
 _MAX_COMPARED = 20
 
 
-def checkpoints_to_ship(engine: DuckDBPyConnection, pattern: str) -> dict[str, Row]:
-    """Each project's checkpoint to ship. Call this before the variable `pattern` is set.
+def checkpoints_to_ship(engine: DuckDBPyConnection, run_ids: list[str]) -> dict[str, Row]:
+    """Each project's checkpoint to ship, of these runs. Call this before `pattern` is set.
 
-    With that variable, `best_checkpoints` gives one row for all the runs that match. So a project
-    that the pattern narrows is asked for by itself.
+    With that variable, `best_checkpoints` gives one row for all the runs that match.
     """
-    found = {row["project"]: row for row in rows_as_dicts(engine, "from best_checkpoints")}
-    with session_variables(engine, {"pattern": pattern}):
-        run_ids = [run_id for (run_id,) in engine.sql(_CHOSEN).fetchall()]
-    for (project,) in rows_of(engine, "report/narrowed_projects", run_ids=run_ids):
-        set_variables(engine, {"pattern": pattern, "label": [f"project={project}"]})
-        found.pop(project, None)
-        for row in rows_as_dicts(engine, "from best_checkpoints"):
-            found[project] = row
-    engine.sql("reset variable pattern; reset variable label")
-    return found
+    with session_variables(engine, {"run_ids": run_ids}):
+        return {row["project"]: row for row in rows_as_dicts(engine, "from best_checkpoints")}
 
 
 def load_projects(engine: DuckDBPyConnection, to_ship: dict[str, Row]) -> list[Row]:
