@@ -44,7 +44,8 @@ placed as (
         -- The top folder is the run's own if nothing follows it in the run's name.
         folders[-1] = top_folder
         and not list_contains(name_parts[1:-2], top_folder)
-        and starts_with(name_parts[-1], top_folder) as is_top_folder,
+        and top_folder in (name_parts[-1], regexp_replace(name_parts[-1], '@\d+$', ''))
+            as is_top_folder,
         len(folders) - list_position(list_reverse(folders), top_folder) as folders_above_top,
         regexp_replace(
             array_to_string(folders[1:folders_above_top], '/'), '(/' || sweep_level || ')+$', ''
