@@ -16,36 +16,47 @@ with members as (
     where scope = 'project' and is_counted
 ),
 
--- A label with the name of a setting corrects the run if some run recorded that very value.
--- Any other leaves the run with what it recorded itself.
 settings as (
-    select
-        run_id,
-        name,
-        coalesce(role = 'seed', false) as is_seed,
-        case
-            when is_seed or bool_or(not is_label) over (partition by project, name, level)
-                then value_text
-            else overridden_text
-        end as setting_text,
-        name || '=' || coalesce(try_cast(setting_text as double)::varchar, setting_text) as setting
+    select run_id, project, name, level, is_label, overridden_text, role = 'seed' as is_seed
     from members
     inner join staging.comparable_settings using (run_id)
     where
-        not is_inert
-        and (is_seed or not is_switched_off)
+        role is distinct from 'inert'
         -- Folds differ a little in size, and the log's peak rate depends on where a run stopped.
         -- A run that an earlier release stored may lack its count of labels.
         and name not in ('train_samples', 'eval_samples', 'peak_learning_rate', 'num_labels')
         and follows is distinct from 'length'
 ),
 
+recorded_values as (
+    select distinct project, name, level from settings
+    where not is_label
+),
+
+-- A label with the name of a setting corrects the run if some run recorded that very value.
+-- Any other leaves the run with what it recorded itself.
+corrected as (
+    select
+        run_id,
+        name,
+        is_seed,
+        case
+            when not is_label or is_seed or recorded_values.name is not null then settings.level
+            when overridden_text in ('true', 'false') then overridden_text::boolean::double::varchar
+            else coalesce(try_cast(overridden_text as double)::varchar, overridden_text)
+        end as used_level
+    from settings
+    left join recorded_values using (project, name, level)
+),
+
+-- A setting that is switched off is no different from one that is left out.
 digests as (
     select
         run_id,
-        md5(string_agg(setting, ' ' order by name) filter (not is_seed)) as recipe,
-        string_agg(setting, ' ' order by name) filter (is_seed) as seeds
-    from settings
+        bit_xor(md5_number(name || '=' || used_level))
+        filter (is_seed is not true and used_level != '0.0') as recipe,
+        string_agg(name || '=' || used_level, ' ' order by name) filter (is_seed) as seeds
+    from corrected
     group by run_id
 ),
 
@@ -63,7 +74,7 @@ select
     run_id,
     members.project,
     members.split_by,
-    coalesce(digests.recipe, '') as recipe,
+    coalesce(hex(digests.recipe), '') as recipe,
     nullif(concat(digests.seeds, named_draw), '') as draw,
     digests.seeds is not null as has_seed_setting,
     if(named_draw != '', masked_name, regexp_replace(run_name, '[^/]*$', '*')) as place
