@@ -4,8 +4,6 @@ params:
   a: {type: run, help: The first run.}
   b: {type: run, help: The second run.}
 */
-set variable run_ids = [getvariable('a'), getvariable('b')];
-
 with differing as (
     select name, if(matters, 'parameter', 'other') as section
     from staging.differing_settings

@@ -37,7 +37,8 @@ names as (
         cohort_id,
         name,
         min(level) != max(level) as values_differ,
-        count(*) < max(if(was_chosen, all_runs, sources.runs_with_source)) as is_unset_in_some,
+        count(*) < max(case when was_chosen then all_runs else sources.runs_with_source end)
+            as is_unset_in_some,
         arg_max(source, (sources.runs_with_source, source)) as main_source,
         min(role) as role,
         min(prominence) as prominence,

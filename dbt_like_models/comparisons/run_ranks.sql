@@ -24,8 +24,9 @@ entries as (
         cohorts.scope,
         log_key = metrics.project_key as is_set_metric,
         case
-            when cohorts.is_counted
-                then if(leaderboard.higher_is_better, -1, 1) * leaderboard.best_value
+            when not cohorts.is_counted then null
+            when leaderboard.higher_is_better then -leaderboard.best_value
+            else leaderboard.best_value
         end as cost,
         case
             when cost is not null

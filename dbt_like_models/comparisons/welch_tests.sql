@@ -39,7 +39,7 @@ measured as (
         subject,
         log_key,
         abs(mean - other_mean) <= 1e-12 * abs(mean) as is_tie,
-        if(is_tie, 0, mean - other_mean) as difference,
+        case when is_tie then 0 else mean - other_mean end as difference,
         std * std / runs as variance,
         other_std * other_std / other_runs as other_variance,
         sqrt(variance + other_variance) as standard_error,
@@ -90,7 +90,7 @@ select
     log_key,
     difference - margin as ci_low,
     difference + margin as ci_high,
-    case when margin is not null then if(is_tie, 1, least(tail, 1)) end as p_value,
+    case when margin is null then null when is_tie then 1 else least(tail, 1) end as p_value,
     is_tie,
     abs(difference) > margin as beyond_noise
 from tested

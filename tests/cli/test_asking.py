@@ -67,7 +67,8 @@ def test_a_mistake_gets_a_message_and_no_rows(ask, arguments, code, message):
 
 
 def test_a_pattern_that_matches_no_run_gets_a_warning(ask):
-    assert "put * around it" in ask("query", "runs", "-p", "pattern=whisper").err
+    assert "'whisper' fits 2 runs" in ask("query", "runs", "-p", "pattern=whisper").err
+    assert "No run is called 'nope*'" in ask("query", "runs", "-p", "pattern=nope*").err
     assert ask("query", "runs", "-p", "pattern=whisper*").err == ""
 
 

@@ -1,5 +1,6 @@
 """The folders of the bundled models are layers, and a rule stands on its own."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -57,3 +58,8 @@ def test_the_thresholds_that_a_rule_lists_are_those_of_models_that_it_is_built_f
         sources = upstream(models, [f"finding_{rule.name}"])
         texts = "".join(Path(model.path).read_text() for model in models if model.name in sources)
         assert [name for name in rule.thresholds if f"${name}" not in texts] == [], rule.name
+
+
+def test_no_view_uses_a_function_that_duckdb_1_4_cannot_read(models):
+    views = [model for model in models if model.materialized == "view"]
+    assert [view.name for view in views if re.search(r"\bif\(", view.sql)] == []

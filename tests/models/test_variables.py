@@ -275,7 +275,7 @@ MOVES = {
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    runs = {name: move[1] for name, move in MOVES.items()}
+    runs = {f"{name}/run": move[1] for name, move in MOVES.items()}
     return build(tmp_path_factory.mktemp("variables"), runs | PEERS)
 
 
@@ -287,9 +287,9 @@ def test_every_variable_has_a_case():
 def test_a_variable_moves_its_answer(built, tmp_path, name):
     value, _, looked_at, (by_default, with_value) = MOVES[name]
     warehouse = Warehouse(shutil.copytree(built.path, tmp_path / "runs.warehouse"))
-    assert rows(warehouse, *looked_at, name) == [(by_default,)]
+    assert rows(warehouse, *looked_at, f"{name}/run") == [(by_default,)]
     warehouse.build(variables={name: value})
-    assert rows(warehouse, *looked_at, name) == [(with_value,)]
+    assert rows(warehouse, *looked_at, f"{name}/run") == [(with_value,)]
 
 
 def test_a_negative_margin_is_refused(built):

@@ -39,7 +39,9 @@ readings as (
     where value is not null
     union all
     -- A dead seed counts towards a mean as it does in a group, or the mean would flatter its side.
-    select run_id, log_key, 'best', best_step, if(side_size > 1, outcome, best_value), false
+    select
+        run_id, log_key, 'best', best_step,
+        case when side_size > 1 then outcome else best_value end, false
     from entries
     qualify bool_or(source != 'after_training') over (partition by log_key)
     union all

@@ -15,7 +15,8 @@ with new_side as (
     select
         run_id,
         run_summary.status,
-        if(side_size = 1, 'The new run', 'The new run ' || compared_runs.run_name) as called
+        concat('The new run', case when side_size > 1 then ' ' || compared_runs.run_name end)
+            as called
     from staging.compared_runs
     inner join run_summary using (run_id)
     where is_new
@@ -39,7 +40,7 @@ measured as (
         || case when moment = 'shared step' then format('step {:,}', step) else moment end
             as subject,
         -- A dead run in the base must not lower the bar. Any loss from 0 is past any percentage.
-        if(higher_is_better, sound_base - new, new - sound_base) as shortfall,
+        case when higher_is_better then sound_base - new else new - sound_base end as shortfall,
         shortfall <= 1e-12 * abs(sound_base)
         or 100 * shortfall / (1 + 1e-9) <= getvariable('bound')::double * abs(sound_base)
             as is_within_bound
@@ -139,7 +140,8 @@ select
         )),
         format(
             'The difference{} is {:+.4g} (95% interval {:+.4g} to {:+.4g}, p = {:.2g}), {}.',
-            if(objection is null, '', ' in ' || subject), change, ci_low, ci_high, p_value,
+            case when objection is null then '' else ' in ' || subject end,
+            change, ci_low, ci_high, p_value,
             case
                 when mismatch is null and beyond_noise then 'beyond seed noise'
                 when mismatch is null then 'within seed noise'

@@ -77,7 +77,8 @@ select
     coalesce(hex(digests.recipe), '') as recipe,
     nullif(concat(digests.seeds, named_draw), '') as draw,
     digests.seeds is not null as has_seed_setting,
-    if(named_draw != '', masked_name, regexp_replace(run_name, '[^/]*$', '*')) as place
+    case when named_draw != '' then masked_name else regexp_replace(run_name, '[^/]*$', '*') end
+        as place
 from members
 inner join marked using (run_id)
 left join digests using (run_id)

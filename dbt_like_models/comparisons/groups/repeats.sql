@@ -22,7 +22,7 @@ pools as (
         run_id,
         project,
         unnest([false, true]) as is_by_name,
-        if(is_by_name, recipe || place, recipe) as pool
+        case when is_by_name then recipe || place else recipe end as pool
     from members
 ),
 
@@ -64,7 +64,9 @@ keyed as (
         case when split_by is null and not settings_suffice then members.place end as shared_place,
         coalesce(
             split_by,
-            concat(recipe, of_recipe, shared_place, if(settings_suffice, '', of_place))
+            concat(
+                recipe, of_recipe, shared_place, case when not settings_suffice then of_place end
+            )
         ) as group_id
     from members
     left join parts using (run_id)

@@ -21,7 +21,7 @@ with typed as (
 asked as (
     select
         wants_latest,
-        if(wants_latest, text[1:-6], text) as stem,
+        case when wants_latest then text[1:-6] else text end as stem,
         regexp_matches(stem, '[*?\[]') as is_glob,
         getvariable('with_namesakes')::boolean is true as wants_namesakes
     from typed
@@ -31,7 +31,8 @@ fits as (
     select
         *,
         -- The runs x/bert and x/bert@2 both wanted the name x/bert, so bert alone is ambiguous.
-        if(wants_latest or wants_namesakes or not is_glob, wanted_name, run_name) as other_name,
+        case when wants_latest or wants_namesakes or not is_glob then wanted_name else run_name end
+            as other_name,
         case
             when run_id = stem then 1
             when getvariable('pattern') is null or stem = '*' then 3
@@ -46,8 +47,8 @@ fits as (
 
 closest as (
     select distinct
-        if(wants_latest, latest_name, run_name) as chosen_name,
-        if(wants_namesakes, wanted_name, chosen_name) as meant,
+        case when wants_latest then latest_name else run_name end as chosen_name,
+        case when wants_namesakes then wanted_name else chosen_name end as meant,
         distance,
         is_glob
     from fits

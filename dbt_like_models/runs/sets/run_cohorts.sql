@@ -74,8 +74,10 @@ select
     run_id,
     scope,
     cohort_id,
-    if(scope = 'sweep', concat_ws(' ', coalesce(family, sweep_name), split_by), cohort_id)
-        as cohort,
+    case scope
+        when 'sweep' then concat_ws(' ', coalesce(family, sweep_name), split_by)
+        else cohort_id
+    end as cohort,
     split_by,
     scope = 'listed' or (run_id = counted_as and not is_excluded) as is_counted,
     counted_as
