@@ -99,6 +99,9 @@ def _run(
     if runs := [name for name, p in query.parameters.items() if p.type == "run"]:
         run_ids = [run_id for name in runs for run_id in listed(values[name])]
         warn_of_later_runs(engine, run_ids, [t for name in runs for t in listed(given.get(name))])
+        # The runs that a bundled query is given are the set that the models compare.
+        if run_ids and query.is_bundled:
+            set_variables(engine, {"run_ids": run_ids})
     # A view, or a PIVOT whose columns come from the data, can bind nothing, but reads variables.
     set_variables(engine, values)
     if any(p.type == "metric" and values[p.name] is None for p in query.parameters.values()):
