@@ -75,7 +75,7 @@ def test_the_axis_fits_the_steps_in_view(page, awkward_report, place, tick):
 @in_one_browser
 def test_a_shared_chart_marks_the_step_of_a_failure(page, study_report):
     page.open(study_report, "view=compare&filter=uneven/*")
-    (mark,) = (found for found in page.evaluate(WRITTEN) if found["text"] == "1 failed")
+    (mark,) = (found for found in page.evaluate(WRITTEN) if found["text"] == "run 1 failed")
     left, width = page.evaluate(
         "[arguments[0].offsetLeft, arguments[0].offsetWidth]", page.find(".u-over")
     )

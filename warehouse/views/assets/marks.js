@@ -42,14 +42,14 @@ function drawMarks(plot, lines, findings, isLog) {
     ctx.fillText(text, x, y);
   }
 
-  /** Labels are stacked from the top of the chart, since runs often fail at the same step. */
+  /** Labels stand halfway up, where few lines level off. Those of nearby failures are stacked. */
   function drawFailure(line, index, failed) {
     const x = across(line.failedStep);
-    const isNear = (other) => Math.abs(across(other.failedStep) - x) < 56 * unit;
-    const y = bbox.top + (12 + NUMBER_HEIGHT * failed.slice(0, index).filter(isNear).length) * unit;
+    const isNear = (other) => Math.abs(across(other.failedStep) - x) < 84 * unit;
+    const y = bbox.top + bbox.height / 2 + NUMBER_HEIGHT * failed.slice(0, index).filter(isNear).length * unit;
     const side = x > bbox.left + bbox.width / 2 ? -1 : 1;
     drawDashes(line.failedStep, line.hue);
-    write(`${line.number} failed`, x + side * 4 * unit, y, line.hue, side > 0 ? "left" : "right");
+    write(`run ${line.number} failed`, x + side * 4 * unit, y, line.hue, side > 0 ? "left" : "right");
   }
 
   /** A triangle at the edge points to each value that is beyond the axis. */
@@ -116,11 +116,11 @@ function drawMarks(plot, lines, findings, isLog) {
   findings
     .filter((finding) => shows(finding.first_step))
     .forEach((finding) => drawDashes(finding.first_step, finding.severity));
+  lines.filter((line) => line.number && line.failedStep > 0 && shows(line.failedStep)).forEach(drawFailure);
   lines.forEach(drawOutliers);
   lines.forEach(drawCrosses);
   lines.filter((line) => hasPlace(line.final)).forEach(drawFinal);
   lines.filter((line) => hasPlace(line.curve.best)).forEach(drawBest);
-  lines.filter((line) => line.number && line.failedStep > 0 && shows(line.failedStep)).forEach(drawFailure);
   const ends = lines.filter((line) => line.number).map(endOf);
   placeNumbers(ends.filter(Boolean), bbox.top, bottom, unit).forEach(drawNumber);
   ctx.restore();
