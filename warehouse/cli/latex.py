@@ -8,6 +8,7 @@ from typing import Any, TextIO
 
 from warehouse.cli.terminal import plain
 from warehouse.cli.text_writers import LOOK_AHEAD_ROWS, Rows, as_text
+from warehouse.query.paper_table import Figure
 
 # In braces, a bracket or a star that starts a row is not read as an argument of the line break.
 _ESCAPES = str.maketrans(
@@ -45,12 +46,19 @@ def _line(values: Sequence[Any]) -> str:
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, Figure):
+        text = r" $\pm$ ".join(map(_signed, filter(None, (value.mean, value.spread))))
+        return rf"\textbf{{{text}}}" if value.is_bold else text
     text = as_text(value)
     if _is_number(value):
-        return text.replace("-", "$-$", 1) if text.startswith("-") else text
+        return _signed(text)
     escaped = _HYPHEN_BEFORE_HYPHEN.sub("-{}", plain(text).translate(_ESCAPES))
     return _LEADING_PARENTHESIS.sub("{(}", escaped)
 
 
+def _signed(number: str) -> str:
+    return number.replace("-", "$-$", 1) if number.startswith("-") else number
+
+
 def _is_number(value: Any) -> bool:
-    return type(value) in (int, float, Decimal)
+    return type(value) in (int, float, Decimal, Figure)

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 from warehouse.cli.terminal import plain
 from warehouse.errors import UsageError
+from warehouse.query.paper_table import Figure
 
 Rows = Iterable[Sequence[Any]]
 Writer = Callable[[Sequence[str], Rows, TextIO], None]
@@ -95,9 +96,14 @@ def _write_jsonl(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
 
 
 def _write_markdown(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
+    def cell(value: Any) -> str:
+        if isinstance(value, Figure):
+            text = " ± ".join(filter(None, (value.mean, value.spread)))
+            return f"**{text}**" if value.is_bold else text
+        return _MARKUP.sub(r"\\\g<0>", plain(as_text(value)))
+
     def line(values: Sequence[Any]) -> str:
-        cells = (_MARKUP.sub(r"\\\g<0>", plain(as_text(value))) for value in values)
-        return f"| {' | '.join(cells)} |\n"
+        return f"| {' | '.join(map(cell, values))} |\n"
 
     out.write(line(columns) + line(["---"] * len(columns)))
     out.writelines(map(line, rows))

@@ -11,13 +11,14 @@ import duckdb
 from warehouse.errors import ModelError, UsageError, WarehouseError, unknown
 from warehouse.header import listed, mapping, read_header, sentence
 from warehouse.query.metric_hints import warn_of_undirected_evals
+from warehouse.query.paper_table import PaperLayout, read_layout
 from warehouse.query.parameters import LABEL, Parameter, read_parameter, value_of
 from warehouse.query.reader import explain, run_sql, set_variables
 from warehouse.query.run_lookup import warn_of_later_runs
 from warehouse.query.shaping import numbers_from_text
 from warehouse.settings import Settings, bundled, read_text, sql_files
 
-_KEYS = ("description", "params", "numbers_from_text", "needs_current_build")
+_KEYS = ("description", "params", "numbers_from_text", "needs_current_build", "paper_table")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class CannedQuery:
     has_numbers_as_text: bool
     #: Its answer is acted on, so it never comes from a build that is out of date.
     needs_current_build: bool
+    #: How LaTeX and Markdown lay its rows out; None for plain rows.
+    paper_layout: PaperLayout | None
 
 
 def query_files(settings: Settings) -> dict[str, Path]:
@@ -71,6 +74,7 @@ def read_query(path: Path) -> CannedQuery:
         text,
         has_numbers_as_text=header.get("numbers_from_text") is True,
         needs_current_build=needs_current_build,
+        paper_layout=read_layout(path, header.get("paper_table")),
     )
 
 

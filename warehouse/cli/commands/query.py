@@ -17,16 +17,19 @@ from warehouse.cli.options import (
     all_assignments,
     assignments,
 )
-from warehouse.cli.output import choose_format, emit
+from warehouse.cli.output import choose_format, emit, emit_rows
 from warehouse.cli.terminal import paragraph, tell
 from warehouse.engine import connect, literal
 from warehouse.errors import UsageError
+from warehouse.query.paper_table import paper_table
 from warehouse.settings import read_text
 from warehouse.typed_text import typed
 from warehouse.views.text import size
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
+
+    from warehouse.query.spelling import Head
 
 
 def sql(
@@ -106,7 +109,12 @@ def query(
     }
     with asked._query(found, params, Shape(where)) as (engine, rows, hint_if_empty):
         shown = shaped(rows, Shape(None, sort or (), columns or (), limit))
-        head = emit(engine, shown, chosen, output, digits)
+        head: Head | None
+        if found.paper_layout and chosen in (Format.LATEX, Format.MARKDOWN) and not columns:
+            headings, head = paper_table(shown, found.paper_layout, digits)
+            emit_rows(headings, head, chosen, output)
+        else:
+            head = emit(engine, shown, chosen, output, digits)
         if head is not None:
             hint_if_empty(head)
         if found.is_bundled and found.name == "checkpoints" and chosen == Format.TABLE:
