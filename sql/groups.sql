@@ -14,6 +14,15 @@ params:
     default: null
     help: Group the runs that share this label or setting instead.
     one_of: select distinct name from staging.run_traits
+paper_table:
+  section: project
+  row: group_name
+  column: log_key
+  mean: mean
+  spread: std
+  count: runs
+  bold: against_best = 'best'
+  note: note
 */
 select
     project,
