@@ -48,11 +48,12 @@ class Described:
 def catalog(engine: DuckDBPyConnection, *, with_staging: bool = True) -> list[Described]:
     """The tables by topic, staging last. Within a topic, marts come before base tables."""
     models = {model.name: model for model in recorded_models(engine)}
-    accepted = _accepted_values(models)
+    relations = rows_of(engine, "describe/relations")
+    accepted = _accepted_values(models, {name: names for _, name, _, _, names, *_ in relations})
     found = []
-    for schema, name, kind, description, *per_column in rows_of(engine, "describe/relations"):
+    for schema, name, kind, description, *per_column in relations:
         columns = [
-            Column(column, type, meaning, accepted.get(name, {}).get(column.lower(), []))
+            Column(column, type, meaning, accepted[name][column.lower()])
             for column, type, meaning in zip(*per_column, strict=True)
         ]
         if base := BASE_TABLES.get(name):
@@ -73,17 +74,24 @@ def _place(table: Described) -> tuple[object, ...]:
     return (table.schema == STAGING, topic_place, table.topic, table.kind == "base", table.name)
 
 
-def _accepted_values(models: dict[str, Model]) -> dict[str, dict[str, list[str]]]:
-    """By model and column. A column that its header passes over is its namesake upstream."""
-    accepted: dict[str, dict[str, list[str]]] = {}
+def _accepted_values(
+    models: dict[str, Model], column_names: dict[str, list[str]]
+) -> dict[str, dict[str, list[str]]]:
+    """By table and column.
+
+    A column that its header passes over has the values of its namesakes upstream, if they agree.
+    """
+    accepted: dict[str, dict[str, list[str]]] = {
+        table: {name.lower(): [] for name in names} for table, names in column_names.items()
+    }
     for model in models.values():
-        inherited = {
-            column: values
-            for name in model.depends_on
-            for column, values in accepted.get(name, {}).items()
-            if not model.columns.get(column)
-        }
-        accepted[model.name] = inherited | model.accepted_values
+        own = accepted.get(model.name, {})
+        inputs = [accepted.get(name, {}) for name in model.depends_on]
+        for column in own:
+            namesakes = [columns[column] for columns in inputs if column in columns]
+            agree = namesakes and all(values == namesakes[0] for values in namesakes)
+            inherited = namesakes[0] if agree and not model.columns.get(column) else []
+            own[column] = model.accepted_values.get(column, inherited)
     return accepted
 
 
