@@ -16,6 +16,9 @@ columns:
   reclaimable_bytes: Size of the checkpoints that could go; NULL if it has no checkpoints.
   note: What the figures leave out, and why its values may not compare.
   ended_optimizer_bytes: How much of the checkpoints to keep is optimizer state of ended runs.
+topic: comparisons
+traps:
+  - best_value is of each project's own metric.
 */
 with disk as (
     select

@@ -11,6 +11,11 @@ columns:
   project_rank: Its rank in its project, where a copy of another project's run counts.
   is_project_metric: >-
     The project is compared by this metric. Its winner has project_rank 1 in such a row.
+topic: comparisons
+traps:
+  - >-
+    Each log_key has its own ranks. A project's winner is `where project_rank = 1 and
+    is_project_metric`; rank spans unrelated projects.
 */
 with project_metrics as (
     select scope, cohort_id, log_key as project_key from staging.cohort_metrics

@@ -14,6 +14,11 @@ columns:
   steps_after_final: Steps trained after the final eval, and so never evaluated.
   is_censored: The run is unfinished or its log is cut short, so its final value may be missing.
 asserts: [gap >= 0, isfinite(best_value)]
+topic: results
+traps:
+  - >-
+    gap is 0 or more, whichever way is better, and NULL for a run that ended on NaN. is_primary
+    gives at most one row a run.
 */
 select
     run_id,

@@ -20,6 +20,11 @@ columns:
   step_to_90pct: First step that made 90% of the way from the first value to the best.
   steps_after_convergence: Steps from converged_step to the end of the run.
 asserts: [steps_after_convergence >= 0]
+topic: results
+traps:
+  - >-
+    is_primary gives at most one row a run. While the state is improving, converged_step is only the
+    last step. Values whose source is train are smoothed.
 */
 with judged as (
     select

@@ -21,6 +21,9 @@ columns:
   quality_lost: How much worse that is than best_value.
   quality_lost_pct: The loss as a percentage of best_value's size; NULL when that is 0.
 asserts: [steps_saved >= 0, quality_lost >= 0]
+topic: cost
+traps:
+  - Each run has ten rows. Filter or group by patience before adding up.
 */
 with thresholds as (
     select

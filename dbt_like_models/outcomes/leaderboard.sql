@@ -26,6 +26,13 @@ columns:
     What the run counts as in a mean: its best or, if it failed from its start, its final value
     where that is finite.
 asserts: [isfinite(best_value)]
+topic: results
+traps:
+  - Filter on one log_key, and sort by higher_is_better. Copies, excluded and failed runs have rows.
+  - Values compare only within one scale (0.91 against 91) and one loss_objective.
+  - >-
+    Where source is train, values are smoothed, and so are not in the log. The log_key loss is the
+    train loss.
 */
 with during as (
     select

@@ -11,6 +11,11 @@ columns:
   est_hours: >-
     Wall time up to this step, as measured or else at the run's mean pace; NULL without either.
 asserts: [isfinite(value)]
+topic: curves
+traps:
+  - >-
+    A run that never reached a target has no row past it, so an average of steps covers only those
+    that did.
 */
 with records as (
     select run_id, log_key, log_index, step, value

@@ -13,6 +13,11 @@ columns:
   first_step: First step that shows it; 0 where it holds from the start.
   last_step: Last step that shows it.
   evidence: {description: A sentence with the numbers., tests: [not_null]}
+topic: health
+traps:
+  - >-
+    A run can have several findings, and those of severity info are no faults. Count distinct
+    run_id, or use run_health.
 */
 with reported as (
     select * from staging.reported_findings

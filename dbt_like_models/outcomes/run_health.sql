@@ -20,6 +20,9 @@ columns:
   evidence: A sentence with the numbers behind the main finding.
   findings: All the run's findings, gravest first, with commas between.
 asserts: ["(main_finding is not null) = (verdict in ('failed', 'warning'))"]
+topic: health
+traps:
+  - unknown is not ok, so `verdict != 'failed'` lets unjudged runs through.
 */
 -- A run that is still warming up gets no finding for being flat or at chance, and no `ok` either.
 with too_early as (

@@ -36,6 +36,18 @@ columns:
     The metric that the run would have a comparison decided by. It is the primary one, unless that
     is only the train loss and a result was measured after training.
 asserts: [gap >= 0]
+topic: runs
+traps:
+  - >-
+    Copies and excluded runs have rows. Count, average and rank `where duplicate_of is null and not
+    is_excluded`.
+  - >-
+    best_value is of each run's own primary_metric, which may be higher or lower for better. Average
+    or sort it only within one primary_metric, or take one log_key from leaderboard.
+  - >-
+    status is how a run ended, and verdict whether it is sound. A completed run may have failed, and
+    a failed one may have a best_value. unfinished covers both running and crashed.
+  - est_hours is often NULL, and repeats what copies and forks share. Add up hours in run_usage.
 */
 with primaries as (
     select *

@@ -18,6 +18,9 @@ columns:
   est_eval_hours: Estimated wall time spent in evaluation.
   shared_steps: For a fork, the steps that it shares with a longer run, which alone counts them.
 asserts: [wasted_share between 0 and 1]
+topic: cost
+traps:
+  - est_hours repeats the steps that forks share, and copies have rows. Add up hours in run_usage.
 */
 with causes as (
     select

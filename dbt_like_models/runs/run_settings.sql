@@ -12,6 +12,9 @@ columns:
   name: The setting. evaluation_strategy goes by its newer name, eval_strategy.
   source: The file that gave the value, or label, or trial_params.
   overridden_text: For a label, the value that the run's own files give under that name, if any.
+topic: runs
+traps:
+  - Compare and sort numbers by value_number. As value_text, 2e-5 is '2e-05', and '10' is below '9'.
 */
 with from_state as (
     select

@@ -22,6 +22,9 @@ columns:
   train_fall_pct: The fall between them, as a percentage of the first.
   is_overfit: Both moves are large and lasting enough for the overfit finding.
 asserts: [final_eval_loss > best_eval_loss, final_train_loss < train_loss_at_turn]
+topic: health
+traps:
+  - A row does not mean that the run overfit. Filter on is_overfit.
 */
 with turned as (
     select

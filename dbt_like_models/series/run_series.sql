@@ -14,6 +14,10 @@ columns:
   is_false_zero: >-
     The train loss was logged as 0.0, but is none. The Trainer logs a loss of NaN as 0.0, which
     would pass for the best of all. train_logs keeps the 0.0.
+topic: curves
+traps:
+  - Filter on log_key, which is as logged. loss is the train loss, and eval_loss the eval loss.
+  - A step can repeat, and runs log at different steps. The last value is arg_max(value, log_index).
 */
 with points as (
     select run_id, 'train' as source, 'loss' as log_key, log_index, step, epoch, loss as value

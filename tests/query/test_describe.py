@@ -6,7 +6,8 @@ import pytest
 from helpers import write_file
 
 from warehouse import ModelError, Warehouse
-from warehouse.tables import BASE_TABLES
+from warehouse.query.describe import catalog
+from warehouse.tables import BASE_TABLES, TOPICS
 
 BUDGETS = """/*
 description: What each team may spend.
@@ -64,6 +65,15 @@ def test_the_schema_is_whole_and_short_enough_to_paste(grid):
     text = grid.describe(schema=True)
     assert [name for name in grid.describe()["name"] if f"\n{name} (key: " not in text] == []
     assert len(text) < 24_000
+
+
+def test_each_bundled_table_has_a_topic_and_only_the_values_that_are_shown(grid):
+    assert set(grid.describe()["topic"]) == set(TOPICS)
+    with grid._reading() as engine:
+        for table in catalog(engine, with_staging=False):
+            for column in (column for column in table.columns if column.accepted_values):
+                held = engine.sql(f"select distinct {column.name} from {table.name}").fetchall()
+                assert {value for (value,) in held} <= {*column.accepted_values, None}, table.name
 
 
 def test_one_table_shows_its_key_and_traps(described, cli):

@@ -14,8 +14,8 @@ The SQL is DuckDB's. `warehouse describe TABLE` explains each column.
 - Start from run_summary, and join on run_id.
 - A table has one row for each value of its key. A join on only part of a key repeats rows, and so
   inflates sums and counts: filter or aggregate to one row a run first.
-- Tables with a run_id hold copies and excluded runs too. The traps of run_summary say how to leave
-  them out.
+- Most tables with a run_id hold copies and excluded runs too. The traps of run_summary say how to
+  leave them out.
 - NULL is unknown, and sum and avg skip it. A column named est_* is an estimate. Times are UTC.
 - A double can be NaN or Infinity. NaN is above every number, so it wins max and `order by desc`,
   passes `> 0.9`, and spoils avg. Filter with isfinite().

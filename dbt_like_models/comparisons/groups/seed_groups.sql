@@ -14,6 +14,11 @@ columns:
     best; worse, where Welch's test tells it from the best at 5%; or within noise. NULL where either
     has one run.
   note: Cautions, with semicolons between.
+topic: comparisons
+traps:
+  - >-
+    place 1 is the best mean, which may be the lowest. A later place that is within noise is not
+    shown to be worse.
 */
 with tests as (
     select

@@ -18,6 +18,9 @@ columns:
   runner_up: The next best folder of those to keep, if its weights are as ready to load.
   runner_up_value: Its value.
   cautions: Reasons to look twice, with semicolons between.
+topic: saved models
+traps:
+  - value is that of a saved model. The run's best_value may be of a step that was never saved.
 */
 with outcomes as (
     select *

@@ -28,6 +28,9 @@ columns:
     The size of its optimizer's state if its runs have all ended, and the weights do not lie in
     those files; else 0.
 asserts: [is_checkpoint or advice = 'keep']
+topic: saved models
+traps:
+  - Unless is_measured, value is from another step than the checkpoint's.
 */
 with folders as (
     select

@@ -14,6 +14,9 @@ columns:
   varies_with: The settings that vary as one with this, and their values here.
   note: Cautions, with semicolons between.
   cautions: Those of them that hold for every value of the setting.
+topic: comparisons
+traps:
+  - effect and rank_corr are of the setting, and repeat for each of its values.
 */
 with factors as (
     select * from staging.sweep_factors

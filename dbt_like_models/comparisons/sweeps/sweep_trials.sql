@@ -11,6 +11,9 @@ columns:
   log_key: The metric that most of the sweep's runs are judged by.
   value_text: The value; (unset) where the file that gives it in other runs leaves it out.
   level: The value in a form in which 8 and 8.0 are equal.
+topic: comparisons
+traps:
+  - outcome repeats for each setting of a run. Filter on one name.
 */
 with varying as (
     select scope, cohort_id, name, source, is_label
