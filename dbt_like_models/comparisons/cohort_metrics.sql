@@ -18,23 +18,6 @@ with asked as (
         generate_subscripts(metrics, 1) as metric_place
 ),
 
-entries as (
-    select
-        cohorts.scope,
-        cohorts.cohort_id,
-        cohorts.is_counted,
-        leaderboard.*,
-        leaderboard.log_key = coalesce(run_summary.deciding_metric, 'loss') as is_deciding,
-        leaderboard.log_key = run_metrics.primary_key
-        and run_metrics.primary_key != run_metrics.progress_key as stands_still,
-        leaderboard.log_key = run_metrics.progress_key
-        and run_metrics.primary_key != run_metrics.progress_key as stands_in
-    from staging.run_cohorts as cohorts
-    inner join leaderboard using (run_id)
-    inner join run_summary using (run_id)
-    left join staging.run_metrics using (run_id)
-),
-
 votes as (
     select
         scope,
@@ -46,7 +29,7 @@ votes as (
         count(*) filter (is_counted) as logging_runs,
         count(*) filter (is_counted and source != 'train') as evaluated_runs,
         -- A metric that has one value in every run and at every step cannot choose among them.
-        bool_and(stands_still is true) and count(distinct best_value) < 2 as tells_nothing,
+        bool_and(stands_still) and count(distinct best_value) < 2 as tells_nothing,
         nullif(concat_ws(
             '; ',
             case when count(distinct scale) filter (is_counted) > 1 then 'mixed scales' end,
@@ -58,7 +41,8 @@ votes as (
                 when count(distinct loss_objective) filter (is_counted) > 1 then 'mixed objectives'
             end
         ), '') as mismatch
-    from entries
+    from staging.run_cohorts
+    inner join staging.metric_votes using (run_id)
     group by scope, cohort_id, log_key
 )
 

@@ -52,3 +52,8 @@ def test_no_checkpoint_is_reclaimable_or_sized_until_it_is_listed_again(warehous
     ]
     told = cli("query", "checkpoints", "-w", warehouse.path).err
     assert told.endswith(" to keep (size unknown).\n")
+
+
+def test_its_runs_that_lay_directly_in_the_source_share_a_project(warehouse):
+    found = warehouse.sql("select distinct project from run_summary where run_name != 'deleted'")
+    assert found.rows() == [("format-2",)]

@@ -4,10 +4,8 @@ with main_findings as (
 ),
 
 project_ranks as (
-    select run_id, project_rank, run_ranks.best_value as project_value
-    from run_ranks
-    inner join project_summary using (project)
-    where log_key = project_summary.metric
+    select run_id, project_rank, best_value as project_value from run_ranks
+    where is_project_metric
 )
 
 select
