@@ -1,6 +1,7 @@
 /*
 description: The model to ship from each project, the runner-up, and reasons to look twice.
 needs_current_build: true
+if_empty: No run is left to choose from.
 params:
   pattern:
     type: pattern

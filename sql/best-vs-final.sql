@@ -1,5 +1,7 @@
 /*
 description: How much worse each run ended than its best eval, largest gap first.
+if_empty: >-
+  No chosen run evaluated the metric during training. `query convergence` covers train series too.
 params:
   metric:
     type: metric

@@ -1,6 +1,9 @@
 /*
 description: Which saved models on disk to keep and which could go. Advice only.
 needs_current_build: true
+if_empty: >-
+  No checkpoint or final model of the chosen runs was on disk at the last ingest, or none has this
+  advice.
 params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
   advice:

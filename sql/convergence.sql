@@ -1,5 +1,6 @@
 /*
 description: When each run stopped getting better, and how many steps it took after that.
+if_empty: No chosen run logged the metric, or any series with a direction, during training.
 params:
   metric:
     type: metric

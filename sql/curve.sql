@@ -1,5 +1,6 @@
 /*
 description: Runs' series as wide rows, a row for each step, for a spreadsheet or a plot.
+if_empty: The runs logged no such series during training.
 params:
   run: {type: run, many: true, help: 'A run, or a glob. Several runs add the column run_name.'}
   metric:

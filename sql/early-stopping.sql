@@ -1,5 +1,6 @@
 /*
 description: Steps that early stopping would have saved against quality lost; totals first.
+if_empty: No chosen run is judged by an eval, so there is nothing to replay.
 params:
   patience:
     type: integer

@@ -1,5 +1,8 @@
 /*
 description: Mean, spread and 95% interval of runs that differ only in seed or fold; the best first.
+if_empty: >-
+  No two runs of one project differ only in a seed or a fold. `query projects` shows the projects,
+  and -p by=NAME groups runs by a setting or a label.
 params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
   metric:

@@ -1,5 +1,6 @@
 /*
 description: Runs ranked by their best value of a metric, and within their project by its own.
+if_empty: No chosen run has the metric, or any metric with a direction.
 params:
   metric:
     type: metric

@@ -1,5 +1,6 @@
 /*
 description: Where eval loss turned up while train loss kept falling, and by how much.
+if_empty: In no chosen run did eval loss clearly rise while train loss fell.
 params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
   slight: {type: boolean, default: false, help: Also list rises too slight to be called overfit.}

@@ -1,5 +1,6 @@
 /*
 description: Each project's runs, failures, best result, hours and the disk space that could go.
+if_empty: No run is chosen.
 params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
 */

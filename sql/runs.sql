@@ -1,5 +1,6 @@
 /*
 description: Every run, with how it ended, its health and its best result.
+if_empty: No run is chosen.
 params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
 */

@@ -1,5 +1,8 @@
 /*
 description: Which settings mattered among related runs, most first, and the outcome at each value.
+if_empty: >-
+  No setting varies among runs that lie in one folder and have the metric. -p 'pattern=*' compares
+  runs from different folders.
 params:
   pattern:
     type: pattern

@@ -1,5 +1,6 @@
 /*
 description: The first step, and the hours, at which each run's metric reached a target.
+if_empty: No chosen run logged the metric during training.
 params:
   metric:
     type: metric

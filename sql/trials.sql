@@ -1,6 +1,7 @@
 /*
 description: The runs of each sweep, best first, with a column for each setting that varies.
 numbers_from_text: true
+if_empty: No folder holds two runs to compare. -p 'pattern=*' lists runs from different folders.
 params:
   pattern:
     type: pattern

@@ -2,6 +2,7 @@
 description: >-
   Runs, hours, GPU-hours and cost by month, project or label, and the share that failed or was
   wasted; the total first.
+if_empty: No run is chosen.
 params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
   by:

@@ -1,5 +1,6 @@
 /*
 description: Steps, estimated FLOPs and hours spent after convergence or failure; the total first.
+if_empty: No run is chosen.
 params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
 */

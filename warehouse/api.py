@@ -197,9 +197,9 @@ class Warehouse:
     def compare(
         self, new: str, base: str, *, metric: str | None = None, fail_if_worse: float | None = None
     ) -> Comparison:
-        """Compare a run with another, or with the mean of those that the glob `base` matches.
+        """Compare a run with another. A glob on either side gives the mean of its runs.
 
-        It has not `passed` if `metric` is worse by more than `fail_if_worse` percent, or if the new
+        It has not `passed` if `metric` is worse by more than `fail_if_worse` percent, or if a new
         run failed or crashed. A build that cannot be brought up to date is an error.
         """
         from warehouse.query.gates import compare
@@ -287,7 +287,7 @@ class Warehouse:
     def report(
         self, output: str | os.PathLike[str] = "report.html", *, pattern: str = "*"
     ) -> Report:
-        """Write one self-contained HTML page of the runs whose names match the glob `pattern`."""
+        """Write one self-contained HTML page of the runs that `pattern` names."""
         from warehouse.views.report import write_report
 
         with self._reading() as engine:
@@ -636,12 +636,18 @@ class Warehouse:
         self, query: CannedQuery, params: Mapping[str, Any], shape: Shape
     ) -> Iterator[Answer]:
         from warehouse.query.canned import run_query
+        from warehouse.query.empty_answers import explain_no_rows
         from warehouse.query.shaping import shaped
         from warehouse.query.spelling import hint_at_where
 
         with self._reading(needs_current_build=query.needs_current_build) as engine:
             rows = run_query(engine, query, params)
-            hint = partial(hint_at_where, engine, rows, shape.where)
+
+            def hint(head: Head) -> None:
+                if not head:
+                    explain_no_rows(engine, query, rows)
+                hint_at_where(engine, rows, shape.where, head)
+
             yield Answer(engine, shaped(rows, shape), hint)
 
     def _build(

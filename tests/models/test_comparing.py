@@ -226,3 +226,21 @@ def test_project_rank_uses_the_metric_of_each_project(built):
     assert winners["dpo"] == ("dpo/large", "eval_loss")
     assert winners["speech"] == ("speech/20", "eval_wer")
     assert winners["close"] == ("close/new-3", "eval_f1")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("groups -p pattern=speech/*", "No two runs of one project differ only in a seed"),
+        ("sweep -p pattern=speech/*", "No setting varies"),
+        ("leaderboard -p pattern=speech/* -p metric=f1", "No chosen run has the metric"),
+        ("groups -p pattern=speech/* -p label=project=dpo", "No run fits all of the pattern"),
+        ("groups -p pattern=nothing", "No run is called 'nothing'"),
+        ("groups -p pattern=exact/* --where runs>9", None),
+    ],
+)
+def test_an_empty_answer_says_why(built, cli, arguments, cause):
+    finished = cli("query", *arguments.split(), "--format", "jsonl", "-w", built.path)
+    assert (finished.code, finished.out) == (0, "")
+    assert finished.err.count("warning:") == bool(cause)
+    assert (cause or "") in finished.err

@@ -18,7 +18,14 @@ from warehouse.query.run_lookup import warn_of_later_runs
 from warehouse.query.shaping import numbers_from_text
 from warehouse.settings import Settings, bundled, read_text, sql_files
 
-_KEYS = ("description", "params", "numbers_from_text", "needs_current_build", "paper_table")
+_KEYS = (
+    "description",
+    "params",
+    "numbers_from_text",
+    "needs_current_build",
+    "paper_table",
+    "if_empty",
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class CannedQuery:
     needs_current_build: bool
     #: How LaTeX and Markdown lay its rows out; None for plain rows.
     paper_layout: PaperLayout | None
+    #: What it means that there are no rows; empty where that needs no words.
+    if_empty: str
 
 
 def query_files(settings: Settings) -> dict[str, Path]:
@@ -75,6 +84,7 @@ def read_query(path: Path) -> CannedQuery:
         has_numbers_as_text=header.get("numbers_from_text") is True,
         needs_current_build=needs_current_build,
         paper_layout=read_layout(path, header.get("paper_table")),
+        if_empty=sentence(header.get("if_empty")),
     )
 
 
