@@ -1,14 +1,13 @@
 """The options that several commands share."""
 
 import shlex
-from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from warehouse.errors import UsageError, WarehouseError
+from warehouse.errors import UsageError
 
 
 class Format(StrEnum):
@@ -20,16 +19,6 @@ class Format(StrEnum):
     MARKDOWN = "markdown"
     LATEX = "latex"
     NUL = "nul"
-
-
-def spare_databases(output: Path | None) -> Path | None:
-    """A slip between -o and -w must not overwrite a database that was copied alone."""
-    from warehouse.database import is_duckdb_file
-
-    with suppress(OSError):  # The writing itself explains a file that cannot be opened.
-        if output and output.is_file() and is_duckdb_file(output):
-            raise WarehouseError(f"Cannot write {output}: it is a database. Choose another name.")
-    return output
 
 
 Archives = Annotated[
@@ -58,7 +47,6 @@ OutputOption = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        callback=spare_databases,
         help="Write to a .csv, .tsv, .json, .jsonl, .md, .tex, .txt or .parquet file.",
     ),
 ]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from warehouse.database import is_duckdb_file
 from warehouse.errors import WarehouseError
 from warehouse.layout import LEDGER_PARTS, MANIFEST, OWN_NAMES, PARQUET
 from warehouse.settings import SETTINGS
@@ -15,6 +16,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Gives the path to write to. Work that fails halfway leaves the file as it was."""
     try:
         _refuse_own_file(path)
+        _refuse_database(path)
         if path.exists() and not path.is_file():  # A device or a pipe.
             yield path
             return
@@ -44,6 +46,12 @@ def _refuse_own_file(path: Path) -> None:
                     f"Cannot write {path}: {item.name} belongs to the warehouse in {item.parent}. "
                     "Choose another name."
                 )
+
+
+def _refuse_database(path: Path) -> None:
+    """A slip between -o and -w must not overwrite a database that was copied alone."""
+    if path.is_file() and os.access(path, os.R_OK) and is_duckdb_file(path):
+        raise WarehouseError(f"Cannot write {path}: it is a database. Choose another name.")
 
 
 def _is_warehouse(folder: Path) -> bool:

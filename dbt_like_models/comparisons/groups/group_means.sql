@@ -9,6 +9,9 @@ columns:
   mean: The mean of their best values.
   std: The sample standard deviation; NULL for one run.
   place: The group's place in its project, from 1.
+  best_runs: The runs of the project's best group.
+  best_mean: Its mean.
+  best_std: Its standard deviation.
   note: Cautions about its runs, with semicolons between.
 */
 with scored as (

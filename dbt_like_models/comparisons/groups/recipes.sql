@@ -5,6 +5,7 @@ description: >-
 materialized: view
 unique_key: [run_id]
 columns:
+  project: The run's project.
   recipe: A digest of its settings. Repeats of one experiment share it.
   draw: Its seed and fold, from its settings and its name; NULL if neither gives one.
   has_seed_setting: A setting or a label gives its seed or fold.

@@ -11,7 +11,7 @@ import typer
 
 from warehouse.api import Warehouse
 from warehouse.cli.interrupt import leave_ctrl_c_to_child
-from warehouse.cli.options import WarehouseDir, spare_databases
+from warehouse.cli.options import WarehouseDir
 from warehouse.cli.terminal import counted, plain, say, tell
 from warehouse.cli.text_writers import as_text
 from warehouse.views.text import size
@@ -113,7 +113,6 @@ def report(
             "--output",
             "-o",
             metavar="FILE",
-            callback=spare_databases,
             help="The HTML file to write.",
         ),
     ] = Path("report.html"),
