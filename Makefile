@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/pytest -q -n auto --dist loadfile
 REFERENCES := warehouse/build/references.json
 
-.PHONY: demo test lint docs bench constraints
+.PHONY: demo test test-slow lint docs bench constraints
 
 demo: $(VENV)/.core $(REFERENCES)
 	$(BIN)/warehouse ingest data/samples -w demo.warehouse
@@ -14,7 +15,10 @@ demo: $(VENV)/.core $(REFERENCES)
 	$(BIN)/warehouse query convergence -w demo.warehouse
 
 test: $(VENV)/.dev $(REFERENCES)
-	$(BIN)/pytest -q -n auto --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/.dev $(REFERENCES)
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
