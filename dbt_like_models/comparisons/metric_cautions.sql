@@ -9,12 +9,18 @@ columns:
   caution: That, in words.
 */
 with telling as (
-    select cohorts.scope, cohorts.cohort_id, name, role
+    select
+        cohorts.scope,
+        cohorts.cohort_id,
+        name,
+        role,
+        -- The folds of one dataset differ a little in size.
+        name = 'eval_samples' and max(value_number) < 1.1 * min(value_number) as is_slight
     from staging.run_cohorts as cohorts
     inner join staging.comparable_settings using (run_id)
-    where cohorts.is_counted and (role = 'scales_loss' or chooses_test)
+    where cohorts.is_counted and (role = 'scales_loss' or chooses_test or name = 'eval_samples')
     group by cohorts.scope, cohorts.cohort_id, name, role
-    having min(level) != max(level)
+    having min(level) != max(level) and is_slight is not true
 ),
 
 metrics as (

@@ -12,13 +12,18 @@ columns:
   metric: The metric that most of its runs are judged by.
   best_value: The best value of that metric.
   best_run: The name of the run that reached it.
-  est_hours: Wall time, measured or estimated, of the runs that have one; NULL if none has.
+  est_hours: >-
+    Wall time, measured or estimated, of the runs that have one; NULL if none has. Steps that forks
+    share count once.
   reclaimable_bytes: Size of the checkpoints that could go; NULL if it has no checkpoints.
   note: What the figures leave out, and why its values may not compare.
   ended_optimizer_bytes: How much of the checkpoints to keep is optimizer state of ended runs.
 topic: comparisons
 traps:
   - best_value is of each project's own metric.
+  - >-
+    Do not add up projects, since a copy counts in its own project too. Count runs in run_summary,
+    and hours in run_usage.
 */
 with disk as (
     select
@@ -49,18 +54,20 @@ totals as (
     select
         run_summary.project,
         count(*) filter (is_counted) as runs,
-        count(*) filter (is_counted and verdict = 'failed') as failed,
-        count(*) filter (is_counted and verdict = 'warning') as warned,
+        count(*) filter (is_counted and spent.verdict = 'failed') as failed,
+        count(*) filter (is_counted and spent.verdict = 'warning') as warned,
         max(outcomes.log_key) as metric,
-        arg_min(outcome, (cost, run_name)) filter (has_best) as best_value,
-        arg_min(run_name, (cost, run_name)) filter (has_best) as best_run,
-        sum(est_hours order by run_id) filter (is_counted) as hours,
-        count(est_hours) filter (is_counted) as timed_runs,
-        count(outcome) as runs_with_metric,
+        arg_min(outcomes.outcome, (cost, run_summary.run_name)) filter (has_best)
+            as best_value,
+        arg_min(run_summary.run_name, (cost, run_summary.run_name)) filter (has_best) as best_run,
+        sum(spent.est_hours order by run_id) filter (is_counted) as hours,
+        count(spent.est_hours) filter (is_counted) as timed_runs,
+        count(outcomes.outcome) as runs_with_metric,
         count(*) filter (not is_counted) as uncounted_runs,
         max(outcomes.mismatch) as mismatch
     from staging.run_cohorts as cohorts
     inner join run_summary using (run_id)
+    inner join staging.spent_hours as spent using (run_id)
     left join outcomes using (run_id)
     where cohorts.scope = 'project'
     group by run_summary.project

@@ -15,7 +15,8 @@ topic: comparisons
 traps:
   - >-
     Each log_key has its own ranks. A project's winner is `where project_rank = 1 and
-    is_project_metric`; rank spans unrelated projects.
+    is_project_metric`, and runs that tie all have that rank. project_summary names one, and its
+    note says if the runs face different tests. rank spans unrelated projects.
 */
 with project_metrics as (
     select scope, cohort_id, log_key as project_key from staging.cohort_metrics

@@ -8,6 +8,7 @@ finding:
   severity: failed
   priority: 49
   explains: [suspect_level, little_progress, stuck_score, flat_reward]
+  keeps_best: true
   thresholds: [guess_margin, patience_steps]
 per_run: true
 */

@@ -17,8 +17,9 @@ asserts: [gap >= 0, isfinite(best_value)]
 topic: results
 traps:
   - >-
-    gap is 0 or more, whichever way is better, and NULL for a run that ended on NaN. is_primary
-    gives at most one row a run.
+    gap is 0 or more, whichever way is better, and NULL for a run that ended on NaN or has no best.
+    is_primary gives at most one row a run.
+  - gap_pct is huge where the best is near 0, so take its median and not its mean.
 */
 select
     run_id,

@@ -29,6 +29,7 @@ asserts: [isfinite(best_value)]
 topic: results
 traps:
   - Filter on one log_key, and sort by higher_is_better. Copies, excluded and failed runs have rows.
+  - A dead run may have no best_value, which flatters a mean. Average outcome instead.
   - Values compare only within one scale (0.91 against 91) and one loss_objective.
   - >-
     Where source is train, values are smoothed, and so are not in the log. The log_key loss is the
@@ -78,7 +79,7 @@ afterwards as (
 entries as (
     select * from during
     union all by name
-    select afterwards.*, if(failures.step = 0, null, afterwards.final_value) as best_value
+    select afterwards.*, if(failures.void_step = 0, null, afterwards.final_value) as best_value
     from afterwards
     left join staging.failures using (run_id)
 )

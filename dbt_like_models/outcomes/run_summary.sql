@@ -44,6 +44,7 @@ traps:
   - >-
     best_value is of each run's own primary_metric, which may be higher or lower for better. Average
     or sort it only within one primary_metric, or take one log_key from leaderboard.
+  - A dead run may have no best_value, which flatters a mean. Average outcome instead.
   - >-
     status is how a run ended, and verdict whether it is sound. A completed run may have failed, and
     a failed one may have a best_value. unfinished covers both running and crashed.
@@ -120,7 +121,8 @@ select
     run_parents.parent_run_id,
     run_parents.parent_step,
     coalesce(nullif(primary_metric, 'loss'), after_training_metric, primary_metric)
-        as deciding_metric
+        as deciding_metric,
+    leaderboard.outcome
 from runs
 inner join staging.run_facts as facts using (run_id)
 inner join run_health using (run_id)
@@ -129,6 +131,7 @@ inner join staging.run_labels using (run_id)
 left join primaries using (run_id)
 left join convergence using (run_id, log_key)
 left join best_vs_final_gap as gaps using (run_id, log_key)
+left join leaderboard using (run_id, log_key)
 left join after_training using (run_id)
 left join staging.run_launches using (run_id)
 left join staging.run_timing using (run_id)

@@ -9,6 +9,9 @@ unique_key: [run_id]
 topic: cost
 traps:
   - Unknown hours and dates are NULL, so show count(est_gpu_hours) beside a sum.
+  - >-
+    est_wasted_hours mixes failures with training past convergence, which is weak evidence where
+    primary_metric is the train loss. Split it by waste_cause.
 columns:
   run_id: {description: The run., tests: [not_null, {relationships: runs.run_id}]}
 */
@@ -24,6 +27,8 @@ select
     est_gpu_hours,
     est_wasted_hours,
     verdict,
-    is_excluded
+    is_excluded,
+    waste_cause,
+    primary_metric
 from staging.spent_hours
 anti join staging.duplicates using (run_id)

@@ -19,7 +19,7 @@ select
     points.log_index,
     points.step,
     points.value,
-    case when points.step >= failures.step then null else points.cost end as cost
+    case when points.step >= failures.void_step then null else points.cost end as cost
 from staging.directed_points as points
 inner join staging.run_metrics using (run_id)
 left join staging.failures using (run_id)

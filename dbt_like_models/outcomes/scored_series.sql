@@ -56,7 +56,7 @@ bests_before_failing as (
         arg_min(points.step, (cost, log_index)) as best_step
     from staging.directed_points as points
     inner join staging.failures using (run_id)
-    where cost is not null and points.step < failures.step
+    where cost is not null and points.step < failures.void_step
     group by run_id, log_key
 ),
 
@@ -65,8 +65,9 @@ bests as (
         run_id,
         log_key,
         shapes.sign * shapes.first_cost as first_value,
-        if(failures.step is null, shapes.sign * shapes.best_cost, earlier.best_value) as best_value,
-        if(failures.step is null, shapes.best_step, earlier.best_step) as best_step
+        if(failures.void_step is null, shapes.sign * shapes.best_cost, earlier.best_value)
+            as best_value,
+        if(failures.void_step is null, shapes.best_step, earlier.best_step) as best_step
     from staging.series_shapes as shapes
     left join staging.failures using (run_id)
     left join bests_before_failing as earlier using (run_id, log_key)

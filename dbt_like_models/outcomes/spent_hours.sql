@@ -7,6 +7,8 @@ columns:
     Wall time, measured or estimated; NULL if unknown. A fork's leaves out the steps that it shares
     with a longer run, unlike its est_hours in run_summary.
   est_gpu_hours: Those hours times num_gpus; NULL unless both are known.
+  est_wasted_hours: The hours after the run had failed or its primary metric had converged.
+  waste_cause: failure, convergence, or none while still improving; NULL if flat or too short.
 asserts: [est_hours >= 0]
 */
 with shared_hours as (
@@ -23,7 +25,8 @@ own as (
         coalesce(waste.shared_steps / nullif(waste.global_step, 0), 0) as shared_share,
         coalesce(waste.est_hours - shared_hours.hours, waste.est_hours * (1 - shared_share))
             as hours,
-        waste.est_wasted_hours
+        waste.est_wasted_hours,
+        waste.cause as waste_cause
     from waste
     left join shared_hours using (run_id)
 )
@@ -40,7 +43,9 @@ select
     own.hours * hyperparameters.num_gpus as est_gpu_hours,
     own.est_wasted_hours,
     summary.verdict,
-    summary.is_excluded
+    summary.is_excluded,
+    own.waste_cause,
+    summary.primary_metric
 from run_summary as summary
 inner join own using (run_id)
 inner join staging.run_dates using (run_id)

@@ -6,7 +6,7 @@ import pytest
 from given_runs import answer, rounded
 from helpers import ROOT, train_log, write_state
 
-from warehouse import Warehouse
+from warehouse import Warehouse, WarehouseError
 
 FLAT = ROOT / "tests/data/saved/flat-folder/outputs"
 RUNS = sorted(path.name for path in FLAT.iterdir())
@@ -96,3 +96,17 @@ def test_the_project_of_each_kind_of_place(tmp_path):
     warehouse.ingest(tmp_path / "exp", tmp_path / "other")
     found = dict(warehouse.sql("select run_name, project from run_summary").rows())
     assert found == projects | {"direct@2": "exp", "other/direct": "other"}
+
+
+def test_the_obvious_average_ranks_the_rates_as_groups_does(warehouse):
+    warehouse.ingest(FLAT)
+    found = warehouse.sql("""
+        select learning_rate, count(best_value), count(*) filter (verdict = 'failed')
+        from run_summary join run_hyperparameters using (run_id)
+        group by learning_rate order by avg(best_value) desc
+    """)
+    assert found.rows() == [(0.01, 3, 0), (0.003, 3, 0), (0.001, 3, 0), (0.0001, 3, 2)]
+    [(path,)] = answer(warehouse, "best-checkpoint", "path", pattern="lr0.0001-seed[12]")
+    assert path is None
+    with pytest.raises(WarehouseError, match="from leaderboard where log_key = 'eval_accuracy'"):
+        warehouse.sql("select eval_accuracy from run_summary")

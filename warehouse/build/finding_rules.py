@@ -31,6 +31,7 @@ _KEYS = (
     "explains",
     "info_if",
     "casts_doubt_on_weights",
+    "keeps_best",
     "thresholds",
 )
 _DEFAULT_PRIORITY = 50
@@ -50,6 +51,7 @@ columns:
   severity: failed, warning or info.
   priority: Among findings of one severity, the lowest comes first.
   casts_doubt_on_weights: The weights may be harmed from first_step on.
+  keeps_best: The run's values stand as measured, even if this is a failure.
   first_step: First step that shows it.
   last_step: Last step that shows it.
   evidence: A sentence with the numbers.
@@ -58,7 +60,8 @@ columns:
 with reported as (
 select
     run_id, '' as finding, '' as severity, 0::double as priority, []::varchar[] as explains,
-    true as casts_doubt_on_weights, 0::bigint as first_step, 0::bigint as last_step, '' as evidence
+    true as casts_doubt_on_weights, false as keeps_best, 0::bigint as first_step,
+    0::bigint as last_step, '' as evidence
 from runs where false
 {selects})
 select
@@ -81,6 +84,8 @@ class Rule:
     info_if: str | None
     #: False for a finding about the job, or about which checkpoint is best.
     casts_doubt_on_weights: bool
+    #: True for a failure that lies in the run's values being poor, and not in their being void.
+    keeps_best: bool
     #: The variables of the measures that it reads, for the manual to list beside its own.
     thresholds: list[str]
     per_run: bool
@@ -107,20 +112,25 @@ def read_rule(path: Path, relation: str, header: Mapping[str, Any]) -> Rule:
         raise ModelError(f"{path}: the finding's priority must be a number, not '{priority}'.")
     explains = [str(other) for other in listed(fields.get("explains"))]
     info_if = str(fields["info_if"]).lower() if "info_if" in fields else None
-    if not isinstance(casts_doubt := fields.get("casts_doubt_on_weights", True), bool):
-        raise ModelError(f"{path}: casts_doubt_on_weights must be true or false.")
     return Rule(
         name,
         str(severity),
         priority,
         explains,
         info_if,
-        casts_doubt,
+        _flag(path, fields, "casts_doubt_on_weights", default=True),
+        _flag(path, fields, "keeps_best", default=False),
         [str(variable) for variable in listed(fields.get("thresholds"))],
         header.get("per_run") is True,
         path,
         relation,
     )
+
+
+def _flag(path: Path, fields: Mapping[str, Any], key: str, *, default: bool) -> bool:
+    if not isinstance(value := fields.get(key, default), bool):
+        raise ModelError(f"{path}: {key} must be true or false.")
+    return value
 
 
 def unions_of(rules: Sequence[Rule], severities: Mapping[str, str]) -> dict[str, str]:
@@ -148,6 +158,7 @@ def _select(rule: Rule) -> str:
     return (
         f"select run_id::varchar, {literal(rule.name)}, {severity}, {literal(rule.priority)}, "
         f"[{', '.join(map(literal, rule.explains))}], {literal(rule.casts_doubt_on_weights)}, "
+        f"{literal(rule.keeps_best)}, "
         "try_cast(first_step as bigint), try_cast(last_step as bigint), evidence::varchar "
         f"from {rule.relation}"
     )

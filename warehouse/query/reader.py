@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -16,6 +16,7 @@ from warehouse.errors import UsageError, WarehouseError, did_you_mean
 from warehouse.query.current import current_database, rebuild_if_damaged, strictly_current_database
 
 _STREAMED = "the answer"
+_NAMES_IN_ROWS = (("labels", "name"), ("run_settings", "name"), ("leaderboard", "log_key"))
 _ROWS_PER_FETCH = 2048
 _LISTS_TABLES = re.compile(r"\b(show\b|information_schema|duckdb_|sqlite_|pg_)", re.IGNORECASE)
 
@@ -138,4 +139,16 @@ def explain(engine: DuckDBPyConnection, error: duckdb.Error) -> str:
         """).fetchall()
         hint = did_you_mean(table[1], (name for (name,) in names))
         return f"Unknown table '{table[1]}'.{hint} `warehouse describe` lists the tables."
+    if column := re.search(r'Referenced column "(.+?)" (?:was )?not found', message):
+        return message + _where_a_name_is_kept(engine, column[1])
     return message
+
+
+def _where_a_name_is_kept(engine: DuckDBPyConnection, name: str) -> str:
+    """People expect a column of what is stored as rows, such as a label or a metric."""
+    for table, column in _NAMES_IN_ROWS:
+        with suppress(duckdb.Error):  # A copied database may be of a release without the table.
+            rows = f"from {table} where {column} = {literal(name)}"
+            if engine.sql(f"{rows} limit 1").fetchall():
+                return f"\n{name} is no column, but has rows: `{rows}`."
+    return ""

@@ -16,7 +16,7 @@ columns:
   base_std: Their sample standard deviation.
   base_min: Their lowest value.
   base_max: Their highest value.
-  sound_base: The base's value without its runs that failed from their start, and so have no best.
+  sound_base: The base's value without its runs that failed from their start.
   is_interpolated: Some run has no eval at the shared step.
   is_after_training: Some run measured the metric only after training.
   objectives_differ: The metric is a loss, and the runs optimised different objectives.
@@ -27,10 +27,12 @@ with entries as (
         leaderboard.*,
         compared_runs.is_new,
         compared_runs.side_size,
-        scored.final_step
+        scored.final_step,
+        failures.step is distinct from 0 or side_size = 1 as sets_the_bar
     from leaderboard
     inner join staging.compared_runs using (run_id)
     left join staging.scored_series as scored using (run_id, log_key)
+    left join staging.failures using (run_id)
 ),
 
 readings as (
@@ -66,8 +68,7 @@ select
     stddev_samp(value order by value) filter (not is_new and abs(value) < 1e150) as base_std,
     min(value) filter (not is_new and isfinite(value)) as base_min,
     max(value) filter (not is_new and isfinite(value)) as base_max,
-    avg(value order by value)
-    filter (not is_new and isfinite(value) and (best_value is not null or side_size = 1))
+    avg(value order by value) filter (not is_new and isfinite(value) and sets_the_bar)
         as sound_base,
     bool_or(higher_is_better) as higher_is_better,
     bool_or(is_interpolated) as is_interpolated,

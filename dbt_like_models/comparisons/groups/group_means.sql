@@ -6,7 +6,7 @@ materialized: view
 unique_key: [project, group_id, metric_place]
 columns:
   runs: Runs in the group that have the metric.
-  mean: The mean of their best values.
+  mean: The mean of their outcomes, as in leaderboard.
   std: The sample standard deviation; NULL for one run.
   place: The group's place in its project, from 1.
   best_runs: The runs of the project's best group.
@@ -14,7 +14,11 @@ columns:
   best_std: Its standard deviation.
   note: Cautions about its runs, with semicolons between.
 */
-with scored as (
+with endings as (
+    select run_id, verdict, status from run_summary
+),
+
+scored as (
     select
         repeats.project,
         repeats.group_id,
@@ -26,15 +30,15 @@ with scored as (
         stddev_samp(outcome order by outcome) filter (abs(outcome) < 1e150) as std,
         nullif(concat_ws(
             '; ',
-            nullif(count(*) filter (summary.verdict = 'failed'), 0) || ' failed',
-            nullif(count(*) filter (summary.status = 'unfinished'), 0) || ' unfinished',
+            nullif(count(*) filter (endings.verdict = 'failed'), 0) || ' failed',
+            nullif(count(*) filter (endings.status = 'unfinished'), 0) || ' unfinished',
             nullif(count(*) - count(outcome), 0) || ' without an outcome',
             case when bool_or(repeats.seeds_repeat) then 'a seed repeats' end,
             max(outcomes.mismatch)
         ), '') as note
     from staging.repeats
     inner join staging.cohort_outcomes as outcomes using (run_id)
-    inner join run_summary as summary using (run_id)
+    inner join endings using (run_id)
     where outcomes.scope = 'project'
     group by repeats.project, repeats.group_id, outcomes.metric_place, outcomes.log_key
 )

@@ -1,8 +1,8 @@
 /*
 description: >-
   The mean and spread of runs that differ only in seed or fold, and whether the best group's lead is
-  more than that noise. One row per project and group; and per metric, where the session's variable
-  metric is a list.
+  more than that noise. One row per project and group; and per metric, after a statement such as
+  `set variable metric = ['accuracy', 'f1']`.
 schema: main
 materialized: view
 unique_key: [project, group_id, log_key]

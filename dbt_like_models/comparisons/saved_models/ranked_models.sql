@@ -49,11 +49,13 @@ saved as (
         on valued.run_id = models.run_id and valued.path = models.path
     inner join staging.saved_checkpoints as own
         on valued.run_id = own.run_id and valued.path = own.path
+    left join staging.failures on chosen.counted_as = failures.run_id
     left join staging.baseless_adapters as baseless on chosen.run_id = baseless.run_id
     where
         valued.cost is not null
         and models.availability is not null
         and outcomes.has_best
+        and failures.step is distinct from 0
         and not run_summary.is_excluded
 ),
 
