@@ -1,8 +1,8 @@
 /*
 description: Mean, spread and 95% interval of runs that differ only in seed or fold; the best first.
 if_empty: >-
-  No two runs of one project differ only in a seed or a fold. `query projects` shows the projects,
-  and -p by=NAME groups runs by a setting or a label.
+  No two runs of one project differ only in a seed or a fold. If `query projects` shows them apart,
+  join them with `label RUNS --set project=NAME`. -p by=NAME groups runs by a setting or a label.
 params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
   metric:

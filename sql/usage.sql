@@ -11,7 +11,7 @@ params:
     default: month
     help: Add up by month, project, folder, or any label or setting.
     one_of: >-
-      select distinct name from run_settings union select unnest(['month', 'project', 'folder'])
+      select distinct name from staging.run_traits union select 'month'
   price:
     type: number
     default: null
@@ -86,7 +86,7 @@ select
     timed_runs,
     hours as est_hours,
     gpu_hours as est_gpu_hours,
-    gpu_hours * $price::double as est_cost,
+    gpu_hours * if($price < 0, error('price must be 0 or more.'), $price::double) as est_cost,
     failed_hours / nullif(hours, 0) as failed_share,
     wasted_hours / nullif(judged_hours, 0) as wasted_share,
     nullif(concat_ws(

@@ -4,6 +4,10 @@ description: >-
   metric and setting.
 materialized: view
 unique_key: [scope, cohort_id, log_key, name]
+vars:
+  data_size_margin:
+    default: 0.1
+    description: Data whose size differs by more than this share is other data, not another fold.
 columns:
   role: scales_loss where the setting is a factor in the metric, or data where it chose the task.
   caution: That, in words.
@@ -14,8 +18,8 @@ with telling as (
         cohorts.cohort_id,
         name,
         role,
-        -- The folds of one dataset differ a little in size.
-        name = 'eval_samples' and max(value_number) < 1.1 * min(value_number) as is_slight
+        name = 'eval_samples'
+        and max(value_number) <= (1 + $data_size_margin) * min(value_number) as is_slight
     from staging.run_cohorts as cohorts
     inner join staging.comparable_settings using (run_id)
     where cohorts.is_counted and (role = 'scales_loss' or chooses_test or name = 'eval_samples')

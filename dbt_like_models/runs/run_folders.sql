@@ -1,7 +1,7 @@
 /*
 description: >-
-  The project and the sweep that a run's place on disk suggests. A folder whose name only spells
-  settings, such as lr0.001 or seed=1, is a level of a sweep and names neither. One row per run.
+  The project and the sweep that a run's place on disk suggests. A folder whose name spells a
+  setting, as bert-lr0.001 does, is a level of a sweep and names neither. One row per run.
 materialized: table
 per_run: true
 unique_key: [run_id]
@@ -12,11 +12,17 @@ columns:
   sweep_dir: The nearest folder above the run that is no level of a sweep.
   sweep_name: A glob on the names of the runs in that folder; for the source itself, its name.
 */
+-- A word such as r or beta may be part of a model's name, so it counts only in a name that holds
+-- nothing but settings.
 with spelling as (
     select
-        '(?:lr|learning.?rate|seed|fold|bs|batch(?:.?size)?|wd|weight.?decay|r|rank|alpha|beta'
-        || '|ep|epochs?|warmup|dropout)[-_=]?[.\d]+(?:e-?\d+)?' as setting,
-        format('(?i:{0}(?:[-_, ]{0})*)', setting) as sweep_level
+        '[-_=]?[.\d]+(?:e-?\d+)?' as number,
+        '(?:lr|learning.?rate|seed|fold|bs|batch.?size|wd|weight.?decay)' || number as sure_setting,
+        '(?:r|rank|alpha|beta|batch|ep|epochs?|warmup|dropout)' || number as likely_setting,
+        format(
+            '(?i:(?:[^/]*[-_, ])?{0}(?:[-_, ][^/]*)?|{1}(?:[-_, ]{1})*)',
+            sure_setting, likely_setting
+        ) as sweep_level
 ),
 
 -- An archive counts as a folder of its name, and as one with a folder of that name inside it.

@@ -8,6 +8,7 @@ columns:
       inert: it cannot affect the result. seed: it tells repeats apart. data: it says which data or
       task was used. scales_loss: it is a factor in the loss and the rewards. NULL for the rest.
     tests: [{accepted_values: [inert, seed, data, scales_loss]}]
+  counts_examples: It is the size of the train set or of the eval set.
   chooses_test: >-
     It says what the run is evaluated on. Runs that were trained on more or less of the data still
     face the same test.
@@ -47,8 +48,8 @@ select
             || '|simpo_gamma|(un)?desirable_weight|router_aux_loss_coef'
         ) then 'scales_loss'
     end as role,
-    coalesce(role = 'data', false) and name not in ('train_samples', 'eval_samples')
-        as chooses_test,
+    name in ('train_samples', 'eval_samples') as counts_examples,
+    coalesce(role = 'data', false) and not counts_examples as chooses_test,
     case
         when name = 'model_type' or name like '%name_or_path' then 'model'
         when regexp_matches(

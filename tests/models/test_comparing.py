@@ -5,9 +5,10 @@ The intervals and p-values are those of SciPy's `ttest_ind(equal_var=False)`.
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
-from given_runs import NAN, answer, build, evals, line, rounded, run, train
+from given_runs import NAN, answer, build, evals, line, rounded, run, train, write_run
 
 from warehouse import Warehouse
 
@@ -36,7 +37,27 @@ def with_beta(beta, loss):
     return run(evals(loss=[1, loss]), args={"beta": beta}, checkpoints=(200,))
 
 
+def stopped_early(f1):
+    return run(evals(f1=[f1]), max_steps=200)
+
+
+def of_size(samples, runs):
+    return {name: replace(one, results={"train_samples": samples}) for name, one in runs.items()}
+
+
 RUNS = {
+    **{f"halted/good-{n}": run(evals(f1=[0.5 + n / 1000, 0.9])) for n in (1, 2)},
+    **{f"halted/poor-{n}": run(evals(f1=[0.51 + n / 1000, 0.7])) for n in (1, 2)},
+    "halted/good-3": stopped_early(0.503),
+    "halted/poor-3": stopped_early(0.513),
+    "halted/candidate": run(evals(f1=[0.6, 0.8])),
+    **seeds("named/baseline/seed", [0.11, 0.12]),
+    **seeds("named/ours/seed", [0.17, 0.18], first_seed=3),
+    **seeds("named/lucky/seed", [0.19], learning_rate=3),
+    **of_size(1600, seeds("sized/run", [0.14, 0.15])),
+    **of_size(3200, seeds("sized/run", [0.24, 0.25], first_seed=3)),
+    **seeds("scales/fraction", [0.93, 0.94]),
+    **seeds("scales/percent", [72, 73], learning_rate=2),
     # Welch's test has 2.89 degrees of freedom here. With 2, the difference would be noise.
     **seeds("close/new-", [0.80, 0.83, 0.86], learning_rate=2),
     **seeds("close/base-", [0.746, 0.76, 0.775]),
@@ -125,14 +146,54 @@ def test_a_dead_seed_counts_in_the_mean_of_the_base_but_lowers_no_bar(built):
     found = built.compare("dead/new", "dead/base-*", fail_if_worse=10)
     assert at_best(found, "base_runs better") == (3, "new")
     assert not found.passed
-    assert "past the bound of 10% of its runs that did not fail (1.015)" in found.reason
+    assert "dead runs it is 2 against 1.015, past the bound of 10%" in found.reason
+
+
+@pytest.mark.parametrize(("new", "value"), [("halted/poor-*", 0.7), ("halted/candidate", 0.8)])
+def test_an_unfinished_seed_hides_no_regression(built, new, value):
+    found = built.compare(new, "halted/good-*", fail_if_worse=2)
+    assert not found.passed
+    assert f"it is {value} against 0.9, past the bound of 2%" in found.reason
+    assert found.reason.endswith(" unfinished.")
+
+
+def test_a_run_that_was_trained_again_is_no_longer_new(warehouse, tmp_path):
+    for new_scores in ([0.9, 0.91], [0.7, 0.71]):
+        for name, given in (seeds("new-", new_scores) | seeds("base-", [0.8, 0.81])).items():
+            write_run(tmp_path / "outputs" / name, given)
+        warehouse.ingest(tmp_path / "outputs", build=False)
+    found = warehouse.compare("new-*", "base-*", fail_if_worse=2)
+    assert (found.new_runs, found.passed) == (["new-1@2", "new-2@2"], False)
+    (tmp_path / "labels.csv").write_text("run_name,side\nnew-1@last,a\nbase-*,b\nnew-2,c\n")
+    changed = warehouse.label(from_file=tmp_path / "labels.csv").changed_runs
+    assert changed == ("base-1", "base-2", "new-1@2", "new-2")
+
+
+def test_other_names_or_data_part_seeds_that_do_not_overlap(built):
+    assert groups(built, "named") == [
+        (
+            "named/ours/seed*",
+            2,
+            0.175,
+            "named/lucky/seed1 beats this mean, but has no repeats and so no row",
+        ),
+        ("named/baseline/seed*", 2, 0.115, None),
+    ]
+    assert groups(built, "sized", "group_name mean") == [
+        ("train_samples=3200", 0.245),
+        ("train_samples=1600", 0.145),
+    ]
+
+
+def test_groups_on_different_scales_get_no_verdict(built):
+    assert groups(built, "scales", "against_best", metric="f1") == [(None,), (None,)]
 
 
 def test_a_group_with_a_run_that_lacks_the_metric_fails(built):
     found = built.compare("[ds]*/[2n]*", "speech/30")
     assert found.new_runs == ["dead/new", "speech/20"]
     assert not found.passed
-    assert found.reason == "eval_wer is missing or not finite in some of the new runs."
+    assert found.reason.startswith("eval_wer is missing or not finite in some of the new runs.")
 
 
 def test_choosing_by_a_loss_that_a_setting_scales_gets_a_caution_everywhere(built):

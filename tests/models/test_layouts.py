@@ -27,7 +27,11 @@ def nested(folder):
 
 
 def a_folder_for_each_rate(folder):
-    return [copied(folder / "outputs", lambda name: name.replace("-", "/"))]
+    return [copied(folder / "outputs", lambda name: "bert-" + name.replace("-", "/"))]
+
+
+def a_folder_inside_each(folder):
+    return [copied(folder / "outputs", lambda name: f"bert-{name}/output")]
 
 
 def in_a_tar(folder):
@@ -52,6 +56,7 @@ def separate_tars(folder):
         flat,
         nested,
         a_folder_for_each_rate,
+        a_folder_inside_each,
         in_a_tar,
         at_the_top_of_a_tar,
         separate_sources,
@@ -69,7 +74,7 @@ def test_every_layout_gives_the_same_groups_and_winner(warehouse, tmp_path, layo
     ]
     [(project, winner, value)] = answer(warehouse, "best-checkpoint", "project run_name value")
     assert (project, value) == ("outputs", 0.8675)
-    assert winner.replace("/", "-").endswith("lr0.01-seed2")
+    assert "lr0.01-seed2" in winner.replace("/", "-")
     assert answer(warehouse, "sweep", "parameter runs") == (
         [("learning_rate", 3)] * 4 + [("seed", 4)] * 3
     )
@@ -84,6 +89,8 @@ def test_the_project_of_each_kind_of_place(tmp_path):
         "asr/whisper": "asr",
         "same/inner/same": "same",
         "lr=1e-4,bs=8/seed=1": "exp",
+        "deepseek-r1/sft": "deepseek-r1",
+        "r8_alpha16/sft": "exp",
         "r2d2/droid": "r2d2",
         "seedling1/a": "seedling1",
     }

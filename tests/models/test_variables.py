@@ -49,6 +49,7 @@ THOUSANDS = run(train(line(9000, 3000, 30)), evals(f1=[0.5, 0.49, 0.5]))
 #: Runs that other runs are judged beside.
 PEERS = {
     "peer_gap/best": run(evals(f1=[0.7])),
+    "data_size_margin/other": replace(run(evals(f1=[0.32])), results={"eval_samples": 200}),
     "peer_share/best": run(evals(f1=[0.8])),
     "tie_margin/second": run(evals(wer=[6, 5]), checkpoints=(200,)),
 }
@@ -105,6 +106,15 @@ MOVES = {
         replace(SAVED, model_after_seconds=600),
         FINAL_IS_GUESS,
         (False, True),
+    ),
+    "data_size_margin": (
+        2,
+        replace(run(evals(f1=[0.31])), results={"eval_samples": 100}),
+        (
+            "contains(coalesce(project_summary.note, ''), 'different tests')",
+            "run_health join project_summary using (project)",
+        ),
+        (True, False),
     ),
     "flat_margin": (0.5, run(evals(wer=[10, 9, 9, 9])), STATE, ("plateaued", "flat")),
     "floor_margin": (0.2, run(evals(f1=[0.03, 0.1, 0.15])), FINDING, (None, "stuck_score")),

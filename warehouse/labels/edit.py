@@ -1,8 +1,11 @@
 """Setting, removing and listing the labels that people give to runs."""
 
+import glob
 import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -12,7 +15,14 @@ from warehouse.errors import UsageError, WarehouseError, did_you_mean
 from warehouse.labels.csv_file import LabelRow
 from warehouse.labels.values import Value, label_name, label_value
 from warehouse.pins import KEEP, pinned_steps
-from warehouse.query.run_lookup import choose_runs, run_names, stored_runs
+from warehouse.query.run_lookup import (
+    LAST,
+    NoSuchRun,
+    choose_runs,
+    find_runs,
+    run_names,
+    stored_runs,
+)
 from warehouse.runs.identity.labels import Labels, labels_of, set_labels
 from warehouse.secrets import masked, masked_name, masked_setting
 from warehouse.store.catalog import Run
@@ -64,17 +74,18 @@ def edit_of_file(engine: DuckDBPyConnection, path: Path, rows: Iterable[LabelRow
     unmatched: list[str] = []
     for line, run_id, run_name, values in rows:
         # A spreadsheet may have turned an id such as 12e45 into a number; the name then decides.
-        run = run_id if run_id in names else ids.get(run_name)
-        if run is None:
+        known = run_id if run_id in names else ids.get(run_name)
+        runs = [known] if known else _runs_of_pattern(engine, run_name)
+        if not runs:
             given = run_name or run_id
             cause = f"no run is called '{given}'" if given else "the row names no run"
             # Looking for a near name is slow, so only the first few unmatched rows get a hint.
             hint = did_you_mean(given, ids) if run_name and len(unmatched) < 10 else ""
             unmatched.append(f"{path}, line {line}: {cause}.{hint}")
             continue
-        earlier = labels.setdefault(run, {})
-        for name, value in values.items():
-            if earlier.setdefault(name, value) != value:
+        labels |= {run: {} for run in runs if run not in labels}
+        for run, (name, value) in product(runs, values.items()):
+            if labels[run].setdefault(name, value) != value:
                 raise WarehouseError(
                     f"{path}, line {line}: an earlier row gives {names[run]} another {name}. "
                     "Keep one of the two."
@@ -82,6 +93,14 @@ def edit_of_file(engine: DuckDBPyConnection, path: Path, rows: Iterable[LabelRow
     if not labels:
         raise WarehouseError(f"No row matches a run, so nothing was changed. {unmatched[0]}")
     return Edit(labels, unmatched=unmatched)
+
+
+def _runs_of_pattern(engine: DuckDBPyConnection, text: str) -> list[str]:
+    """A plain name must be whole, or the row of a run that is yet to come would label another."""
+    if glob.has_magic(text) or text.endswith(LAST):
+        with suppress(NoSuchRun):
+            return find_runs(engine, text)
+    return []
 
 
 def apply_edit(root: Path, manifest: Manifest, edit: Edit) -> tuple[Manifest, LabelResult]:

@@ -149,6 +149,7 @@ def _sides(engine: DuckDBPyConnection, new: str, base: str) -> tuple[list[str], 
     else:
         new_side = _counted(engine, new_ids, without=base_ids)
         base_side = _counted(engine, base_ids, without=[])
+    new_side = _without_retrained(engine, new_side)
     if not new_side:
         raise WarehouseError(f"Every run that '{new}' names is excluded.")
     if not base_side:
@@ -156,6 +157,16 @@ def _sides(engine: DuckDBPyConnection, new: str, base: str) -> tuple[list[str], 
             f"'{base}' names no run to compare with, other than the new and the excluded ones."
         )
     return new_side, base_side
+
+
+def _without_retrained(engine: DuckDBPyConnection, run_ids: list[str]) -> list[str]:
+    """Yesterday's good run must not make up for today's bad one in the same folder."""
+    if len(run_ids) < 2:
+        return run_ids
+    retrained = dict(rows_of(engine, "gates/retrained_runs", run_ids=run_ids))
+    if retrained:
+        log.warning("Left out of NEW, as since trained again: %s.", ", ".join(retrained.values()))
+    return [run_id for run_id in run_ids if run_id not in retrained]
 
 
 def _counted(engine: DuckDBPyConnection, run_ids: list[str], *, without: list[str]) -> list[str]:

@@ -16,7 +16,11 @@ columns:
   base_std: Their sample standard deviation.
   base_min: Their lowest value.
   base_max: Their highest value.
-  sound_base: The base's value without its runs that failed from their start.
+  sound_new: >-
+    The new side's value as the bound takes it. At best and final, that leaves out unfinished runs
+    where others have finished.
+  sound_base: The base's value likewise, and without its runs that failed from their start.
+  short_of_runs: How many of the runs are unfinished, or lack a value, in words; for groups only.
   is_interpolated: Some run has no eval at the shared step.
   is_after_training: Some run measured the metric only after training.
   objectives_differ: The metric is a loss, and the runs optimised different objectives.
@@ -28,11 +32,15 @@ with entries as (
         compared_runs.is_new,
         compared_runs.side_size,
         scored.final_step,
-        failures.step is distinct from 0 or side_size = 1 as sets_the_bar
+        failures.step is distinct from 0 or side_size = 1 as is_alive,
+        facts.status = 'unfinished' as is_unfinished,
+        is_unfinished and bool_or(not is_unfinished and is_alive) over side as lags_its_side
     from leaderboard
     inner join staging.compared_runs using (run_id)
     left join staging.scored_series as scored using (run_id, log_key)
     left join staging.failures using (run_id)
+    inner join staging.run_facts as facts using (run_id)
+    window side as (partition by log_key, compared_runs.is_new)
 ),
 
 readings as (
@@ -49,6 +57,14 @@ readings as (
     union all
     select run_id, log_key, 'final', final_step, final_value, false
     from entries
+),
+
+weighed as (
+    select
+        *,
+        isfinite(value) and (moment = 'shared step' or not lags_its_side) as is_settled
+    from readings
+    inner join entries using (run_id, log_key)
 )
 
 select
@@ -68,8 +84,20 @@ select
     stddev_samp(value order by value) filter (not is_new and abs(value) < 1e150) as base_std,
     min(value) filter (not is_new and isfinite(value)) as base_min,
     max(value) filter (not is_new and isfinite(value)) as base_max,
-    avg(value order by value) filter (not is_new and isfinite(value) and sets_the_bar)
-        as sound_base,
+    avg(value order by value) filter (is_new and is_settled) as sound_new,
+    avg(value order by value) filter (not is_new and is_settled and is_alive) as sound_base,
+    nullif(concat_ws(
+        '; ',
+        nullif(count(*) filter (is_unfinished and side_size > 1), 0) || ' unfinished',
+        case
+            when max(side_size) > 1
+                then nullif(
+                    max(side_size) filter (is_new) + max(side_size) filter (not is_new)
+                    - new_runs - base_runs,
+                    0
+                ) || ' without a value'
+        end
+    ), '') as short_of_runs,
     bool_or(higher_is_better) as higher_is_better,
     bool_or(is_interpolated) as is_interpolated,
     bool_or(source = 'after_training') as is_after_training,
@@ -78,7 +106,6 @@ select
         when min(scale) != max(scale) then 'mixed scales'
         when min(higher_is_better) != max(higher_is_better) then 'mixed directions'
     end as mismatch
-from readings
-inner join entries using (run_id, log_key)
+from weighed
 group by log_key, moment
 having bool_or(is_new) and bool_or(not is_new)

@@ -7,7 +7,7 @@ columns:
   change_pct: The change as a percentage of the size of base; NULL when that is 0.
   better: new, base or tie; NULL where a value is missing or not finite.
   ci_low: Lower end of the 95% interval of the change, by Welch's test; NULL unless both are groups.
-  cautions: The settings that make the metric mean different things in these runs.
+  cautions: Those cautions that the verdict repeats.
   note: All cautions, with semicolons between.
 */
 with cautions as (
@@ -47,6 +47,7 @@ select
         mismatch,
         case when objectives_differ then 'mixed objectives' end,
         cautions.cautions,
+        short_of_runs,
         case when is_interpolated then 'interpolated' end,
         case when is_after_training then 'measured after training' end,
         case
@@ -60,9 +61,10 @@ select
     tests.ci_high,
     tests.p_value,
     tests.beyond_noise,
+    sound_new,
     sound_base,
     higher_is_better,
-    cautions.cautions
+    nullif(concat_ws('; ', cautions.cautions, short_of_runs), '') as cautions
 from staging.compared_means
 left join tests using (metric, moment)
 left join cautions using (metric)

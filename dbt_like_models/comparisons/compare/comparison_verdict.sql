@@ -26,28 +26,43 @@ asked as (
     select
         getvariable('metric')::varchar as metric,
         count(*) as new_size,
-        bool_or(status = 'unfinished') as is_in_progress
+        bool_or(status = 'unfinished') as is_in_progress,
+        bool_or(status != 'unfinished') as has_finished
     from new_side
     having count(*) > 0
 ),
 
--- A run in progress has not had the steps that the base's best took, so it meets the base halfway.
-measured as (
+moments as (
     select
         comparison.*,
         max(new_runs) filter (moment = 'final') over () as finite_endings,
         metric || ' at '
         || case when moment = 'shared step' then format('step {:,}', step) else moment end
             as subject,
-        -- A dead run in the base must not lower the bar. Any loss from 0 is past any percentage.
-        case when higher_is_better then sound_base - new else new - sound_base end as shortfall,
+        -- Any loss from a base of 0 is past any percentage of it.
+        case when higher_is_better then 1 else -1 end * (sound_base - sound_new) as shortfall,
         shortfall <= 1e-12 * abs(sound_base)
         or 100 * shortfall / (1 + 1e-9) <= getvariable('bound')::double * abs(sound_base)
-            as is_within_bound
+            as is_within_bound,
+        bool_or(moment = 'best') over () as has_best,
+        bool_or(moment = 'shared step') over () as has_shared_step
     from staging.comparison
     inner join asked using (metric)
-    where moment != 'shared step' or asked.is_in_progress
-    order by list_position(['shared step', 'best', 'final'], moment)
+),
+
+-- A run in progress has not had the steps that the base's best took, so it meets the base halfway.
+-- A side with both finished and unfinished runs must keep the bound at both moments.
+measured as (
+    select moments.*
+    from moments
+    cross join asked
+    where
+        case
+            when moment = 'shared step' then asked.is_in_progress
+            when has_shared_step and not asked.has_finished then false
+            else moment = 'best' or not has_best
+        end
+    order by is_within_bound is not false asc, moment = 'shared step' asc
     limit 1
 ),
 
@@ -130,10 +145,11 @@ select
         coalesce(objection, concat(
             outcome,
             case
-                when sound_base != base
+                when sound_new != new or sound_base != base
                     then format(
-                        ', and {} of its runs that did not fail ({:.4g})', against_bound, sound_base
-                    )
+                        '. Without the unfinished and dead runs it is {:.4g} against {:.4g}',
+                        sound_new, sound_base
+                    ) || coalesce(', ' || against_bound, '')
                 when better = 'base' then ', ' || against_bound
             end,
             '.'

@@ -17,7 +17,9 @@ sizes as (
         group_id,
         min(split_by) as split_by,
         min(place) as place,
-        min(run_folders.sweep_name) as sweep_name,
+        case
+            when min(sweep_name) = max(sweep_name) then min(sweep_name) else members.project
+        end as folder_name,
         count(*) as runs,
         count(*) over (partition by members.project) as groups_in_project
     from members
@@ -75,7 +77,8 @@ pooled as (
 select
     project,
     group_id,
-    coalesce(split_by, nullif(concat_ws(' ', place, description), ''), sweep_name) as group_name,
+    coalesce(split_by, nullif(concat_ws(' ', place, description), ''), folder_name)
+        as group_name,
     pooled_labels
 from sizes
 left join descriptions using (project, group_id)

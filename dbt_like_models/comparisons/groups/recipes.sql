@@ -25,7 +25,8 @@ settings as (
         role is distinct from 'inert'
         -- Folds differ a little in size, and the log's peak rate depends on where a run stopped.
         -- A run that an earlier release stored may lack its count of labels.
-        and name not in ('train_samples', 'eval_samples', 'peak_learning_rate', 'num_labels')
+        and not counts_examples
+        and name not in ('peak_learning_rate', 'num_labels')
         and follows is distinct from 'length'
 ),
 

@@ -26,23 +26,36 @@ pools as (
     from members
 ),
 
+sized as (
+    select *, count(*) over (partition by project, is_by_name, pool) as pool_size
+    from pools
+),
+
+-- The size of the data is tried as a label is, since no other setting may show that it changed.
 pooled_labels as (
     select
         sized.*,
         name,
         level,
+        is_label,
+        value_number,
         count(*) over (partition by project, is_by_name, pool, name, level) as runs_with_value
-    from (
-        select *, count(*) over (partition by project, is_by_name, pool) as pool_size from pools
-    ) as sized
+    from sized
     inner join staging.comparable_settings using (run_id)
-    where is_label and role is distinct from 'seed'
+    where (is_label and role is distinct from 'seed') or counts_examples
 ),
 
 parting_labels as (
     select * from pooled_labels
     window one_label as (partition by project, is_by_name, pool, name)
-    qualify count(*) over one_label = pool_size and min(runs_with_value) over one_label > 1
+    qualify
+        count(*) over one_label = pool_size
+        and min(runs_with_value) over one_label > 1
+        and (
+            is_label
+            or max(value_number) over one_label
+            > (1 + $data_size_margin) * min(value_number) over one_label
+        )
 ),
 
 parts as (
@@ -54,22 +67,33 @@ parts as (
     group by run_id
 ),
 
+placed as (
+    select
+        *,
+        count(*) over (partition by project, recipe, of_recipe, place) as runs_in_place
+    from members
+    left join parts using (run_id)
+),
+
 -- Equal settings make a group if the seeds are recorded and none repeats. Otherwise the runs differ
--- in something that no file records, and their names must agree too, or their folders.
+-- in something that no file records, and their names must agree too, or their folders. That is so
+-- too where the names make several groups by themselves, as ours/seed-* and baseline/seed-* do.
 keyed as (
     select
-        members.* exclude (place),
+        * exclude (place),
+        min(place) over same_settings != max(place) over same_settings
+        and min(runs_in_place) over same_settings > 1 as names_make_groups,
         count(distinct draw) over same_settings = count(*) over same_settings
-        and bool_and(has_seed_setting) over same_settings as settings_suffice,
-        case when split_by is null and not settings_suffice then members.place end as shared_place,
+        and bool_and(has_seed_setting) over same_settings
+        and not names_make_groups as settings_suffice,
+        case when split_by is null and not settings_suffice then place end as shared_place,
         coalesce(
             split_by,
             concat(
                 recipe, of_recipe, shared_place, case when not settings_suffice then of_place end
             )
         ) as group_id
-    from members
-    left join parts using (run_id)
+    from placed
     window same_settings as (partition by project, recipe, of_recipe)
 )
 

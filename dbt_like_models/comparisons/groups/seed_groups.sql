@@ -12,7 +12,7 @@ columns:
   ci_high: Its upper end.
   against_best: >-
     best; worse, where Welch's test tells it from the best at 5%; or within noise. NULL where either
-    has one run.
+    has one run, or the scales or directions are mixed.
   note: Cautions, with semicolons between.
 topic: comparisons
 traps:
@@ -55,11 +55,12 @@ select
     means.std,
     tests.ci_low,
     tests.ci_high,
-    tests.against_best,
+    case when not means.is_unranked then tests.against_best end as against_best,
     means.place,
     nullif(concat_ws(
         '; ',
         means.note,
+        means.lone_leader || ' beats this mean, but has no repeats and so no row',
         'not parted by the label ' || group_names.pooled_labels,
         cautions.cautions
     ), '') as note,

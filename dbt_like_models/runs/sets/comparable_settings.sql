@@ -24,6 +24,7 @@ select
     run_settings.source,
     run_settings.overridden_text,
     setting_roles.role,
+    setting_roles.counts_examples,
     setting_roles.chooses_test,
     setting_roles.prominence,
     run_settings.source = 'label' as is_label,

@@ -6,6 +6,7 @@ materialized: table
 unique_key: [run_id]
 columns:
   wanted_name: The run's name without those additions.
+  recency: Its place among the runs that wanted this name, from 1 for the one stored last.
   latest_name: The name of the run that was stored last, of those that wanted this one.
 */
 with numbered as (
@@ -45,9 +46,10 @@ select
     run_id,
     run_name,
     wanted_name,
-    first_value(run_name) over (
-        partition by wanted_name
-        order by
-            first_ingested_at desc, last_modified_at desc, length(added) desc, run_name desc
-    ) as latest_name
+    first_value(run_name) over latest_first as latest_name,
+    row_number() over latest_first as recency
 from wanted
+window latest_first as (
+    partition by wanted_name
+    order by first_ingested_at desc, last_modified_at desc, length(added) desc, run_name desc
+)
