@@ -9,6 +9,7 @@ columns:
   project: >-
     The top folder under the source. For a run directly in the source, or below levels of a sweep
     there, the source's own name.
+  is_named_after_source: The project is the source itself, which may hold unrelated runs.
   sweep_dir: The nearest folder above the run that is no level of a sweep.
   sweep_name: A glob on the names of the runs in that folder; for the source itself, its name.
 */
@@ -66,11 +67,9 @@ placed as (
 
 select
     run_id,
-    coalesce(
-        case when is_top_folder or regexp_full_match(top_folder, sweep_level) then source_name end,
-        top_folder,
-        name_parts[1]
-    ) as project,
+    (is_top_folder or regexp_full_match(top_folder, sweep_level)) is true
+    and source_name is not null as is_named_after_source,
+    if(is_named_after_source, source_name, coalesce(top_folder, name_parts[1])) as project,
     regexp_replace(array_to_string(folders[1:-2], '/'), '(/' || sweep_level || ')+$', '')
         as sweep_dir,
     coalesce(

@@ -40,6 +40,13 @@ scores as (
         series.last_step,
         facts.is_censored and series.is_improving as is_still_learning,
         ln(eval_series.examples) as log_examples,
+        -- Lying in one source does not show that two runs had one task.
+        case
+            when
+                run_folders.is_named_after_source and cohorts.cohort = run_folders.project
+                and log_examples is null
+                then run_id
+        end as stands_alone,
         series.sign * series.best_cost + 0 as best_value,
         greatest(series.share_right, 0) as share_right,
         coalesce(case when log_key like '%accuracy' then 1 / nullif(tasks.size, 1) end, 0)
@@ -49,6 +56,7 @@ scores as (
     inner join runs using (run_id)
     inner join staging.run_facts as facts using (run_id)
     inner join staging.run_cohorts as cohorts using (run_id)
+    inner join staging.run_folders using (run_id)
     inner join staging.run_tasks as tasks using (run_id)
     left join data_settings using (run_id)
     where
@@ -63,7 +71,7 @@ beside_the_best as (
     select
         *,
         min((-share_right, run_name, best_value)) over (
-            partition by project, data_used, log_key, ceiling, sign
+            partition by project, stands_alone, data_used, log_key, ceiling, sign
             order by log_examples range between 0.01 preceding and 0.01 following
         ) as best_peer
     from scores

@@ -68,6 +68,8 @@ kinds as (
             else 1
         end as set_rank,
         set_rank <= 1 as is_validation,
+        -- Where the training itself stayed finite, an eval that never is says nothing of the run.
+        not has_finite_value and non_finite_logs.ends_in_nan is not true as is_broken_measure,
         source = 'eval' and metric_names.headline_rank is not null as is_score,
         source = 'eval' and metric_names.metric = 'loss' as is_eval_loss,
         source = 'train' and log_key = coalesce(objectives.reward_key, 'loss') as is_train_series,
@@ -90,6 +92,7 @@ kinds as (
     inner join staging.metric_names using (run_id, log_key, source)
     inner join staging.run_objectives as objectives using (run_id)
     inner join staging.run_labels using (run_id)
+    left join staging.non_finite_logs using (run_id)
 ),
 
 claims as (
@@ -111,10 +114,12 @@ claims as (
 ranked as (
     select
         *,
-        count(*) over (partition by run_id, claim) > 1 as shares_claim,
-        count(*) over (partition by run_id, claim, set_rank, headline_rank) > 1 as shares_rank,
+        count(*) over (partition by run_id, is_broken_measure, claim) > 1 as shares_claim,
+        count(*) over (partition by run_id, is_broken_measure, claim, set_rank, headline_rank) > 1
+            as shares_rank,
         row_number() over (
-            partition by run_id order by claim_rank, higher_is_better is null, preference
+            partition by run_id
+            order by is_broken_measure, claim_rank, higher_is_better is null, preference
         ) = 1 as is_primary,
         row_number() over (
             partition by run_id

@@ -12,7 +12,7 @@ ANSWERS = {
     "frozen-adapter": ("failed", "no_gradient", "eval_loss"),
     "grpo-collapse": ("failed", "collapsed, kl_explosion", "reward"),
     "ppo-reward-falls": ("warning", "worsening", "objective/rlhf_reward"),
-    "wer-always-1": ("warning", "stuck_score", "eval_loss"),
+    "wer-always-1": ("warning", "stuck_score", "eval_wer"),
     "loss-drops-to-zero": ("warning", "zero_loss", "loss"),
     "eval-loss-always-nan": ("warning", "non_finite_eval", "eval_token_acc"),
     "negated-wer": ("ok", None, "eval_neg_wer"),

@@ -8,7 +8,7 @@ from helpers import ROOT, train_log, write_state
 
 from warehouse import Warehouse, WarehouseError
 
-FLAT = ROOT / "tests/data/saved/flat-folder/outputs"
+FLAT = ROOT / "tests/data/flat-folder/outputs"
 RUNS = sorted(path.name for path in FLAT.iterdir())
 
 

@@ -118,6 +118,11 @@ PRIMARY = {
     "token-accuracy": (run(evals(loss=[3, 2], mean_token_accuracy=[0.1, 0.2])), "eval_loss", 2),
     "tracked-but-never-finite": (
         run(evals(loss=[NAN], token_acc=[0.5]), args={"metric_for_best_model": "loss"}),
+        "eval_token_acc",
+        0.5,
+    ),
+    "dead-before-its-first-eval": (
+        run(train([2, 1.9, NAN, NAN]), evals(loss=[NAN, NAN])),
         "eval_loss",
         None,
     ),

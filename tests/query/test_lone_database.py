@@ -75,7 +75,7 @@ def test_commands_that_write_or_are_acted_on_refuse(lone, cli, tmp_path):
         assert "is a file, and no whole warehouse" in done.err, command
     assert "read-only" in cli("sql", "create table a as select 1", "-w", lone).err
     assert cli("sql", "select 1", "--format", "csv", "-o", lone, "-w", lone).code == 1
-    assert cli("report", "-o", lone, "-w", lone).code == 1
+    assert cli("report", "-o", lone, "-w", lone).code == 2
     assert beside(lone) == before
 
 

@@ -111,7 +111,7 @@ def test_a_build_by_another_version_is_not_believed(warehouse):
 
 def test_a_rule_that_was_edited_counts_though_only_another_model_was_built(warehouse):
     write_file(warehouse.path / "models/banned.sql", BANNED % "'nightly'")
-    warehouse.build("t_quantiles")
+    warehouse.build("ending_words")
     assert failed(warehouse) == ["banned"]
 
 

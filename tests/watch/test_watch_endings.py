@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -27,6 +28,12 @@ def source(tmp_path):
     """A folder whose glob of job output always matches something."""
     put(tmp_path / "exp/notes.out", "Nothing is logged here.\n")
     return tmp_path / "exp"
+
+
+@pytest.fixture(autouse=True)
+def files_are_dated_from_now(monkeypatch):
+    """A watch reads the real clock, and the tests may have been collected long ago."""
+    monkeypatch.setattr("jobs._NOW", time.time())
 
 
 @pytest.fixture
