@@ -48,6 +48,7 @@ def report_tables(warehouse, folder, pattern):
     return json.loads(re.search('id="tables">(.*)</script>', page)[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["exp/*", "[nb]*-*", "exp/*@last"])
 def test_every_command_agrees(warehouse, tmp_path, pattern):
     means = [(3, NEW_MEAN), (3, BASE_MEAN)]
@@ -98,6 +99,7 @@ def test_every_command_agrees(warehouse, tmp_path, pattern):
     assert groups["note"].to_list() == [g["note"] for g in project["seed_groups"]] == notes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "name"),
     [

@@ -22,12 +22,14 @@ def in_a_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_generated_pages_are_current():
     pages = runpy.run_path(ROOT / "scripts" / "generate_docs.py")["pages"]()
     stale = [path.name for path, text in pages.items() if path.read_text() != text]
     assert stale == [], "run `make docs`"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["docs/models.md", "docs/findings.md", "docs/shipping.md"])
 def test_a_guide_works_as_written(in_a_checkout, tmp_path, cli, page):
     shown, printed = [], None
@@ -44,6 +46,7 @@ def test_a_guide_works_as_written(in_a_checkout, tmp_path, cli, page):
     assert [found for _, found in shown] == [expected for expected, _ in shown]
 
 
+@pytest.mark.slow
 def test_the_python_example_works_as_written(in_a_checkout):
     [code] = [text for language, _, text in blocks("docs/querying.md") if language == "python"]
     names = {}

@@ -32,6 +32,7 @@ def test_each_kind_of_test_passes_good_rows_and_finds_bad_ones(warehouse, write_
     }
 
 
+@pytest.mark.slow
 def test_the_command_passes_on_the_samples_and_shows_failing_rows(warehouse, write_model, cli):
     assert cli("test", "-w", warehouse.path).code == 0
     write_model("tests/none_failed", "select run_name from run_health where verdict = 'failed';")
@@ -62,6 +63,7 @@ def test_nothing_in_the_database_lacks_a_description(warehouse, write_model):
     assert ("mine", "run_name", "Unique, readable name, taken from the path.") in described
 
 
+@pytest.mark.slow
 def test_describe_gives_counts_columns_and_lineage(warehouse, write_model, cli):
     write_model(
         "a", "/* description: Mine.\ncolumns: {n: How many.} */ select count(*) n from runs"

@@ -40,6 +40,7 @@ def steps_of(source, name):
     return found.fetchall()[0][0] if hasattr(found, "fetchall") else found.item()
 
 
+@pytest.mark.slow
 @on_linux
 def test_two_files_take_turns_and_miss_no_change(warehouse, grow):
     first, second = grow("a", 50), grow("bb", 50)
@@ -51,6 +52,7 @@ def test_two_files_take_turns_and_miss_no_change(warehouse, grow):
         assert_frame_equal(found[name], expected, check_exact=True)
 
 
+@pytest.mark.slow
 @on_linux
 def test_a_file_that_a_client_or_a_backup_holds_is_never_changed(warehouse, grow, tmp_path):
     grow("a", 50)
@@ -64,6 +66,7 @@ def test_a_file_that_a_client_or_a_backup_holds_is_never_changed(warehouse, grow
     assert backup.read_bytes() == content
 
 
+@pytest.mark.slow
 @on_linux
 def test_a_damaged_previous_file_costs_nothing(warehouse, grow):
     grow("a", 50)
@@ -73,6 +76,7 @@ def test_a_damaged_previous_file_costs_nothing(warehouse, grow):
     assert (steps_of(warehouse, "a"), warehouse.verify().problems) == (60, ())
 
 
+@pytest.mark.slow
 @on_linux
 def test_no_previous_file_keeps_a_forgotten_run(warehouse, grow):
     grow("a", 50)
@@ -81,6 +85,7 @@ def test_no_previous_file_keeps_a_forgotten_run(warehouse, grow):
     assert not (warehouse.path / PREVIOUS).exists()
 
 
+@pytest.mark.slow
 def test_where_an_open_file_cannot_be_replaced_the_new_one_waits(
     warehouse, grow, monkeypatch, caplog
 ):

@@ -10,6 +10,8 @@ from polars.testing import assert_frame_equal
 
 from warehouse import IngestError, Warehouse
 
+pytestmark = pytest.mark.slow
+
 
 def make_log(seed, steps):
     rng = random.Random(seed)

@@ -15,6 +15,7 @@ def rule(finding, where="global_step > 5000", select=SELECT):
     return f"/*\nfinding: {{{finding}}}\nper_run: true\n*/\n{select} from runs where {where}"
 
 
+@pytest.mark.slow
 def test_a_rule_reaches_the_verdict_the_best_show_and_the_report(warehouse, write_model, tmp_path):
     write_model("long", rule("name: too_long, severity: failed"))
     warehouse.build()
@@ -25,6 +26,7 @@ def test_a_rule_reaches_the_verdict_the_best_show_and_the_report(warehouse, writ
     assert "Too \\u003cb>long" in warehouse.report(tmp_path / "report.html").path.read_text()
 
 
+@pytest.mark.slow
 def test_a_rule_judges_later_runs_and_leaves_with_its_file(warehouse, write_model, tmp_path):
     path = write_model("too_long", rule("severity: warning"))
     warehouse.build()
@@ -44,6 +46,7 @@ def test_a_rule_may_compare_runs(warehouse, write_model):
     assert warehouse.sql(ASR).rows() == [("ok", "longest", None)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("finding", "expected"),
     [
@@ -58,6 +61,7 @@ def test_priority_and_explaining_away(warehouse, write_model, finding, expected)
     assert warehouse.sql(CLEAN).rows() == [expected]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "expected"),
     [
@@ -74,6 +78,7 @@ def test_settings_switch_a_finding_off_or_change_its_severity(
     assert warehouse.sql(CLEAN).rows() == [expected]
 
 
+@pytest.mark.slow
 def test_failing_a_run_for_overfit_leaves_it_its_best(tmp_path):
     overfit = run(train(line(2, 0.2, 40)), evals(loss=[1.5, 1, 1.2, 1.4]))
     warehouse = build(tmp_path, {"overfit": overfit}, '[findings]\noverfit = "failed"')

@@ -11,6 +11,7 @@ BY_RATE = """
 """
 
 
+@pytest.mark.slow
 def test_a_file_with_no_header_is_built_at_each_ingest_and_reaches_plain_clients(
     warehouse, write_model
 ):
@@ -45,6 +46,7 @@ def test_a_table_may_be_spelled_in_any_way_that_duckdb_takes(warehouse, write_mo
     assert warehouse.sql("from staging.a").height == 5 * len(spellings)
 
 
+@pytest.mark.slow
 def test_only_what_changed_is_built_and_a_removed_model_goes(warehouse, write_model):
     write_model("a", "select 1 as n")
     write_model("b", "from a")
@@ -59,12 +61,14 @@ def test_only_what_changed_is_built_and_a_removed_model_goes(warehouse, write_mo
     assert "c" not in warehouse.describe()["name"]
 
 
+@pytest.mark.slow
 def test_an_upgraded_package_rebuilds_everything(warehouse, monkeypatch):
     assert warehouse.build() == []
     monkeypatch.setattr("warehouse.build.build.__version__", "99")
     assert "convergence" in warehouse.build()
 
 
+@pytest.mark.slow
 def test_selection_builds_only_its_models_and_the_next_build_catches_up(warehouse, write_model):
     for name, sql in {"a": "select 1 as n", "b": "from a", "c": "from b"}.items():
         write_model(name, sql)
@@ -81,6 +85,7 @@ def test_selection_builds_only_its_models_and_the_next_build_catches_up(warehous
         warehouse.build("+convergense")
 
 
+@pytest.mark.slow
 def test_selection_on_a_stale_database_builds_everything(warehouse, tmp_path):
     write_state(tmp_path / "new", train_log(50))
     warehouse.ingest(tmp_path / "new", build=False)
@@ -139,6 +144,7 @@ def test_a_name_that_is_taken_is_an_error(warehouse, write_model, name):
         warehouse.build()
 
 
+@pytest.mark.slow
 def test_a_failed_build_does_not_undo_the_commit(warehouse, write_model, tmp_path, cli):
     broken = write_model("mine", "select nope from runs")
     write_state(tmp_path / "new", train_log(50))
@@ -162,6 +168,7 @@ def test_sql_as_windows_saves_it_builds(warehouse):
     assert warehouse.sql('from "my model"').rows() == [("é",)]
 
 
+@pytest.mark.slow
 def test_a_model_that_reads_a_file_is_rebuilt_with_new_runs(warehouse, write_model, tmp_path):
     teams = write_file(tmp_path / "teams.csv", "team\nred\n")
     write_model("teams", f"from read_csv('{teams}', header = true)")
@@ -188,6 +195,7 @@ def test_own_canned_queries_take_typed_parameters(warehouse):
         warehouse.query("odd", {"n": "red"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["read_csv($teams)", "read_csv(['{}'], header = true)", "'{}'"])
 def test_a_model_is_rebuilt_when_a_file_that_it_reads_changes(
     warehouse, write_model, add_settings, tmp_path, source

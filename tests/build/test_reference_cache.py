@@ -23,6 +23,7 @@ def compiled():
     return compile_project(find_files(Settings()), Settings(), {})
 
 
+@pytest.mark.slow
 def test_the_cache_gives_the_same_project_with_no_parser(monkeypatch):
     parsed = compiled()
     write_cache()

@@ -3,6 +3,7 @@ import pytest
 from warehouse import ModelError
 
 
+@pytest.mark.slow
 def test_an_override_beats_the_settings_for_one_build(warehouse, write_model, add_settings, cli):
     write_model("mine", "/* vars: {cut: 1e-3} */ select $cut as cut, $team as team, '$cut' as text")
     add_settings('[vars]\nteam = "it\'s"\n')
@@ -17,6 +18,7 @@ def test_an_override_beats_the_settings_for_one_build(warehouse, write_model, ad
     assert warehouse.sql("from mine").rows() == [(2.0, "red", "$cut")]
 
 
+@pytest.mark.slow
 def test_a_named_direction_beats_a_glob_and_the_well_known_one(warehouse, add_settings):
     add_settings('[directions]\n"*er" = "min"\nwer = "max"\n"*_runtime" = "min"\n')
     warehouse.build()
@@ -45,6 +47,7 @@ def test_a_mistake_in_the_settings_is_named(warehouse, add_settings, text, messa
         warehouse.build()
 
 
+@pytest.mark.slow
 def test_an_idle_direction_and_a_nested_column_get_warnings(
     warehouse, write_model, add_settings, cli
 ):

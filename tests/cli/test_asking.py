@@ -104,6 +104,7 @@ def test_the_warehouse_is_the_option_else_the_variable_else_the_default(monkeypa
     assert (Warehouse().path, Warehouse("given").path) == (tmp_path / "set", tmp_path / "given")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["removed", "overwritten"])
 def test_a_moved_warehouse_rebuilds_a_lost_database(sample_warehouse, tmp_path, damage):
     moved = shutil.copytree(sample_warehouse.path, tmp_path / "it's [a]=*")
@@ -122,6 +123,7 @@ def test_frames_hold_any_result(sample_warehouse):
         sample_warehouse.sql("select run_name::int from runs")
 
 
+@pytest.mark.slow
 def test_the_bundled_models_are_built_without_being_parsed(tmp_path):
     line = [sys.executable, "-X", "importtime", "-m", "warehouse", "ingest", SAMPLES]
     log = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
@@ -130,6 +132,7 @@ def test_the_bundled_models_are_built_without_being_parsed(tmp_path):
     assert "sqlglot" not in imported
 
 
+@pytest.mark.slow
 def test_quick_commands_import_no_engine_that_they_do_not_use(sample_warehouse, tmp_path):
     root = shutil.copytree(sample_warehouse.path, tmp_path / "w")
     for command in (["sql", "select 1"], ["query", "convergence"], ["build"], ["ingest", SAMPLES]):

@@ -9,6 +9,8 @@ from helpers import ROOT, train_log, write_file, write_state
 
 from warehouse import Warehouse
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def top(tmp_path_factory):

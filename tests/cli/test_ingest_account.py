@@ -1,6 +1,8 @@
+import pytest
 from helpers import SAMPLES, train_log, write_file, write_state
 
 
+@pytest.mark.slow
 def test_ingest_tells_what_it_found_and_a_second_one_changes_nothing(cli, warehouse, tmp_path):
     bad = write_file(tmp_path / "bad" / "trainer_state.json", '{"log_history": [')
     code, out, err = cli("ingest", SAMPLES, bad.parent, "-w", warehouse.path)
@@ -19,6 +21,7 @@ def test_ingest_tells_what_it_found_and_a_second_one_changes_nothing(cli, wareho
     assert files() == before
 
 
+@pytest.mark.slow
 def test_highlights_follow_the_stored_runs(warehouse, tmp_path):
     def failures(*sources, **options):
         highlights = warehouse.ingest(*sources, **options).highlights

@@ -66,6 +66,7 @@ def test_latex_of_one_project_with_digits(query):
     )
 
 
+@pytest.mark.slow
 def test_groups_on_two_metrics(cli, tmp_path):
     scores = {0.1: ([0.7, 0.8, 0.9], [50, 52, 54]), 0.2: ([0.5, 0.6, 0.7], [51, 52, 53])}
     runs = {

@@ -68,6 +68,7 @@ def add_endless_model(warehouse):
     write_file(warehouse.path / "models" / "endless.sql", f"select count(*) as n {ENDLESS}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
 def test_ctrl_c_stops_a_query_and_leaves_the_output_file(start, tmp_path, name):
     kept = write_file(tmp_path / "out" / name, "mine")
@@ -75,6 +76,7 @@ def test_ctrl_c_stops_a_query_and_leaves_the_output_file(start, tmp_path, name):
     assert kept.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_a_model_and_leaves_the_old_database(warehouse, start, tmp_path):
     add_endless_model(warehouse)
     before = (warehouse.path / "warehouse.duckdb").read_bytes()
@@ -83,6 +85,7 @@ def test_ctrl_c_stops_a_model_and_leaves_the_old_database(warehouse, start, tmp_
     assert warehouse.verify().problems == ()
 
 
+@pytest.mark.slow
 def test_sigterm_ends_a_watch_cleanly_in_the_middle_of_a_model(warehouse, start, tmp_path):
     add_endless_model(warehouse)
     watch = start("watch", write_state(tmp_path / "new", train_log(50)))

@@ -53,6 +53,7 @@ def test_too_many_objects_are_refused_before_they_are_made():
     assert peak < len(data)
 
 
+@pytest.mark.slow
 def test_a_confusion_matrix_of_200_classes_loads(warehouse, source, rows):
     matrix = [[200 * row + column for column in range(200)] for row in range(200)]
     write_state(source, [{"step": step, "eval_matrix": matrix} for step in (1, 2)])

@@ -50,6 +50,7 @@ def progress(losses):
     return "".join(f"{json.dumps(line)}\n" for line in lines)
 
 
+@pytest.mark.slow
 def test_a_file_of_lines_joins_its_state_and_grows(ingest, warehouse, source):
     write_state(source / "a", [{"step": step, "loss": LOSSES[step]} for step in (10, 20, 30)])
     log = write_file(source / "a/progress.jsonl", progress(LOSSES))
@@ -87,6 +88,7 @@ def logbook(source):
         yield database
 
 
+@pytest.mark.slow
 def test_runs_in_a_database_keep_their_ids_apart_as_they_grow(ingest, warehouse, source, logbook):
     assert "Runs: 2 new" in ingest(source)
     before = named_rows(warehouse, "runs", "run_id", "top_folder")

@@ -76,6 +76,7 @@ def test_every_kind_of_sidecar_is_read(warehouse, source, rows):
     ]
 
 
+@pytest.mark.slow
 def test_the_token_is_nowhere_in_the_warehouse(warehouse):
     case = KNOWN / "structure/with-token-5.27.1"
     token = "hf_DUMMY_DO_NOT_STORE"
@@ -206,6 +207,7 @@ def learning_rate_in(file):
     return next(a for op, a, _ in opcodes[start + 1 :] if op.name.startswith(("BINF", "BININT")))
 
 
+@pytest.mark.slow
 @needs_public
 def test_every_public_run_with_readable_arguments_has_its_learning_rate(warehouse, rows):
     warehouse.ingest(PUBLIC, build=False, jobs=1)

@@ -8,6 +8,7 @@ from given_logs import launches_of, printed
 from warehouse.formats.console import CONSOLE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("end", "least_known"),
     [("completed", 0.9), ("resumed", 0.8), ("stopped", 0.4), ("crashed", 0.4)],
@@ -23,6 +24,7 @@ def test_a_step_is_right_or_unknown(end, least_known):
     assert np.mean(known) > least_known
 
 
+@pytest.mark.slow
 def test_a_completed_log_reads_completed(tmp_path, warehouse):
     planned = {}
     for seed in range(60):
@@ -36,6 +38,7 @@ def test_a_completed_log_reads_completed(tmp_path, warehouse):
     assert all(step in (None, planned[name]) for name, _, step in rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["train_f1", "train_loss"])
 def test_an_eval_of_the_training_set_ends_no_launch(tmp_path, warehouse, metric):
     entries = []

@@ -5,6 +5,8 @@ from helpers import ROOT
 
 from warehouse import Warehouse
 
+pytestmark = pytest.mark.slow
+
 REPORTED = ROOT / "tests/data/reported"
 STORY = "status, global_step, resumes, end_reason"
 

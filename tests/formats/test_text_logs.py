@@ -343,6 +343,7 @@ def test_a_limit_is_named(monkeypatch, kind, module, limit, data, named):
         parsed_log_of(kind, data)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "target", ["tensorboard", "llama_factory", "swift", "console", "log_history", "results"]

@@ -53,6 +53,7 @@ def steps(warehouse):
     return dict(stored(warehouse, "runs").select("run_name", "global_step").rows())
 
 
+@pytest.mark.slow
 def test_the_file_is_rejected_until_it_changes_and_the_rest_load(warehouse, source):
     fatal = make_fatal(source / "a/trainer_state.json")
     [reject] = warehouse.ingest(source, jobs=2, build=False).rejects
@@ -66,6 +67,7 @@ def test_the_file_is_rejected_until_it_changes_and_the_rest_load(warehouse, sour
     assert steps(warehouse) == dict.fromkeys("abcd", 40)
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_killed_once_costs_nothing(warehouse, source):
     make_fatal(source / "a/trainer_state.json", "once")
     assert warehouse.ingest(source, jobs=2, build=False).rejects == []
@@ -73,6 +75,7 @@ def test_a_worker_that_is_killed_once_costs_nothing(warehouse, source):
     assert steps(warehouse) == dict.fromkeys("abcd", 40)
 
 
+@pytest.mark.slow
 def test_a_file_that_kills_the_workers_of_a_cluster(warehouse, source):
     fatal = make_fatal(source / "b/trainer_state.json")
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}

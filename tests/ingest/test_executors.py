@@ -12,6 +12,8 @@ from helpers import KNOWN, stored, train_log, write_state
 from warehouse import Warehouse, WarehouseError
 from warehouse.tables import BASE_TABLES
 
+pytestmark = pytest.mark.slow
+
 
 def rows(warehouse):
     frames = {

@@ -31,6 +31,7 @@ def test_only_changed_files_are_read_again(warehouse, source, reads):
     assert reads == [str(new)]
 
 
+@pytest.mark.slow
 def test_an_ingest_with_nothing_to_do_loads_neither_polars_nor_numpy(warehouse, source, python):
     write_state(source / "a", train_log(20))
     ingest(warehouse, source)
@@ -140,6 +141,7 @@ def test_a_file_named_beside_its_folder_does_not_hide_a_deletion(warehouse, sour
     assert rows("state_files", "global_step", "is_present") == [(20, False), (30, True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("full_rows", [None, 400], ids=["no part fills", "parts fill"])
 def test_many_small_ingests_keep_every_row_in_few_files(
     warehouse, source, rows, monkeypatch, full_rows

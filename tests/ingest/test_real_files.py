@@ -1,5 +1,6 @@
 import math
 
+import pytest
 from helpers import PUBLIC, needs_public
 
 
@@ -16,6 +17,7 @@ def test_a_bare_infinity_is_infinity_in_sql(sample_warehouse):
     assert found.rows() == [("whisper-small-clean", 200, math.inf)]
 
 
+@pytest.mark.slow
 @needs_public
 def test_the_public_archive_gives_its_known_counts_and_passes_the_data_tests(warehouse):
     warehouse.ingest(PUBLIC)

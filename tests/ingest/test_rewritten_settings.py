@@ -77,6 +77,7 @@ def test_a_run_that_trains_on_takes_its_new_settings(warehouse, source, train, l
     assert settings(warehouse, 40) == taken
 
 
+@pytest.mark.slow
 def test_results_that_are_added_after_training_reach_the_database(warehouse, source):
     write_state(source, train_log(40))
     for results in ({"train_loss": 1}, {"train_loss": 1, "eval_f1": 0.5}):

@@ -8,6 +8,8 @@ from collections import Counter
 import pytest
 from helpers import write_state
 
+pytestmark = pytest.mark.slow
+
 EDGES = [0.0, -0.0, math.nan, math.inf, -math.inf, 5e-324, 1.7976931348623157e308, 0.1, 2**53, -1]
 EVERY_NUMBER = """
     with logged as (

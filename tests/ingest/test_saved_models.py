@@ -75,6 +75,7 @@ def test_the_listing_tells_which_weights_load(warehouse, tmp_path, packed):
     } == expected
 
 
+@pytest.mark.slow
 def test_the_rows_follow_the_disk(warehouse, tmp_path):
     run = tmp_path / "archive" / "run"
     train(run, [1.0, 0.9, 0.8], "adapter", base="old/base")

@@ -1,5 +1,6 @@
 """What an ingest must not pass over in silence."""
 
+import pytest
 from given_logs import losses, write_events
 from helpers import flip_a_bit, write_state
 
@@ -13,6 +14,7 @@ def test_damage_is_told_once(source, ingest):
     assert ingest().warnings == []
 
 
+@pytest.mark.slow
 def test_a_label_that_gives_way_is_told(source, ingest, warehouse, caplog):
     write_events(source, losses(30))
     write_events(source, losses(90, first=70), hour=1)

@@ -60,6 +60,7 @@ def test_python_has_the_same(warehouse, no_models):
     ]
 
 
+@pytest.mark.slow
 def test_exclude_is_true_or_false_however_it_is_said(warehouse, no_models):
     words = ["TRUE", "Yes", "1", True, 1.0, "false", "no", "0"]
     found = [warehouse.label("é", set={"exclude": word}).labels.row(0)[3:] for word in words]
@@ -173,6 +174,7 @@ def test_the_listing_can_be_read_back(label, labels, tmp_path):
     assert (len(before), labels()) == (8, before)
 
 
+@pytest.mark.slow
 def test_a_label_or_a_move_redoes_only_its_own_runs(warehouse, source):
     write_file(warehouse.path / "warehouse.toml", 'model_paths = ["models"]\n')
     write_file(

@@ -18,6 +18,7 @@ def label_names(sample_warehouse):
     return read
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*QUERIES, "run_summary"])
 def test_only_the_added_column_of_an_export_becomes_a_label(
     sample_warehouse, label_names, tmp_path, name
@@ -28,6 +29,7 @@ def test_only_the_added_column_of_an_export_becomes_a_label(
     assert label_names(tmp_path / "runs.csv") - {"project", "note"} == {"owner"}
 
 
+@pytest.mark.slow
 def test_an_added_column_is_stored_though_another_answer_has_its_name(tmp_path, warehouse):
     write_state(tmp_path / "run", train_log(100))
     warehouse.ingest(tmp_path / "run")
@@ -39,12 +41,14 @@ def test_an_added_column_is_stored_though_another_answer_has_its_name(tmp_path, 
     assert found == {name: str(value) for name, value in added.items()}
 
 
+@pytest.mark.slow
 def test_an_export_of_some_columns_is_known_too(sample_warehouse, label_names, tmp_path):
     rows = sample_warehouse.query("runs", columns="run_name,verdict,best_value,final_value")
     rows.with_columns(patience=3).write_csv(tmp_path / "runs.csv")
     assert label_names(tmp_path / "runs.csv") == {"patience"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("query", "exported", "added"),
     [
@@ -61,12 +65,14 @@ def test_a_column_of_ours_is_told_from_its_namesake_by_its_cells(
     assert label_names(tmp_path / "runs.csv") == set(added)
 
 
+@pytest.mark.slow
 def test_a_rounded_export_that_lost_a_column_is_known(sample_warehouse, label_names, cli, tmp_path):
     sql = "select * exclude (run_id, epoch), 'us' as owner from run_summary"
     cli("sql", sql, "--digits", 3, "-o", tmp_path / "runs.csv", "-w", sample_warehouse.path)
     assert label_names(tmp_path / "runs.csv") - {"project", "note"} == {"owner"}
 
 
+@pytest.mark.slow
 def test_the_columns_that_are_left_out_are_named(tmp_path, cli, warehouse):
     (tmp_path / "runs.csv").write_text("run_name,best_value,final_value,owner\nrun,1,2,us\n")
     write_state(tmp_path / "run", train_log(10))

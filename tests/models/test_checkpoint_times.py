@@ -112,6 +112,7 @@ def test_a_copy_gives_no_date(built, name, expected):
     assert rows(built, columns, "run_usage", name) == [expected]
 
 
+@pytest.mark.slow
 @needs_public
 def test_the_public_archive_which_is_a_copy_gets_no_estimate_and_no_date(warehouse):
     warehouse.ingest(PUBLIC)

@@ -104,6 +104,7 @@ def at_best(comparison, columns):
     return tuple(row[name] for name in columns.split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("project", "expected", "beyond_noise"),
     [
@@ -124,6 +125,7 @@ def test_a_group_against_a_group(built, project, expected, beyond_noise):
     ]
 
 
+@pytest.mark.slow
 def test_a_group_that_is_worse_past_the_bound_fails(built, cli):
     arguments = ["compare", "close/base-*", "close/new-*", "--format", "json", "-w", built.path]
     past, within = (cli(*arguments, "--fail-if-worse", bound) for bound in (8, 9))
@@ -131,6 +133,7 @@ def test_a_group_that_is_worse_past_the_bound_fails(built, cli):
     assert json.loads(past.out)["new_runs"] == ["close/base-1", "close/base-2", "close/base-3"]
 
 
+@pytest.mark.slow
 def test_a_run_that_both_globs_name_is_on_the_narrower_side(built):
     assert built.compare("close/*", "close/base-*").new_runs == [f"close/new-{n}" for n in "123"]
     assert built.compare("close/new-*", "close/*").base == [f"close/base-{n}" for n in "123"]
@@ -157,6 +160,7 @@ def test_an_unfinished_seed_hides_no_regression(built, new, value):
     assert found.reason.endswith(" unfinished.")
 
 
+@pytest.mark.slow
 def test_a_run_that_was_trained_again_is_no_longer_new(warehouse, tmp_path):
     for new_scores in ([0.9, 0.91], [0.7, 0.71]):
         for name, given in (seeds("new-", new_scores) | seeds("base-", [0.8, 0.81])).items():
@@ -169,6 +173,7 @@ def test_a_run_that_was_trained_again_is_no_longer_new(warehouse, tmp_path):
     assert changed == ("base-1", "base-2", "new-1@2", "new-2")
 
 
+@pytest.mark.slow
 def test_other_names_or_data_part_seeds_that_do_not_overlap(built):
     assert groups(built, "named") == [
         (
@@ -189,6 +194,7 @@ def test_groups_on_different_scales_get_no_verdict(built):
     assert groups(built, "scales", "against_best", metric="f1") == [(None,), (None,)]
 
 
+@pytest.mark.slow
 def test_a_group_with_a_run_that_lacks_the_metric_fails(built):
     found = built.compare("[ds]*/[2n]*", "speech/30")
     assert found.new_runs == ["dead/new", "speech/20"]
@@ -196,6 +202,7 @@ def test_a_group_with_a_run_that_lacks_the_metric_fails(built):
     assert found.reason.startswith("eval_wer is missing or not finite in some of the new runs.")
 
 
+@pytest.mark.slow
 def test_choosing_by_a_loss_that_a_setting_scales_gets_a_caution_everywhere(built):
     caution = "beta scales this metric itself"
     notes = {
@@ -210,6 +217,7 @@ def test_choosing_by_a_loss_that_a_setting_scales_gets_a_caution_everywhere(buil
     assert built.compare("dpo/large", "dpo/small").reason.endswith(f"Caution: {caution}.")
 
 
+@pytest.mark.slow
 def test_a_label_parts_a_group_only_if_all_carry_it_and_each_value_is_shared(own):
     own.label("six/run6", set={"shipped": "v1", "stage": "production"})
     own.label("six/run[1-5]", set={"owner": "a"})
@@ -232,6 +240,7 @@ def test_a_label_parts_a_group_only_if_all_carry_it_and_each_value_is_shared(own
     ]
 
 
+@pytest.mark.slow
 def test_a_label_may_correct_a_setting_to_a_value_that_another_run_recorded(own):
     own.label("close/new-1", set={"learning_rate": 1})
     assert groups(own, "close", "group_name runs") == [
@@ -240,6 +249,7 @@ def test_a_label_may_correct_a_setting_to_a_value_that_another_run_recorded(own)
     ]
 
 
+@pytest.mark.slow
 def test_a_switch_that_a_later_trainer_added_and_left_off_parts_nothing(built):
     assert groups(built, "versions", "runs") == [(3,)]
     assert built.compare("versions/new3", "versions/old1").settings == [
@@ -289,6 +299,7 @@ def test_project_rank_uses_the_metric_of_each_project(built):
     assert winners["close"] == ("close/new-3", "eval_f1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

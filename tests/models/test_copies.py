@@ -1,6 +1,9 @@
 """What a ranking makes of copies, and of metrics that share a name."""
 
+import pytest
 from given_runs import answer, build, evals, line, run, train
+
+pytestmark = pytest.mark.slow
 
 
 def test_excluding_a_run_does_not_promote_its_copy(tmp_path):

@@ -15,6 +15,8 @@ from pathlib import Path
 import pytest
 from run_folders import EVERY, FORMS, START, log_of, put, save_checkpoint, save_model
 
+pytestmark = pytest.mark.slow
+
 TREES = 30
 #: Few names, so that the end of a path often fits several folders.
 FOLDERS = ["out", "sft", "run 1", "exp/out", "exp/v2"]

@@ -1,8 +1,11 @@
 """Equal numbers make a run a copy of another only if nothing shows two trainings."""
 
+import pytest
 from runs.launches import Disk, Launch
 from runs.log_writers import Console
 from runs.trainings import Training
+
+pytestmark = pytest.mark.slow
 
 
 def test_trials_that_share_a_warmup_are_no_copies(warehouse, tmp_path):

@@ -567,6 +567,7 @@ def test_bi_tools_get_a_zero_that_hides_nan_as_nan(built):
     assert last_loss("zeros-learned") == [(0, False)]
 
 
+@pytest.mark.slow
 def test_a_rule_that_is_off_hides_no_spike(tmp_path):
     risen = GOOD + noisy([12] * 20, 0.1) + [60] + noisy([12] * 9, 0.1)
     settings = '[findings]\ndiverged = "off"\nworsening = "off"\n'

@@ -79,6 +79,7 @@ def test_show_says_whether_time_was_measured(built):
     assert ", about 2 h\n" in built.show("estimated").text(120)
 
 
+@pytest.mark.slow
 def test_the_report_keeps_the_folders_of_an_exception_to_itself(tmp_path):
     (tmp_path / "job.out").write_text(
         "{'loss': 0.5, 'epoch': 1.0}\n{'loss': 0.4, 'epoch': 2.0}\n"

@@ -192,6 +192,7 @@ def test_real_arguments_give_the_rate_that_the_search_tried(built):
     assert set(found.rows()) == {(True, 0, 1)}
 
 
+@pytest.mark.slow
 def test_the_trainers_own_names_are_kept_but_name_no_model_and_reach_no_report(built, tmp_path):
     named = ("private-lab/sft/checkpoint-40", "private-lab/x")
     check(built, "trainer_run_name, output_dir", {"named": named})

@@ -193,6 +193,7 @@ def test_a_renamed_folder_is_known_by_its_output_dir(built, archive):
     assert parent(built, "renamed/lora") == ("renamed/new-name", 60)
 
 
+@pytest.mark.slow
 def test_a_base_that_fits_no_folder_keeps_every_checkpoint_of_its_name(warehouse, tmp_path):
     top = tmp_path / "archive"
     train(top / "sft", FALLING)
@@ -208,6 +209,7 @@ def test_an_adapter_with_no_state_keeps_its_base(built, archive):
     assert kept(built, archive / "stateless/first") == {60: reason} | LAST
 
 
+@pytest.mark.slow
 def test_a_forgotten_adapter_keeps_its_base(own, archive):
     own.forget("renamed/lora")
     assert kept(own, archive / "renamed/new-name").keys() == {60, 100}
@@ -247,6 +249,7 @@ def test_a_checkpoint_that_holds_a_run_or_a_model_is_kept_however_deep(built, ar
     assert kept(built, archive / "nested/outer/checkpoint-20/ft") == {40: holds} | LAST
 
 
+@pytest.mark.slow
 def test_a_run_inside_is_seen_though_the_source_leaves_it_out(warehouse, archive):
     warehouse.ingest(archive / "nested/outer/checkpoint-*/trainer_state.json")
     assert kept(warehouse, archive / "nested/outer").keys() == {20, 40, 100}
@@ -300,6 +303,7 @@ def test_a_checkpoint_that_a_link_leads_to_is_kept(built, archive):
     assert kept(built, archive / "linked/target") == {40: f"linked from {link}"} | LAST
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="Windows lets few users make links")
 @pytest.mark.parametrize(
     "sources", [["exp/*"], ["exp/**"], ["exp/lora", "exp/prod/", "exp/sft"], ["exp/*/*/*.json"]]
@@ -322,6 +326,7 @@ def test_an_id_on_the_hub_is_not_taken_for_a_folder_of_that_name(built):
     assert parent(built, "hub/from-disk") == ("hub/org/tuned", 20)
 
 
+@pytest.mark.slow
 def test_a_label_pins_steps_and_is_no_setting(own, archive, caplog):
     own.label("pinned/live", set={"keep": "checkpoint-60, 20,900"})
     assert own.label().labels["value_text"].to_list() == ["20,60,900"]
@@ -338,12 +343,14 @@ def test_a_pin_that_is_no_list_of_steps_is_refused(built, value):
         built.label("pinned/live", set={"keep": value})
 
 
+@pytest.mark.slow
 def test_pins_in_a_spreadsheet_are_no_decimal_numbers(own, tmp_path):
     rows = "run_name;Keep\npinned/live;20,40\nown/solo;100,200\ntold/teacher;60.0\n"
     own.label(from_file=write_file(tmp_path / "pins.csv", rows))
     assert own.label().labels["value_text"].to_list() == ["100,200", "20,40", "60"]
 
 
+@pytest.mark.slow
 def test_pins_of_two_runs_that_prove_to_be_one_are_joined(warehouse, tmp_path):
     top = tmp_path / "archive"
     train(top / "old", FALLING)
@@ -355,6 +362,7 @@ def test_pins_of_two_runs_that_prove_to_be_one_are_joined(warehouse, tmp_path):
     assert kept(warehouse, top / "new") == {20: "pinned", 60: "pinned"} | LAST
 
 
+@pytest.mark.slow
 def test_the_model_that_a_project_ships_is_kept_though_its_run_has_another_metric(
     warehouse, tmp_path
 ):
@@ -371,6 +379,7 @@ def test_the_model_that_a_project_ships_is_kept_though_its_run_has_another_metri
     assert kept(warehouse, top / "p/c")[40] == "best of its project by eval_loss"
 
 
+@pytest.mark.slow
 def test_a_checkpoint_with_a_folder_that_cannot_be_listed_is_kept(warehouse, tmp_path, monkeypatch):
     run = tmp_path / "archive" / "run"
     train(run, FALLING)
@@ -387,6 +396,7 @@ def test_a_checkpoint_with_a_folder_that_cannot_be_listed_is_kept(warehouse, tmp
     assert kept(warehouse, run) == {40: "its files were not all listed; ingest it again"} | LAST
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("query", ["checkpoints", "best-checkpoint"])
 def test_no_folder_is_named_from_a_build_that_lacks_a_pin(own, cli, query):
     write_file(own.path / "mine/broken.sql", "select nope from runs")
@@ -396,6 +406,7 @@ def test_no_folder_is_named_from_a_build_that_lacks_a_pin(own, cli, query):
     assert cli("query", query, "-w", own.path)[:2] == (1, "")
 
 
+@pytest.mark.slow
 def test_settings_that_were_stored_without_a_path_gain_it(warehouse, tmp_path, monkeypatch):
     top = tmp_path / "archive"
     train(top / "sft", FALLING)

@@ -14,6 +14,7 @@ WITH_A_PATTERN = [
 ]
 
 
+@pytest.mark.slow
 def test_project_and_note(own_grid):
     own_grid.label("beta/small", set={"project": "speech", "note": "Try again.", "owner": "me"})
     assert rows(own_grid, "project, note", "run_summary", "beta/small") == [
@@ -24,6 +25,7 @@ def test_project_and_note(own_grid):
     assert "Note Try again. Labels owner=me project=speech" in told
 
 
+@pytest.mark.slow
 def test_the_label_metric_overrides_the_primary_one(own_grid):
     name = "grid/lr0.01-wd0-s1"
     own_grid.label(name, set={"metric": "loss"})
@@ -34,6 +36,7 @@ def test_the_label_metric_overrides_the_primary_one(own_grid):
     assert "metric=bleu names nothing" in " ".join(str(own_grid.show(name)).split())
 
 
+@pytest.mark.slow
 def test_an_excluded_run_stays_but_leaves_rankings_and_totals(own_grid):
     own_grid.label("speech/dead", "grid/lr0.01-*-s3", set={"exclude": True})
     assert answer(own_grid, "leaderboard", "rank note", pattern="*dead") == [(None, "excluded")]
@@ -51,6 +54,7 @@ def test_an_excluded_run_stays_but_leaves_rankings_and_totals(own_grid):
     assert own_grid.check().is_empty()
 
 
+@pytest.mark.slow
 def test_a_label_is_a_setting_of_a_sweep_and_makes_groups(own_grid):
     own_grid.label("folds/bert/*", set={"model": "bert"})
     own_grid.label("folds/gpt/*", set={"model": "gpt"})
@@ -72,6 +76,7 @@ def test_a_label_chooses_the_same_runs_as_their_pattern(grid, query):
     assert by_label.drop(names).equals(by_pattern.drop(names))
 
 
+@pytest.mark.slow
 def test_several_labels_must_all_fit_and_numbers_compare_as_numbers(own_grid, cli):
     own_grid.label("beta/*", set={"gpus": 8})
     own_grid.label("beta/small", "tasks/*", set={"team": "a=b, c"})

@@ -8,6 +8,8 @@ from helpers import ROOT, train_log, write_state
 
 from warehouse import Warehouse, WarehouseError
 
+pytestmark = pytest.mark.slow
+
 FLAT = ROOT / "tests/data/flat-folder/outputs"
 RUNS = sorted(path.name for path in FLAT.iterdir())
 

@@ -238,6 +238,7 @@ def test_level(built, name):
     assert rows(built, "verdict, main_finding", "run_health", name) == [LEVELS[name][1:]]
 
 
+@pytest.mark.slow
 def test_real_runs_at_rates_far_too_low_and_far_too_high_are_never_ok(warehouse):
     warehouse.ingest(ROOT / "tests" / "data" / "rates")
     assert dict(warehouse.sql("select run_name, verdict from run_health").rows()) == RATES
@@ -262,11 +263,13 @@ def test_only_a_run_far_behind_a_peer_on_the_same_data_is_told_so_and_which(buil
     assert evidence.startswith("eval_accuracy is 0.07 at best, where sweep/best reached 0.72.")
 
 
+@pytest.mark.slow
 def test_an_ablation_can_be_labelled_out_of_it(own):
     own.label("sweep/lost", set={"ablation": "no attention"})
     assert behind(own) == []
 
 
+@pytest.mark.slow
 def test_a_change_to_its_peers_reaches_a_run_that_did_not_change(own):
     own.label("sweep/best", "sweep/second", set={"exclude": True})
     assert rows(own, "verdict", "run_summary", "sweep/lost") == [("ok",)]

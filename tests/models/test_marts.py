@@ -1,7 +1,11 @@
 """Every mart about runs can be filtered and grouped by run_name and project, with no join."""
 
+import pytest
+
 from warehouse.build.project import compile_project, find_files
 from warehouse.settings import Settings
+
+pytestmark = pytest.mark.slow
 
 
 def marts_about_runs(warehouse):

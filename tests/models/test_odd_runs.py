@@ -47,6 +47,7 @@ def built(tmp_path_factory):
     return build(tmp_path_factory.mktemp("odd"), runs)
 
 
+@pytest.mark.slow
 def test_every_data_test_passes(built):
     assert [result for result in built.test() if not result.passed] == []
 
@@ -103,6 +104,7 @@ def test_a_mean_of_seeds_lies_within_its_interval(built):
     assert ((groups["ci_low"] <= groups["mean"]) & (groups["mean"] <= groups["ci_high"])).all()
 
 
+@pytest.mark.slow
 def test_bare_runs_can_be_drawn_and_compared(built):
     curve = built.query("curve", params={"run": "only-nan", "metric": "loss"})
     assert curve["step"].to_list() == [10, 20, 30, 100, 200, 300]
@@ -111,6 +113,7 @@ def test_bare_runs_can_be_drawn_and_compared(built):
     assert not built.compare("only-nan", "scrambled/*").passed
 
 
+@pytest.mark.slow
 def test_a_warehouse_with_no_runs_answers_with_no_rows(tmp_path):
     write_run(tmp_path / "gone", BARE["one-entry"])
     empty = Warehouse(tmp_path / "runs.warehouse")

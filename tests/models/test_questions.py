@@ -125,6 +125,7 @@ def test_a_random_search_is_ordered_by_its_trend_and_nothing_is_folded(grid):
     ]
 
 
+@pytest.mark.slow
 def test_a_random_search_finds_a_setting_that_is_best_in_the_middle(tmp_path):
     decays = (3, 9, 1, 6, 8, 2, 5, 7, 4)
     runs = {
@@ -142,6 +143,7 @@ def test_a_random_search_finds_a_setting_that_is_best_in_the_middle(tmp_path):
     assert other_effect < 0.2
 
 
+@pytest.mark.slow
 def test_a_sweep_compares_only_within_the_groups_of_by(grid):
     pooled = answer(grid, "sweep", "note", pattern="tasks/*")
     assert set(pooled) == {("the data differ: try by=task_name",)}

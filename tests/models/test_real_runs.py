@@ -125,6 +125,7 @@ def test_a_checkpoint_that_forks_share_counts_once_and_stays_if_either_keeps_it(
     ]
 
 
+@pytest.mark.slow
 @needs_public
 def test_the_public_archive_passes_the_data_tests_and_few_of_its_runs_fail(tmp_path):
     public = Warehouse(tmp_path / "runs.warehouse")
@@ -148,6 +149,7 @@ def test_the_public_archive_passes_the_data_tests_and_few_of_its_runs_fail(tmp_p
     ]
 
 
+@pytest.mark.slow
 @needs_public
 def test_the_labelled_runs_agree_with_their_labels_but_for_three(tmp_path):
     archives = [PUBLIC.with_name("blind"), PUBLIC.with_name("labelled")]

@@ -72,10 +72,11 @@ def test_a_final_model_with_no_checkpoint_is_shipped(cases, archive):
     assert "good-final-only  final model" in cases.show("good-final-only").text()
 
 
+@pytest.mark.slow
 def test_the_only_weights_left_are_kept_and_shipped(warehouse, archive):
     # It has the same log as killed-save, and would count as a copy beside that.
     warehouse.ingest(archive / "pruned-weights")
-    row = to_ship(warehouse, "run")
+    row = to_ship(warehouse, "pruned-weights")
     assert (row["path"], row["runner_up"], row["cautions"]) == (
         str(archive / "pruned-weights/run/checkpoint-100"),
         None,
@@ -94,12 +95,13 @@ def test_a_killed_save_is_incomplete_and_never_offered(cases):
 def test_a_final_model_shows_that_the_run_ended(cases):
     assert cases.sql("""
         select status, log_is_cut_short, global_step, is_censored
-        from run_summary join best_vs_final_gap using (run_id)
+        from run_summary join best_vs_final_gap using (run_id, project)
         where is_primary and project = 'early-stop'
     """).rows() == [("stopped_early", True, 60, True)]
     assert "stopped early after step 60 of 600" in cases.show("earlystop").text()
 
 
+@pytest.mark.slow
 def test_a_run_that_a_final_model_ends_finishes_and_never_stalls(warehouse, tmp_path):
     (tmp_path / "exp").mkdir()
     warehouse.watch(tmp_path / "exp", once=True)
@@ -122,10 +124,12 @@ def test_the_total_says_how_much_is_optimizer_state(cases, cli):
     assert told.endswith("Of what is kept, 221 kB is optimizer state of runs that have ended.\n")
 
 
+@pytest.mark.slow
 def test_the_data_tests_pass(cases):
     assert [result for result in cases.test() if not result.passed] == []
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs a POSIX shell")
 def test_the_manuals_line_deletes_only_what_is_reclaimable(tmp_path):
     page = (ROOT / "docs" / "checkpoints.md").read_text()

@@ -194,6 +194,7 @@ def test_optimizer_state_counts_once_its_run_has_ended(built):
     assert found.rows() == [("ended", 6000), ("pushing", 0)]
 
 
+@pytest.mark.slow
 def test_an_update_sees_a_final_model_come_and_weights_go(warehouse, tmp_path):
     run = tmp_path / "archive" / "run"
     train(run, DIPPING, state={"max_steps": 100})

@@ -4,6 +4,8 @@ import pytest
 from given_runs import build
 from models import simulated
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory):

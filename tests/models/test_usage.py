@@ -64,6 +64,7 @@ def test_a_label_chooses_runs(team):
     assert answer(team, "usage", TOTALS, label="team=dialogue")[0] == ("(total)", 2, 2, 30, 240)
 
 
+@pytest.mark.slow
 def test_a_fork_counts_only_its_own_steps(tmp_path):
     # Each pair shares its log up to step 200, an eval's runtime included.
     start = evals(runtime=[1.5, 1.6])

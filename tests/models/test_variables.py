@@ -293,6 +293,7 @@ def test_every_variable_has_a_case():
     assert set(compile_project(find_files(Settings()), Settings(), {}).variables) == set(MOVES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MOVES)
 def test_a_variable_moves_its_answer(built, tmp_path, name):
     value, _, looked_at, (by_default, with_value) = MOVES[name]

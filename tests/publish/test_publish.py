@@ -19,6 +19,7 @@ from helpers import SAMPLES, train_log, write_file, write_state
 from warehouse import Warehouse, WarehouseError
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.skipif(not postgres.programs(), reason="PostgreSQL's server is not installed"),
 ]
 _numbers = count()

@@ -314,6 +314,7 @@ def stories(tmp_path_factory):
     return warehouse, warehouse.ingest(top, *(f"{top}/**/*.{e}" for e in ("out", "err", "log")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", STORIES)
 def test_both_gates_fail_and_say_why_or_both_pass(stories, cli, name):
     (warehouse, _), (_, cause, words, run) = stories, STORIES[name]
@@ -327,6 +328,7 @@ def test_both_gates_fail_and_say_why_or_both_pass(stories, cli, name):
         assert (checked.code, compared.code, causes) == (0, 0, []), checked.out
 
 
+@pytest.mark.slow
 def test_a_crash_before_any_save_fails_the_runs_near_it_until_one_trains(warehouse, tmp_path):
     def failing(pattern="nightly/*"):
         warehouse.ingest(tmp_path / "exp", tmp_path / "slurm/*.out")
@@ -344,6 +346,7 @@ def test_a_crash_before_any_save_fails_the_runs_near_it_until_one_trains(warehou
     assert failing() == []
 
 
+@pytest.mark.slow
 def test_a_crash_before_any_save_passes_only_beside_the_run_that_replaced_it(stories):
     warehouse, folder = stories[0], "started_afresh_after_a_crash_with_no_save"
     [(crashed,)] = warehouse.sql(
@@ -355,6 +358,7 @@ def test_a_crash_before_any_save_passes_only_beside_the_run_that_replaced_it(sto
     assert not warehouse.compare(crashed, "base").passed
 
 
+@pytest.mark.slow
 def test_a_crash_passes_among_other_runs_once_its_folder_and_log_are_deleted(warehouse, tmp_path):
     def failing(pattern="*"):
         warehouse.ingest(tmp_path / "exp", tmp_path / "exp/*.out")
@@ -370,6 +374,7 @@ def test_a_crash_passes_among_other_runs_once_its_folder_and_log_are_deleted(war
     assert (failing(), failing("run@last")) == ([], ["run"])
 
 
+@pytest.mark.slow
 def test_each_night_that_writes_over_the_log_with_the_same_losses_is_judged(warehouse, tmp_path):
     def night(hours_ago, last, ending=""):
         log = put(tmp_path / "exp/run/train.log", output(last, seed=0) + ending, hours_ago)
@@ -385,6 +390,7 @@ def test_each_night_that_writes_over_the_log_with_the_same_losses_is_judged(ware
     assert night(1, 100) == []
 
 
+@pytest.mark.slow
 def test_a_log_that_an_earlier_reader_stored_is_read_again(warehouse, tmp_path, monkeypatch):
     dying("Killed\n")(tmp_path / "exp", 0)
     sources = (tmp_path / "exp", tmp_path / "exp/*.out")
@@ -410,6 +416,7 @@ def test_a_crash_casts_no_doubt_on_the_steps_before_it(stories):
     assert stories[0].sql(found).rows() == [("warning", 70)]
 
 
+@pytest.mark.slow
 def test_an_error_after_the_last_save_is_told_and_counts_as_a_warning(stories, cli):
     warehouse, run = stories[0], "died_after_its_last_save/run"
     for gate in (["check", "--pattern", run], ["compare", run, "base"]):
@@ -422,6 +429,7 @@ def test_a_run_that_is_named_exactly_is_only_warned_of_a_failed_launch_nearby(st
     assert (done.code, "slurm-1002.out" in done.err) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_base_must_be_current_and_one_that_crashed_is_told(stories, caplog):
     behind = stories[0].compare("base", "newest_checkpoint_cut_short/run")
     assert (behind.passed, behind.reason[:24]) == (False, "The base is not current.")
@@ -437,6 +445,7 @@ def test_ingest_warns_of_a_failed_launch_but_not_of_a_trained_job_s_standard_err
     ]
 
 
+@pytest.mark.slow
 def test_the_gates_pass_a_crash_once_its_run_is_excluded_or_its_rule_is_off(stories, tmp_path):
     warehouse = Warehouse(shutil.copytree(stories[0].path, tmp_path / "copy"))
     warehouse.label("nccl/run", set={"exclude": True})
@@ -445,6 +454,7 @@ def test_the_gates_pass_a_crash_once_its_run_is_excluded_or_its_rule_is_off(stor
     assert warehouse.compare("time_limit/run", "base").passed
 
 
+@pytest.mark.slow
 def test_a_failed_launch_is_told_and_clears_when_its_log_is_deleted(warehouse, tmp_path):
     save(tmp_path / "exp/run", 100, seed=0, hours_ago=24)
     log = put(tmp_path / "slurm/slurm-1002.out", OUT_OF_MEMORY)
@@ -460,6 +470,7 @@ def test_a_failed_launch_is_told_and_clears_when_its_log_is_deleted(warehouse, t
     assert warehouse.check().is_empty()
 
 
+@pytest.mark.slow
 def test_a_state_that_is_overwritten_with_a_damaged_one_fails_until_it_is_whole(
     warehouse, tmp_path
 ):

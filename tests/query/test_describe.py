@@ -87,6 +87,7 @@ def test_one_table_shows_its_key_and_traps(described, cli):
     assert with_staging.endswith("Downstream: teams, staging.helper\n")
 
 
+@pytest.mark.slow
 def test_the_key_of_each_base_table_is_unique(grid):
     for name, table in BASE_TABLES.items():
         repeated = f"select {', '.join(table.key)} from {name} group by all having count(*) > 1"

@@ -67,6 +67,7 @@ def test_train_losses_are_compared_over_the_same_steps(built):
     assert found[0] == (200, 20.5, 21.5)
 
 
+@pytest.mark.slow
 def test_a_glob_gives_the_mean_and_spread(built):
     found = built.compare("base", "seeds/*")
     columns = "new base base_runs base_std base_min base_max note"
@@ -102,6 +103,7 @@ def test_the_exit_code_of_compare(built, cli, arguments, code, reason):
     assert (finished.code, reason in finished.out + finished.err) == (code, True)
 
 
+@pytest.mark.slow
 def test_compare_as_json_and_csv(built, cli):
     as_json = json.loads(cli("compare", "worse", "base", "--format", "json", "-w", built.path).out)
     assert (as_json["passed"], as_json["metric"], len(as_json["metrics"])) == (True, "eval_wer", 6)
@@ -124,6 +126,7 @@ def test_check(built, cli, arguments, code, named):
     assert (finished.code, listed) == (code, named)
 
 
+@pytest.mark.slow
 def test_the_leaderboard_ranks_by_the_metric_that_decides_a_comparison(built):
     board = built.query("leaderboard", {"pattern": "afterwards/*"})
     assert (

@@ -30,6 +30,7 @@ def beside(file):
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in file.parent.iterdir()}
 
 
+@pytest.mark.slow
 def test_reading_commands_answer_as_the_warehouse_does(original, lone, cli, tmp_path):
     before = beside(lone)
     for command in [

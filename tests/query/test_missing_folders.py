@@ -62,6 +62,7 @@ def test_an_ingest_stores_its_runs_and_leaves_the_last_build(ask, tmp_path):
     assert (done.out, "lacks the latest ingest" in done.err) == ("main_finding\nbanned\n", True)
 
 
+@pytest.mark.slow
 def test_with_no_last_build_the_bundled_models_answer_and_say_so(ask, tmp_path):
     (tmp_path / "wh/warehouse.duckdb").unlink()
     done = ask("sql", "select higher_is_better from run_summary", "--format", "csv")
@@ -71,6 +72,7 @@ def test_with_no_last_build_the_bundled_models_answer_and_say_so(ask, tmp_path):
     assert_gates_and_builds_refuse(ask, "which is no folder")
 
 
+@pytest.mark.slow
 def test_missing_queries_stop_only_a_query_that_is_acted_on(ask, built, tmp_path):
     shutil.copytree(built / "models", tmp_path / "models")
     assert ask("build").code == 0

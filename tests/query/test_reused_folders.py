@@ -3,6 +3,8 @@
 import pytest
 from helpers import train_log, write_state
 
+pytestmark = pytest.mark.slow
+
 DIVERGED = [*train_log(50, seed=1), {"step": 60, "loss": float("nan")}]
 
 

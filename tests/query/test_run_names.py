@@ -22,6 +22,7 @@ def warehouse(tmp_path_factory):
     return warehouse
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "name"),
     [
@@ -38,6 +39,7 @@ def test_one_run(warehouse, text, name):
     assert warehouse.label(text).labels["run_name"].to_list() == [name]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "names"),
     [
@@ -54,6 +56,7 @@ def test_a_glob(warehouse, text, names):
     assert curves["run_name"].unique().sort().to_list() == names
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [

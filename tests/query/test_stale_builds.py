@@ -69,6 +69,7 @@ def failed(warehouse):
     return warehouse.check("nightly@last")["main_finding"].to_list()
 
 
+@pytest.mark.slow
 def test_with_a_broken_model_only_plain_queries_are_answered(behind, cli):
     write_file(behind.path / "models/mine.sql", "select nope from runs")
     assert_all_refuse(cli, behind, "mine.sql")
@@ -77,11 +78,13 @@ def test_with_a_broken_model_only_plain_queries_are_answered(behind, cli):
     assert behind.query("runs").height == 2
 
 
+@pytest.mark.slow
 def test_what_was_stored_without_a_build_is_built_first(behind):
     assert behind.query("to-delete").height == 3
     assert failed(behind) == ["diverged"]
 
 
+@pytest.mark.slow
 def test_a_busy_writer_stops_only_the_gates_that_would_be_stale(behind, cli, monkeypatch):
     monkeypatch.setattr("warehouse.query.current._PATIENCE_SECONDS", 0)
     lock = "import filelock; lock = filelock.FileLock(path); lock.acquire()"
@@ -99,6 +102,7 @@ def test_a_database_that_a_client_holds(behind, cli):
         assert_all_refuse(cli, behind, "open read-write")
 
 
+@pytest.mark.slow
 def test_a_build_by_another_version_is_not_believed(warehouse):
     database = warehouse.path / "warehouse.duckdb"
     database.chmod(0o644)
@@ -109,12 +113,14 @@ def test_a_build_by_another_version_is_not_believed(warehouse):
     assert failed(warehouse) == []
 
 
+@pytest.mark.slow
 def test_a_rule_that_was_edited_counts_though_only_another_model_was_built(warehouse):
     write_file(warehouse.path / "models/banned.sql", BANNED % "'nightly'")
     warehouse.build("ending_words")
     assert failed(warehouse) == ["banned"]
 
 
+@pytest.mark.slow
 def test_an_edited_setting_counts_and_a_mistake_in_one_stops_the_gates(warehouse, cli):
     settings = warehouse.path / "warehouse.toml"
     paths = settings.read_text()
@@ -125,6 +131,7 @@ def test_an_edited_setting_counts_and_a_mistake_in_one_stops_the_gates(warehouse
     assert_all_refuse(cli, warehouse, "no_such_threshold")
 
 
+@pytest.mark.slow
 def test_a_file_that_a_rule_reads_counts_once_it_has_changed(warehouse, tmp_path):
     names = write_file(tmp_path / "banned.csv", "name\nnobody\n")
     write_file(warehouse.path / "models/banned.sql", BANNED % f"from read_csv('{names}')")
@@ -133,6 +140,7 @@ def test_a_file_that_a_rule_reads_counts_once_it_has_changed(warehouse, tmp_path
     assert failed(warehouse) == ["banned"]
 
 
+@pytest.mark.slow
 def test_a_read_only_warehouse_is_judged_on_a_build_elsewhere(behind, cli, monkeypatch):
     # File modes do not bind root, who may be running the tests.
     monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)

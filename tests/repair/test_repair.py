@@ -116,6 +116,7 @@ def corrupt_the_stored_labels(warehouse):
     raise AssertionError("no block holds the labels apart")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "code"),
     [(["verify"], 1), (["verify", "--repair"], 0), (["sql", "from labels"], 1)],
@@ -127,6 +128,7 @@ def test_a_corrupt_database_is_built_again_by_whatever_meets_it(warehouse, cli, 
     assert warehouse.sql("select value_text from labels").rows() == [("speech",)] * 2
 
 
+@pytest.mark.slow
 def test_a_build_does_not_build_upon_a_corrupt_database(warehouse):
     corrupt_the_stored_labels(warehouse)
     warehouse.label("kept", set={"team": "vision"})
@@ -234,6 +236,7 @@ def test_a_manifest_from_an_old_backup_gives_way_to_the_spare(warehouse, no_mode
     assert sorted(stored(warehouse, "labels")["value_text"]) == ["speech", "vision"]
 
 
+@pytest.mark.slow
 def test_a_repair_that_is_killed_can_be_run_again(warehouse, original, tmp_path, no_models):
     lose(warehouse, "warehouse.duckdb", "manifest.json", "parquet/state_files", "parquet/evals")
     lose(warehouse, *warehouse.path.glob("spare/state_files-*"))
@@ -252,6 +255,7 @@ def test_a_folder_that_is_no_warehouse_is_not_repaired(tmp_path):
     assert [path.name for path in tmp_path.rglob("*")] == ["app", "manifest.json"]
 
 
+@pytest.mark.slow
 def test_no_output_goes_over_the_warehouses_own_files(warehouse, cli, tmp_path):
     root = warehouse.path
     (tmp_path / "link.json").symlink_to(root / "manifest.json")

@@ -18,6 +18,7 @@ def two_runs(warehouse, source):
     warehouse.ingest(source, build=False)
 
 
+@pytest.mark.slow
 def test_a_forgotten_run_leaves_every_table_and_the_database(warehouse, two_runs, rows):
     kept = dict(rows("runs", "run_name", "run_id"))["keep"]
     assert warehouse.forget("drop") == ["drop"]

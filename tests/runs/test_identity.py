@@ -77,6 +77,7 @@ def is_told(warnings, name):
     return any(name in warning for warning in warnings)
 
 
+@pytest.mark.slow
 class TestAResumeJoinsOnlyItsOwnTraining:
     @in_every_order
     def test_two_preempted_jobs_each_get_their_own_resume(self, warehouse, disk, ingest, order):
@@ -242,6 +243,7 @@ def test_an_old_trial_that_turns_up_after_its_sibling_was_deleted_is_a_run_of_it
     assert [run.labels for run in stored_runs(warehouse)] == [{"note": "best"}, {}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("logs", [(), (TensorBoard, LlamaFactory, Console)], ids=["states", "logs"])
 @pytest.mark.parametrize("place", ["in place", "moved"])
 class TestAResumeThatExtendsMaxStepsIsOneRun:
@@ -305,6 +307,7 @@ def test_a_final_state_that_an_extension_writes_over_keeps_its_summary(warehouse
     assert ends == [{100}, {200}]
 
 
+@pytest.mark.slow
 class TestACrashBeforeASavedStep:
     @in_every_order
     def test_is_not_pinned_on_the_run_that_saved_it(self, warehouse, disk, ingest, order):
@@ -490,6 +493,7 @@ class TestInDoubtRecordsStayApartAndIngestSaysSo:
         assert curves(warehouse) == {"t1": trials[0].losses(90), "t2": trials[1].losses(40)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", list(permutations(range(3))), ids=str)
 def test_a_label_on_a_job_that_shares_a_warmup_follows_that_job(warehouse, disk, order):
     """The output is labelled while it shows only the warm-up, which a sibling's state has too."""
@@ -507,6 +511,7 @@ def test_a_label_on_a_job_that_shares_a_warmup_follows_that_job(warehouse, disk,
     assert run_with(warehouse, other.losses(80)).labels == {}
 
 
+@pytest.mark.slow
 class TestWrongJoinsThatRelease02Stored:
     """scripts/make_wrong_joins_fixture.py tells how the warehouse came about."""
 

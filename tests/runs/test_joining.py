@@ -308,6 +308,7 @@ def test_runs_and_statuses(built):
     assert found == {name: told[1:] for name, told in STORIES.items()}
 
 
+@pytest.mark.slow
 def test_no_value_is_stored_twice_and_every_model_holds(built):
     repeated = "select run_id, step, log_key from run_series group by all having count(*) > 1"
     assert built.sql(repeated).rows() == []
@@ -399,6 +400,7 @@ def test_a_log_that_joins_nothing_says_why(built):
     assert "out_of_memory" in detail("died_before_its_first_entry", ".out")
 
 
+@pytest.mark.slow
 def test_every_story_can_be_shown_and_reported(built, tmp_path):
     for name in ("only_results", "standard_error_in_a_file_of_its_own/job", "three_kinds_of_log"):
         assert name in str(built.show(name))

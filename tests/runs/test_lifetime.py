@@ -49,6 +49,7 @@ def write_three_runs(folder):
     write_in_output_dir(folder / "lone", losses(40, seed=2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_the_order_of_arrival_changes_nothing(warehouse, ingest, source, tmp_path, seed):
     at_once = Warehouse(tmp_path / "at-once")
@@ -64,6 +65,7 @@ def test_the_order_of_arrival_changes_nothing(warehouse, ingest, source, tmp_pat
     assert content(warehouse) == content(at_once)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("saved_step", [10, 20])
 @pytest.mark.parametrize(("logs", "name"), [("a/runs/Jan01_00-00-00_h", "a"), ("logs", "a")])
 def test_a_log_keeps_its_id_and_labels_when_its_state_comes(
@@ -224,6 +226,7 @@ def test_the_log_of_a_run_that_was_forgotten_before_logs_were_read(warehouse, in
     assert table(warehouse, "runs", "run_name") == ["lone"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lost", "are_logs_gone"),
     [

@@ -6,6 +6,8 @@ from runs.launches import Launch
 from runs.log_writers import Console, TensorBoard
 from runs.world import World
 
+pytestmark = pytest.mark.slow
+
 
 # Between them, these stories have sweeps, a reused folder, a crash in a shared warm-up, a fork,
 # a forgotten run that moves, a finished run that is extended, and resumes into other folders.

@@ -30,6 +30,7 @@ def places(warehouse, rows, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_labelled_archive_that_is_moved_packed_and_moved_again_stays_the_same(
     warehouse, tmp_path
 ):
@@ -220,6 +221,7 @@ class TestRecognising:
         assert set(rows("state_files", "run_name", "is_present")) == {("a", False), ("b", True)}
 
 
+@pytest.mark.slow
 def test_while_both_copies_exist_the_later_is_the_duplicate(warehouse, source):
     for name in ("z", "a"):
         warehouse.ingest(write_state(source / name, train_log(30)), build=False)

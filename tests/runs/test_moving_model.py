@@ -11,6 +11,8 @@ from helpers import stored, train_log, write_state
 
 from warehouse import IngestError
 
+pytestmark = pytest.mark.slow
+
 
 @dataclass(eq=False)
 class Run:

@@ -148,6 +148,7 @@ def some_sources(random, source):
     return random.choices([source, *sorted(source.rglob("*"))], k=random.randint(1, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_any_history_agrees_with_the_model_and_loses_nothing(warehouse, source, seed):
     random, model = Random(seed), Model()

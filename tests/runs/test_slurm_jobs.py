@@ -5,6 +5,8 @@ from runs.launches import Disk, Launch
 from runs.log_writers import BarlessConsole, Console
 from runs.trainings import Training
 
+pytestmark = pytest.mark.slow
+
 #: The curve of a resume that does not repeat the losses of the launch before it.
 DRIFTED = 7
 RUNS = "select run_name, last_logged_step, resumes, end_reason from run_summary order by all"

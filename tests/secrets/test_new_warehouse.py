@@ -28,10 +28,12 @@ def test_no_file_of_the_warehouse_holds_a_secret(built):
     assert leaks_by_file(built.path) == {}
 
 
+@pytest.mark.slow
 def test_no_command_shows_a_secret(built, cli, tmp_path):
     assert leaks_shown(built, cli, tmp_path) == set()
 
 
+@pytest.mark.slow
 def test_postgresql_gets_no_secret(built, database):
     built.publish(database.url)
     assert b"https://***@git.invalid/org/model" in (dump := database.dump())
@@ -108,6 +110,7 @@ def test_the_base_of_an_adapter_holds_no_secret(warehouse, tmp_path):
     assert leaks_by_file(warehouse.path) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["secret=7", "secret=word"])
 def test_a_base_in_a_folder_that_looks_like_a_secret_is_kept(warehouse, tmp_path, folder):
     base = tmp_path / "out" / folder

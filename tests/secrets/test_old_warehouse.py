@@ -67,6 +67,7 @@ def test_the_fixture_holds_the_secrets(released):
     )
 
 
+@pytest.mark.slow
 def test_one_write_masks_every_file_and_all_that_is_shown(warehouse, released, cli, tmp_path):
     for name in (".previous.duckdb", "warehouse.next.duckdb", ".pending/warehouse.duckdb"):
         write_file(warehouse.path / name, (warehouse.path / "warehouse.duckdb").read_bytes())
@@ -92,6 +93,7 @@ def test_a_write_that_builds_nothing_masks_it_and_knows_its_runs(warehouse, rele
     )
 
 
+@pytest.mark.slow
 def test_it_then_equals_a_new_warehouse_and_its_runs_grow(warehouse, sources, tmp_path, no_models):
     warehouse.forget("late")
     new = Warehouse(tmp_path / "new.warehouse")
@@ -118,6 +120,7 @@ def test_each_label_that_is_masked_is_named_once(warehouse, no_models, cli):
     assert "The label" not in cli("build", "-w", warehouse.path).err
 
 
+@pytest.mark.slow
 def test_a_write_whose_build_fails_masks_it(warehouse, sources):
     break_a_model(warehouse)
     with pytest.raises(IngestError, match="no_such_column"):
@@ -125,6 +128,7 @@ def test_a_write_whose_build_fails_masks_it(warehouse, sources):
     assert leaks_by_file(warehouse.path) == {}
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_loses_nothing_and_the_next_command_masks_it(
     warehouse, released, tmp_path, no_models
 ):
@@ -138,12 +142,14 @@ def test_a_kill_at_any_step_loses_nothing_and_the_next_command_masks_it(
         assert (leaks_by_file(image.path), counts(image)) == ({}, counts(released))
 
 
+@pytest.mark.slow
 def test_an_event_that_waited_is_delivered_masked(warehouse, sources, tmp_path):
     warehouse.watch(sources, once=True, command=f"cat >> '{tmp_path}/events'")
     assert "url: /a.jsonl?*** (X)" in (tmp_path / "events").read_text()
     assert leaks_by_file(warehouse.path) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", ["parquet/runs/*", "**/manifest.json", "ledger/*"])
 def test_a_repair_masks_it_too(warehouse, released, sources, no_models, lost):
     for file in list(warehouse.path.glob(lost)):
@@ -177,6 +183,7 @@ def test_damage_stops_the_migration_before_it_removes_anything(warehouse):
     assert file_contents(warehouse) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_writable", [True, False])
 def test_reading_it_shows_no_secret(warehouse, cli, tmp_path, monkeypatch, is_writable):
     before = file_contents(warehouse)
@@ -205,6 +212,7 @@ def test_a_database_that_cannot_be_deleted_stops_the_migration(warehouse, monkey
     assert leaks_by_file(warehouse.path) == {}
 
 
+@pytest.mark.slow
 def test_a_killed_repair_keeps_the_rows_that_only_the_old_database_has(
     warehouse, released, tmp_path, no_models
 ):
@@ -223,12 +231,14 @@ def test_a_killed_repair_keeps_the_rows_that_only_the_old_database_has(
     assert (counts(killed), leaks_by_file(killed.path)) == (counts(released), {})
 
 
+@pytest.mark.slow
 def test_the_old_database_gives_no_answer_when_the_build_fails(warehouse):
     break_a_model(warehouse)
     with pytest.raises(WarehouseError, match="no_such_column"):
         warehouse.sql("from params")
 
 
+@pytest.mark.slow
 def test_the_next_publish_masks_what_postgresql_holds(warehouse, database):
     # Answered from the old file, a publish sends what version 0.2 sent.
     warehouse_id = read_any_manifest(warehouse.path / "manifest.json").warehouse_id

@@ -282,6 +282,7 @@ PIECES = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from([*PIECES, *SECRETS]), max_size=8).map("".join))
 def test_masking_twice_is_masking_once(text):

@@ -147,6 +147,7 @@ def test_one_that_cannot_be_opened_costs_only_itself(warehouse, source, pack, ro
     assert result.new_runs == 2
 
 
+@pytest.mark.slow
 def test_watch_reads_them_and_takes_their_old_runs_for_no_news(warehouse, source, pack, cli, rows):
     pack("old.zip")
     events = []

@@ -101,6 +101,7 @@ def test_on_the_disk(source, check_closing, way, mode):
     check_closing(source, way, partial(mode_of, source / "shut", mode))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("way", "refusal"),
     [

@@ -76,6 +76,7 @@ def test_odd_source_paths(warehouse, source, rows):
     assert rows("train_logs", "step") == sorted([10, 20, 30] * len(folders))
 
 
+@pytest.mark.slow
 def test_an_odd_warehouse_path(source, tmp_path):
     warehouse = Warehouse(tmp_path.joinpath(*(re.sub(r"[?\\]", "", name) for name in ODD_NAMES)))
     for steps in (20, 30):

@@ -40,6 +40,7 @@ def without_login(url):
     return url.replace(f"me:{sftp.PASSWORD}@", "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store", STORES)
 def test_a_store_gives_what_its_folder_gives_and_then_only_what_is_new(
     warehouse, source, serve, store, tmp_path, rows, content, reads
@@ -80,6 +81,7 @@ def test_a_store_gives_what_its_folder_gives_and_then_only_what_is_new(
     assert reads == [f"{without_login(url)}/a [1] é/checkpoint-40/trainer_state.json"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store", DRIVERS)
 def test_files_globs_and_archives_in_worker_processes(
     warehouse, source, serve, store, tmp_path, rows, monkeypatch
@@ -99,6 +101,7 @@ def test_files_globs_and_archives_in_worker_processes(
     assert not any(sftp.PASSWORD.encode() in data for data in file_contents(warehouse).values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store", DRIVERS)
 def test_a_glob_finds_what_it_does_on_the_disk(source, serve, store, tmp_path, rows):
     url = serve(store)("box")
@@ -213,6 +216,7 @@ class TestSftp:
         assert "hunter" not in str(caught.value)
 
 
+@pytest.mark.slow
 class TestContainers:
     OLD = f"abfs://{azure.ACCOUNT}"
 

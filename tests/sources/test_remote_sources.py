@@ -179,6 +179,7 @@ def test_s3_past_one_page_of_keys(warehouse, s3, rows, reads):
     assert reads == ["s3://bucket/many/z [1] é/trainer_state.json"]
 
 
+@pytest.mark.slow
 def test_s3_files_globs_and_archives_in_worker_processes(warehouse, source, s3, rows, monkeypatch):
     monkeypatch.setattr(scheduling, "BATCH_BYTES", 1)
     state = write_state(source / "packed", train_log(20))
@@ -271,6 +272,7 @@ def test_a_server_that_does_not_answer_moves_nothing(
     assert rows("state_files", "is_present") == [True, True]
 
 
+@pytest.mark.slow
 @needs_public
 @pytest.mark.parametrize("form", ["folder", "tar.gz", "zip", "s3"])
 def test_the_public_archive_gives_its_counts(warehouse, tmp_path, request, form):

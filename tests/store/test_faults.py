@@ -44,6 +44,7 @@ def train(source, steps):
     write_file(source / f"a/checkpoint-{steps}/config.json", f'{{"n": {steps}}}')
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_first", [True, False])
 def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(
     warehouse, source, tmp_path, settled, is_first
@@ -64,6 +65,7 @@ def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(
     assert settled(again) == new
 
 
+@pytest.mark.slow
 def test_a_full_disk_at_any_step_leaves_the_old_state_or_the_new(
     warehouse, source, tmp_path, settled
 ):
@@ -89,6 +91,7 @@ def test_a_full_disk_at_any_step_leaves_the_old_state_or_the_new(
     assert set(outcomes) == {(repr(old), True), (repr(settled(copy)), True)}
 
 
+@pytest.mark.slow
 def test_queries_and_faults_around_the_database_swap(warehouse, source, tmp_path, caplog):
     query = "select (select max(step) from train_logs), global_step from runs"
     train(source, 20)
@@ -126,6 +129,7 @@ def test_a_write_error_that_only_the_early_flush_sees_stops_the_commit(
     assert settled(warehouse) is None
 
 
+@pytest.mark.slow
 def test_no_room_to_copy_the_database_still_stores_the_runs(warehouse, source, monkeypatch, rows):
     def fill(_, copy):
         copy.write_bytes(b"half")
@@ -146,6 +150,7 @@ def test_no_room_to_copy_the_database_still_stores_the_runs(warehouse, source, m
     assert warehouse.sql("select global_step from run_summary").rows() == [(40,)]
 
 
+@pytest.mark.slow
 def test_real_kills_at_random_moments():
     command = [sys.executable, ROOT / "scripts/kill_writers.py", "--kills", "2", "--no-build"]
     printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
@@ -190,6 +195,7 @@ except KeyboardInterrupt:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["ctrl-c", "kill"])
 def test_no_worker_outlives_an_ended_ingest(warehouse, source, python, how):
     for run in range(8):

@@ -36,6 +36,7 @@ def test_its_runs_are_recognised_and_restored_with_their_labels(warehouse, rows)
     assert rows("labels", "run_name", "name", "value_number") == restored
 
 
+@pytest.mark.slow
 def test_its_parity_brings_back_a_part_of_every_table(warehouse):
     for folder in (warehouse.path / "parquet").iterdir():
         min(folder.iterdir()).unlink()
@@ -46,6 +47,7 @@ def test_its_parity_brings_back_a_part_of_every_table(warehouse):
         assert sorted(map(repr, found.rows())) == sorted(map(repr, written.rows()))
 
 
+@pytest.mark.slow
 def test_no_checkpoint_is_reclaimable_or_sized_until_it_is_listed_again(warehouse, cli):
     assert warehouse.sql("select distinct advice, bytes from checkpoints").rows() == [
         ("keep", None)
@@ -54,6 +56,7 @@ def test_no_checkpoint_is_reclaimable_or_sized_until_it_is_listed_again(warehous
     assert told.endswith(" to keep (size unknown).\n")
 
 
+@pytest.mark.slow
 def test_its_runs_that_lay_directly_in_the_source_share_a_project(warehouse):
     found = warehouse.sql("select distinct project from run_summary where run_name != 'deleted'")
     assert found.rows() == [("format-2",)]

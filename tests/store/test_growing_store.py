@@ -35,6 +35,7 @@ def earlier_version(warehouse, source, monkeypatch):
         change.publish()
 
 
+@pytest.mark.slow
 def test_what_an_earlier_version_lacked_is_null_or_empty(warehouse, source, earlier_version):
     manifest = require_manifest(warehouse.path)
     assert warehouse.sql("select log_key, metric from evals").rows() == [("eval_f1", None)]
@@ -73,6 +74,7 @@ def test_a_warehouse_keeps_an_id_of_its_own(warehouse, source, tmp_path):
     assert ingested(warehouse, 20) != first
 
 
+@pytest.mark.slow
 def test_one_grown_run_opens_only_its_own_parts(warehouse, source, monkeypatch):
     # Each run gets parts of its own, as each batch of a large archive does.
     monkeypatch.setattr("warehouse.ingest.workers.scheduling.BATCH_BYTES", 1)

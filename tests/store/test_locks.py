@@ -61,6 +61,7 @@ def start_writer(warehouse, python, monkeypatch):
     return start
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("refusal", REFUSALS)
 def test_a_warehouse_that_was_made_with_locks_is_written_and_read_without(
     sample_warehouse, tmp_path, source, refuse_locks, refusal, monkeypatch
@@ -81,6 +82,7 @@ def test_a_warehouse_that_was_made_with_locks_is_written_and_read_without(
     assert warehouse.verify().problems == ()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "second"),
     [*((name, name) for name in REFUSALS), (None, "ENOLCK"), ("ENOLCK", None), (None, None)],

@@ -63,6 +63,7 @@ def assert_remembers_the_forgotten_run(name, warehouse):
     assert warehouse.label("forgotten").labels["name"].to_list() == ["team"] * (name == "format-2")
 
 
+@pytest.mark.slow
 def test_a_query_migrates_it_whole_and_once(name, warehouse, cli):
     first, second = (cli("sql", "from run_summary", "-w", warehouse.path) for _ in range(2))
     assert (first.code, first.out, second.err) == (0, second.out, "")
@@ -89,6 +90,7 @@ def test_commands_that_start_together_migrate_it_once(name, warehouse, migrated_
     assert_whole(name, partial(stored, warehouse))
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_loses_nothing(name, warehouse, tmp_path):
     images = crash_images(warehouse, warehouse.label, tmp_path / "images")
     assert set(map(format_of, images)) == {int(name[-1]), 3}
@@ -108,6 +110,7 @@ def test_a_kill_at_any_step_loses_nothing(name, warehouse, tmp_path):
         assert_remembers_the_forgotten_run(name, image)
 
 
+@pytest.mark.slow
 def test_a_read_only_one_answers_from_a_copy_with_its_own_models(
     name, warehouse, cli, monkeypatch, migrated_rows
 ):

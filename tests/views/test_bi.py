@@ -52,6 +52,7 @@ def client(copied):
         process.communicate()
 
 
+@pytest.mark.slow
 def test_views_read_their_own_file_when_it_is_attached_beside_other_tables(copied):
     with duckdb.connect() as con:
         con.sql("create table evals as select 1 as mine; create table train_logs as from evals")
@@ -63,6 +64,7 @@ def test_views_read_their_own_file_when_it_is_attached_beside_other_tables(copie
             assert found.equals(copied.sql(f"from {view} order by all"))
 
 
+@pytest.mark.slow
 def test_the_file_works_alone_under_another_name(copied, tmp_path):
     alone = shutil.copy(copied.path / "warehouse.duckdb", tmp_path / "mailed.duckdb")
     shutil.rmtree(copied.path)
@@ -151,6 +153,7 @@ def test_connect_warns_of_a_path_that_no_uri_carries(cli, copied):
     assert "The path holds ?" in cli("connect", "-w", copied.path.rename(f"{copied.path}?")).err
 
 
+@pytest.mark.slow
 def test_ingest_goes_on_beside_a_read_only_client(copied, client, tmp_path):
     _, ask = client("read-only")
     assert ask() == "[(5,)]"
@@ -160,6 +163,7 @@ def test_ingest_goes_on_beside_a_read_only_client(copied, client, tmp_path):
     assert reconnected() == "[(6,)]"
 
 
+@pytest.mark.slow
 def test_a_read_write_client_is_named_and_the_commit_stands(copied, client, tmp_path):
     process, ask = client("read-write")
     assert ask("delete from run_summary") == "[(5,)]"

@@ -145,6 +145,7 @@ def test_names_stay_text_in_the_terminal(terminal, odd_warehouse):
     assert not set(out) & set("\x1b\x07")
 
 
+@pytest.mark.slow
 def test_svg_and_png(cli, odd_warehouse, tmp_path):
     for name in ("a.svg", "a.png"):
         arguments = (TAG_NAME, "all-nan", "-m", "loss", "-m", HOSTILE_KEY, "-o", tmp_path / name)

@@ -20,6 +20,7 @@ def project(path, name):
     return found
 
 
+@pytest.mark.slow
 def test_the_figures_of_the_samples(sample_warehouse, tmp_path):
     archive = data(sample_warehouse.report(tmp_path / "a.html").path)
     expected = {"runs": 5, "completed": 3, "failed": 1, "improving": 2, "reclaimable_bytes": None}
@@ -34,6 +35,7 @@ def test_the_figures_of_the_samples(sample_warehouse, tmp_path):
     assert data(tmp_path / "a.html", "tables")["runs"][0]["run_name"] == "zero-learning-rate"
 
 
+@pytest.mark.slow
 def test_a_pattern_narrows_the_figures_too(cli, sample_warehouse, tmp_path):
     arguments = ("report", "-o", tmp_path / "a.html", "-w", sample_warehouse.path, "--pattern")
     assert "2 runs" in cli(*arguments, "whisper*").err
@@ -49,6 +51,7 @@ def test_the_report_goes_by_no_other_format(cli, sample_warehouse, tmp_path):
     assert (finished.code, list(tmp_path.iterdir())) == (2, [])
 
 
+@pytest.mark.slow
 @needs_public
 def test_the_public_archive_fits_whole(warehouse, tmp_path):
     warehouse.ingest(PUBLIC)
@@ -57,6 +60,7 @@ def test_the_public_archive_fits_whole(warehouse, tmp_path):
     assert made.path.stat().st_size < 10_000_000
 
 
+@pytest.mark.slow
 def test_a_copy_counts_once(warehouse, tmp_path):
     warehouse.ingest([write_state(tmp_path / name, train_log(100)) for name in ("a", "b")])
     counts = {
@@ -74,6 +78,7 @@ def test_an_excluded_run_is_listed_but_not_counted(study_report):
     assert project(study_report, "speech")["best_value"] == 10
 
 
+@pytest.mark.slow
 def test_a_pattern_narrows_the_checkpoint_to_ship_of_each_project(study, tmp_path):
     path = study.report(tmp_path / "a.html", pattern="*[de][ad][d1]").path
     names = [row["run_name"] for row in data(path, "tables")["runs"]]
@@ -84,6 +89,7 @@ def test_a_pattern_narrows_the_checkpoint_to_ship_of_each_project(study, tmp_pat
     assert "seed3" not in path.read_text()
 
 
+@pytest.mark.slow
 def test_a_finding_comes_with_the_step_at_which_the_run_broke(warehouse, tmp_path):
     warehouse.ingest(KNOWN / "health" / "blow-up-2")
     (row,) = data(warehouse.report(tmp_path / "a.html").path, "tables")["runs"]
@@ -116,6 +122,7 @@ def test_a_path_in_a_setting_is_cut_to_its_last_part(value, shown):
     assert without_folders(value) == shown
 
 
+@pytest.mark.slow
 def test_a_run_with_very_many_keys_takes_no_curves_from_the_others(cli, tmp_path, monkeypatch):
     wide = evals(**{f"f1_{'class' * 20}{n}": [0.1, 0.2, 0.3] for n in range(500)})
     runs = {f"usual-{n}": run(train([3, 2, 1 / n])) for n in range(1, 4)}

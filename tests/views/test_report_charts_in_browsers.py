@@ -3,6 +3,8 @@
 import pytest
 from views.browser import PHONE, in_one_browser
 
+pytestmark = pytest.mark.slow
+
 # Draws the first chart again, and gives each text on its canvas with the box that it takes.
 WRITTEN = """(() => {
     const written = [];

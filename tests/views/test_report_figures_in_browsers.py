@@ -4,7 +4,7 @@ import pytest
 from views.awkward import LONG_NAME
 from views.browser import PHONE, in_one_browser
 
-pytestmark = in_one_browser
+pytestmark = [pytest.mark.slow, in_one_browser]
 
 
 def test_different_values_never_read_alike(page, awkward_report):

@@ -9,6 +9,8 @@ from views.study import NOTE
 
 from warehouse.views import report
 
+pytestmark = pytest.mark.slow
+
 NAMES = "#run-rows a.name"
 PLOT_AREA = "dialog .u-over"
 

@@ -4,6 +4,8 @@ import pytest
 from selenium.webdriver import Keys
 from views.browser import PHONE, in_one_browser
 
+pytestmark = pytest.mark.slow
+
 MEMBERS = ".members a.name"
 SELECTED = "#selected-runs .chip"
 ZOOM_IN = '[aria-label="Zoom in"]'

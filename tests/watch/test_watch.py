@@ -58,6 +58,7 @@ class Running:
         return self.process.stdout.read(), self.process.wait()
 
 
+@pytest.mark.slow
 def test_a_real_run_arrives_diverges_stalls_and_resumes_across_a_kill(warehouse, source):
     def arrive(step, ago):
         log = [entry for entry in RECORDED["log_history"] if entry["step"] <= step]
@@ -93,6 +94,7 @@ def test_a_real_run_arrives_diverges_stalls_and_resumes_across_a_kill(warehouse,
     assert one_pass(warehouse, source)[0] == []
 
 
+@pytest.mark.slow
 def test_the_first_pass_over_each_source_is_a_summary(warehouse, source, cli):
     save(source / "live", 10)
     finished = cli("watch", source, SAMPLES, "--once", "-w", warehouse.path)
@@ -106,6 +108,7 @@ def test_the_first_pass_over_each_source_is_a_summary(warehouse, source, cli):
     assert cli("watch", SAMPLES, source, "--once", "-w", warehouse.path) == (0, "", "")
 
 
+@pytest.mark.slow
 def test_a_stall_is_measured_in_the_run_s_own_intervals(warehouse, source):
     for name, interval in (("slow", 2 * HOUR), ("quick", MINUTE)):
         save(source / name, 10, 5 * HOUR + interval)
@@ -119,12 +122,14 @@ def test_a_stall_is_measured_in_the_run_s_own_intervals(warehouse, source):
     assert "last heard from 5 h ago" in " ".join(str(warehouse.show("slow")).split())
 
 
+@pytest.mark.slow
 def test_what_another_ingest_found_first_is_still_news_but_other_sources_are_not(warehouse, source):
     save(source / "mine", 10)
     warehouse.ingest(source, SAMPLES)
     assert one_pass(warehouse, source)[0] == [("new_run", "mine")]
 
 
+@pytest.mark.slow
 def test_a_command_gets_each_event_on_its_input_and_is_tried_again(
     warehouse, source, tmp_path, monkeypatch
 ):
@@ -144,6 +149,7 @@ def test_a_command_gets_each_event_on_its_input_and_is_tried_again(
     assert not (tmp_path / "stolen").exists()
 
 
+@pytest.mark.slow
 def test_an_event_that_was_not_taken_comes_again(warehouse, source):
     def refuse(_):
         raise BrokenPipeError
@@ -154,6 +160,7 @@ def test_an_event_that_was_not_taken_comes_again(warehouse, source):
     assert one_pass(warehouse, source)[0] == [("new_run", "mine")]
 
 
+@pytest.mark.slow
 def test_a_vanished_source_stalls_nothing(warehouse, source):
     save(source / "mine", 10, MINUTE)
     one_pass(warehouse, source)
@@ -165,6 +172,7 @@ def test_a_vanished_source_stalls_nothing(warehouse, source):
     assert one_pass(warehouse, source)[0] == [("stalled", "mine")]
 
 
+@pytest.mark.slow
 def test_a_source_that_has_moved_is_summed_up_with_its_runs(warehouse, source):
     save(source / "mine", 10)
     one_pass(warehouse, source)
@@ -172,6 +180,7 @@ def test_a_source_that_has_moved_is_summed_up_with_its_runs(warehouse, source):
     assert (events, found.summary.partition(":")[0]) == ([], "Watching 1 run")
 
 
+@pytest.mark.slow
 def test_a_failure_is_told_once_though_its_run_is_excluded_or_forgotten(warehouse, source):
     save(source / "mine", 50)
     one_pass(warehouse, source)
@@ -186,6 +195,7 @@ def test_a_failure_is_told_once_though_its_run_is_excluded_or_forgotten(warehous
     assert one_pass(warehouse, source)[0] == []
 
 
+@pytest.mark.slow
 def test_news_waits_out_a_full_disk_and_a_broken_model(warehouse, source, monkeypatch):
     def no_room(_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -205,6 +215,7 @@ def test_news_waits_out_a_full_disk_and_a_broken_model(warehouse, source, monkey
     assert one_pass(warehouse, source)[0] == [("new_run", "mine"), ("finished", "mine")]
 
 
+@pytest.mark.slow
 def test_a_damaged_memory_starts_afresh_with_no_storm(warehouse, source):
     shutil.copytree(SAMPLES, source / "samples")
     (warehouse.path / "watch" / "reported.sqlite").write_bytes(b"not a database" * 99)

@@ -13,6 +13,8 @@ from jobs import OUT_OF_MEMORY, dated, output, put, save
 
 from benchmarks.event_files import START, event, scalar
 
+pytestmark = pytest.mark.slow
+
 #: A run has this finding while it stands at one of these steps, and from the step beside that.
 ODD = """/*
 finding: {severity: warning}
