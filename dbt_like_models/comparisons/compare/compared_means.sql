@@ -32,7 +32,7 @@ with entries as (
         compared_runs.is_new,
         compared_runs.side_size,
         scored.final_step,
-        failures.step is distinct from 0 or side_size = 1 as is_alive,
+        coalesce(failures.step > 0, true) or side_size = 1 as is_alive,
         facts.status = 'unfinished' as is_unfinished,
         is_unfinished and bool_or(not is_unfinished and is_alive) over side as lags_its_side
     from leaderboard

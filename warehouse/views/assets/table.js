@@ -7,9 +7,9 @@ const standingLine = (run) =>
   (run.original_name || run.is_excluded) &&
   h("small.muted", dotted(run.is_excluded && "excluded", run.original_name && copyLine(run)));
 
-function nameCell(run, prefix = "") {
+function nameCell(run, prefix = "", spansProjects = archive.total_projects > 1) {
   const isNamedForProject = `${run.run_name}/`.startsWith(`${run.project}/`);
-  const showsProject = archive.total_projects > 1 && !isNamedForProject;
+  const showsProject = spansProjects && !isNamedForProject;
   const tags = [showsProject && h("span.tag", `project=${run.project}`), labelChips(run)];
   return [
     runLink(run, prefix),
@@ -122,6 +122,7 @@ function showRunTable() {
 /** Runs in the order of their places, each with its value of one metric. */
 function rankingTable(entries, metric) {
   const prefix = sharedPrefix(entries.map(({ run }) => run.run_name)).replace(/[^/]*$/, "");
+  const spansProjects = new Set(entries.map(({ run }) => run.project)).size > 1;
   const write = scoreWriter(
     entries.map(({ value }) => value),
     metric,
@@ -130,7 +131,7 @@ function rankingTable(entries, metric) {
   const columns = [
     ofRun(SELECT_COLUMN),
     entries.some(({ rank }) => rank) && { title: "Rank", style: ".rank", cell: ({ rank }) => whole(rank) },
-    { title: "Run", style: ".text", cell: ({ run }) => nameCell(run, prefix) },
+    { title: "Run", style: ".text", cell: ({ run }) => nameCell(run, prefix, spansProjects) },
     ofRun(VERDICT_COLUMN),
     { title: "Steps", style: ".number.medium", cell: ({ run }) => whole(run.global_step) },
     { title: "Curve", style: ".medium.curve", cell: ({ run }) => sparkline(run, metric) },
