@@ -85,7 +85,8 @@ def build(work: Path) -> Path:
         (work / "runs" / name).mkdir(parents=True)
         (work / "runs" / name / "trainer_state.json").write_text(text)
     warehouse = Warehouse(work / "runs.warehouse")
-    warehouse.ingest(ROOT / "data" / "samples", ROOT / "tests" / "data" / "known", work / "runs")
+    real = [ROOT / "data/samples", ROOT / "tests/data/known", ROOT / "tests/data/flat-folder"]
+    warehouse.ingest(*real, work / "runs")
     return warehouse.path
 
 

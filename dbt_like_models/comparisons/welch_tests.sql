@@ -65,17 +65,17 @@ quantiles as (
             + 0.14498668 / pow(degrees, 3) - 0.19944481 / pow(degrees, 4)
             - 0.15788968 / pow(degrees, 5) + 0.27686895 / pow(degrees, 6)
             - 0.13917888 / pow(degrees, 7) + 0.02518238 / pow(degrees, 8)
-        ) as critical_t
+        ) as critical_t,
+        atan2(sqrt(degrees) * standard_error, abs(difference)) as angle
     from measured
 ),
 
+-- With t = sqrt(degrees) / tan(a), the tail of Student's t is an integral of a power of sin(a) from
+-- 0 to the angle. It is summed over a thousand strips.
 tested as (
     select
         *,
         critical_t * standard_error as margin,
-        -- With t = sqrt(degrees) / tan(a), the tail of Student's t is an integral of a power of
-        -- sin(a) from 0 to this angle. It is summed over a thousand strips.
-        atan2(sqrt(degrees) * standard_error, abs(difference)) as angle,
         2 * exp(lgamma((degrees + 1) / 2) - lgamma(degrees / 2)) / sqrt(pi()) * angle * list_avg(
             list_transform(
                 range(1000), lambda strip: pow(sin(angle * (strip + 0.5) / 1000), degrees - 1)
