@@ -13,21 +13,8 @@ columns:
   sweep_dir: The nearest folder above the run that is no level of a sweep.
   sweep_name: A glob on the names of the runs in that folder; for the source itself, its name.
 */
--- A word such as r or beta may be part of a model's name, so it counts only in a name that holds
--- nothing but settings.
-with spelling as (
-    select
-        '[-_=]?[.\d]+(?:e-?\d+)?' as number,
-        '(?:lr|learning.?rate|seed|fold|bs|batch.?size|wd|weight.?decay)' || number as sure_setting,
-        '(?:r|rank|alpha|beta|batch|ep|epochs?|warmup|dropout)' || number as likely_setting,
-        format(
-            '(?i:(?:[^/]*[-_, ])?{0}(?:[-_, ][^/]*)?|{1}(?:[-_, ]{1})*)',
-            sure_setting, likely_setting
-        ) as sweep_level
-),
-
 -- An archive counts as a folder of its name, and as one with a folder of that name inside it.
-paths as (
+with paths as (
     select
         *,
         regexp_extract(run_dir, '(?i)^(.*?)\.(?:zip|tar(?:\.\w+)?|t[bgx]z2?|tzst)::(.*)$', 1)
@@ -40,12 +27,20 @@ paths as (
             else archive || '/' || inner_path
         end as folder_path
     from runs
-    cross join spelling
 ),
 
 placed as (
     select
         *,
+        -- The pattern stands here, and not in a step of its own, so that it is compiled only once.
+        -- A word such as r may be part of a model's name, so it counts only among other settings.
+        '[-_=]?[.\d]+(?:e-?\d+)?' as number,
+        '(?:lr|learning.?rate|seed|fold|bs|batch.?size|wd|weight.?decay)' || number as sure_setting,
+        '(?:r|rank|alpha|beta|batch|ep|epochs?|warmup|dropout)' || number as likely_setting,
+        format(
+            '(?i:(?:[^/]*[-_, ])?{0}(?:[-_, ][^/]*)?|{1}(?:[-_, ]{1})*)',
+            sure_setting, likely_setting
+        ) as sweep_level,
         string_split(rtrim(folder_path, '/'), '/') as folders,
         string_split(run_name, '/') as name_parts,
         -- The top folder is the run's own if nothing follows it in the run's name.
@@ -61,19 +56,19 @@ placed as (
             -- A project's name goes into reports, and a home folder's name is a login.
             when regexp_full_match(source_dir, '(\w:)?/(home|Users)/[^/]+') then 'home'
             else nullif(rtrim(split_part(source_dir, '/', -1), ':'), '')
-        end as source_name
+        end as source_name,
+        regexp_full_match(top_folder, sweep_level) as top_is_sweep_level,
+        regexp_replace(array_to_string(folders[1:-2], '/'), '(/' || sweep_level || ')+$', '')
+            as sweep_dir,
+        regexp_replace('/' || run_name, '/(' || sweep_level || '/)*[^/]*$', '/*')[2:] as sweep_glob
     from paths
 )
 
 select
     run_id,
-    (is_top_folder or regexp_full_match(top_folder, sweep_level)) is true
-    and source_name is not null as is_named_after_source,
+    (is_top_folder or top_is_sweep_level) is true and source_name is not null
+        as is_named_after_source,
     if(is_named_after_source, source_name, coalesce(top_folder, name_parts[1])) as project,
-    regexp_replace(array_to_string(folders[1:-2], '/'), '(/' || sweep_level || ')+$', '')
-        as sweep_dir,
-    coalesce(
-        nullif(regexp_replace('/' || run_name, '/(' || sweep_level || '/)*[^/]*$', '/*')[2:], '*'),
-        project
-    ) as sweep_name
+    sweep_dir,
+    coalesce(nullif(sweep_glob, '*'), project) as sweep_name
 from placed
