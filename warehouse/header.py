@@ -1,7 +1,7 @@
 """The YAML comment on top of a model, a data test or a canned query."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -55,3 +55,9 @@ def listed(value: Any) -> list[Any]:
 
 def sentence(value: Any) -> str:
     return "" if value is None else " ".join(str(value).split())
+
+
+def flag(path: Path, fields: Mapping[str, Any], key: str, *, default: bool) -> bool:
+    if not isinstance(value := fields.get(key, default), bool):
+        raise ModelError(f"{path}: {key} must be true or false.")
+    return value

@@ -1,11 +1,11 @@
 """Mean ± std with the best in bold, as a query's header declares it."""
 
 import shutil
-import subprocess
 
 import pytest
 from given_runs import build, evals, run
 from helpers import write_file
+from latex import assert_compiles, needs_pdflatex
 
 from warehouse import Warehouse
 
@@ -102,15 +102,9 @@ def test_a_layout_that_cannot_hold_the_rows_is_refused(query, name, message):
     assert (done.code, done.out, message in done.err) == (1, "", True), done.err
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+@needs_pdflatex
 def test_the_latex_compiles(query, tmp_path):
     query("scores", "-o", tmp_path / "scores.tex")
     query("scores", "-p", "project=none", "-o", tmp_path / "empty.tex")
     query("groups", "-o", tmp_path / "groups.tex")
-    (tmp_path / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs}"
-        r"\begin{document}\input{scores}\input{empty}\input{groups}\end{document}"
-    )
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
-    compiled = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert compiled.returncode == 0, compiled.stdout
+    assert_compiles(tmp_path, "scores", "empty", "groups")

@@ -1,11 +1,9 @@
 """Shaping a canned query's rows, rounding them, LaTeX, and data frames."""
 
-import shutil
-import subprocess
-
 import pandas as pd
 import polars as pl
 import pytest
+from latex import assert_compiles, needs_pdflatex
 
 from warehouse import WarehouseError
 from warehouse.engine import literal
@@ -59,17 +57,11 @@ def test_latex(grid, cli):
     ]
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+@needs_pdflatex
 def test_latex_compiles(grid, cli, tmp_path):
     cli("sql", ODD_ROWS, "-o", tmp_path / "odd.tex", "-w", grid.path)
     cli("query", "waste", "-o", tmp_path / "waste.tex", "-w", grid.path)
-    (tmp_path / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs}"
-        r"\begin{document}\input{odd}\input{waste}\end{document}"
-    )
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
-    compiled = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert compiled.returncode == 0, compiled.stdout
+    assert_compiles(tmp_path, "odd", "waste")
 
 
 @pytest.mark.parametrize("library", [pl, pd])

@@ -9,7 +9,7 @@ from typing import Any
 
 from warehouse.engine import identifier, literal
 from warehouse.errors import ModelError, unknown
-from warehouse.header import listed, mapping
+from warehouse.header import flag, listed, mapping
 from warehouse.settings import OFF, SETTINGS, SEVERITIES
 
 #: The model that the runner writes from the rules that bear on a run's best and its checkpoints.
@@ -118,19 +118,13 @@ def read_rule(path: Path, relation: str, header: Mapping[str, Any]) -> Rule:
         priority,
         explains,
         info_if,
-        _flag(path, fields, "casts_doubt_on_weights", default=True),
-        _flag(path, fields, "keeps_best", default=False),
+        flag(path, fields, "casts_doubt_on_weights", default=True),
+        flag(path, fields, "keeps_best", default=False),
         [str(variable) for variable in listed(fields.get("thresholds"))],
         header.get("per_run") is True,
         path,
         relation,
     )
-
-
-def _flag(path: Path, fields: Mapping[str, Any], key: str, *, default: bool) -> bool:
-    if not isinstance(value := fields.get(key, default), bool):
-        raise ModelError(f"{path}: {key} must be true or false.")
-    return value
 
 
 def unions_of(rules: Sequence[Rule], severities: Mapping[str, str]) -> dict[str, str]:

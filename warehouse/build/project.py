@@ -15,7 +15,7 @@ from warehouse.build.references import References, cached_references
 from warehouse.build.variables import Variable, declare, resolve
 from warehouse.engine import Scalar, identifier, literal
 from warehouse.errors import ModelError, did_you_mean, unknown
-from warehouse.header import listed, mapping, read_header, sentence
+from warehouse.header import flag, listed, mapping, read_header, sentence
 from warehouse.settings import SETTINGS, Settings, bundled, read_text, sql_files
 
 _KEYS = (
@@ -205,8 +205,7 @@ def _model(
     materialized = str(header.get("materialized", "table"))
     if materialized not in ("table", "view"):
         raise ModelError(f"{file.path}: materialized must be table or view, not {materialized}.")
-    if not isinstance(per_run := header.get("per_run", False), bool):
-        raise ModelError(f"{file.path}: per_run must be true or false.")
+    per_run = flag(file.path, header, "per_run", default=False)
     columns = {
         name.lower(): mapping(file.path, f"column {name}", spec, ("description", "tests"))
         if isinstance(spec, dict)

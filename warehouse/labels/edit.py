@@ -5,7 +5,6 @@ import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -83,9 +82,8 @@ def edit_of_file(engine: DuckDBPyConnection, path: Path, rows: Iterable[LabelRow
             hint = did_you_mean(given, ids) if run_name and len(unmatched) < 10 else ""
             unmatched.append(f"{path}, line {line}: {cause}.{hint}")
             continue
-        labels |= {run: {} for run in runs if run not in labels}
-        for run, (name, value) in product(runs, values.items()):
-            if labels[run].setdefault(name, value) != value:
+        for run in runs:
+            if (name := _merge(labels.setdefault(run, {}), values)) is not None:
                 raise WarehouseError(
                     f"{path}, line {line}: an earlier row gives {names[run]} another {name}. "
                     "Keep one of the two."
@@ -93,6 +91,14 @@ def edit_of_file(engine: DuckDBPyConnection, path: Path, rows: Iterable[LabelRow
     if not labels:
         raise WarehouseError(f"No row matches a run, so nothing was changed. {unmatched[0]}")
     return Edit(labels, unmatched=unmatched)
+
+
+def _merge(earlier: Labels, values: Labels) -> str | None:
+    """Add the values to the earlier ones, and name the first label on which they disagree."""
+    for name, value in values.items():
+        if earlier.setdefault(name, value) != value:
+            return name
+    return None
 
 
 def _runs_of_pattern(engine: DuckDBPyConnection, text: str) -> list[str]:

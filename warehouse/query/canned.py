@@ -9,7 +9,7 @@ from typing import Any
 import duckdb
 
 from warehouse.errors import ModelError, UsageError, WarehouseError, unknown
-from warehouse.header import listed, mapping, read_header, sentence
+from warehouse.header import flag, listed, mapping, read_header, sentence
 from warehouse.query.metric_hints import warn_of_undirected_evals
 from warehouse.query.paper_table import PaperLayout, read_layout
 from warehouse.query.parameters import LABEL, Parameter, read_parameter, value_of
@@ -72,8 +72,6 @@ def read_query(path: Path) -> CannedQuery:
     # Each bundled query finds its runs through staging.chosen_runs, which applies the label too.
     if "pattern" in parameters and is_bundled:
         parameters[LABEL.name] = LABEL
-    if not isinstance(needs_current_build := header.get("needs_current_build", False), bool):
-        raise ModelError(f"{path}: needs_current_build must be true or false.")
     return CannedQuery(
         path.stem,
         path,
@@ -82,7 +80,7 @@ def read_query(path: Path) -> CannedQuery:
         parameters,
         text,
         has_numbers_as_text=header.get("numbers_from_text") is True,
-        needs_current_build=needs_current_build,
+        needs_current_build=flag(path, header, "needs_current_build", default=False),
         paper_layout=read_layout(path, header.get("paper_table")),
         if_empty=sentence(header.get("if_empty")),
     )

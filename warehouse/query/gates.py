@@ -143,12 +143,12 @@ def _sides(engine: DuckDBPyConnection, new: str, base: str) -> tuple[list[str], 
     """The runs of each side. A run that both texts name belongs to the side that names fewer."""
     new_ids, base_ids = find_runs(engine, new), find_runs(engine, base)
     warn_of_later_runs(engine, new_ids + base_ids, [new, base])
+    new_side, base_side = _counted(engine, new_ids), _counted(engine, base_ids)
+    in_both = set(new_ids) & set(base_ids)
     if len(new_ids) <= len(base_ids):
-        new_side = _counted(engine, new_ids, without=[])
-        base_side = _counted(engine, base_ids, without=new_ids)
+        base_side = [run_id for run_id in base_side if run_id not in in_both]
     else:
-        new_side = _counted(engine, new_ids, without=base_ids)
-        base_side = _counted(engine, base_ids, without=[])
+        new_side = [run_id for run_id in new_side if run_id not in in_both]
     new_side = _without_retrained(engine, new_side)
     if not new_side:
         raise WarehouseError(f"Every run that '{new}' names is excluded.")
@@ -169,11 +169,9 @@ def _without_retrained(engine: DuckDBPyConnection, run_ids: list[str]) -> list[s
     return [run_id for run_id in run_ids if run_id not in retrained]
 
 
-def _counted(engine: DuckDBPyConnection, run_ids: list[str], *, without: list[str]) -> list[str]:
+def _counted(engine: DuckDBPyConnection, run_ids: list[str]) -> list[str]:
     """A run that is named alone is used even if it is excluded."""
-    counted = run_ids if len(run_ids) == 1 else counted_runs(engine, run_ids)
-    others = set(without)
-    return [run_id for run_id in counted if run_id not in others]
+    return run_ids if len(run_ids) == 1 else counted_runs(engine, run_ids)
 
 
 def _log_key(engine: DuckDBPyConnection, metric: str) -> str:

@@ -78,10 +78,10 @@ def find_runs(engine: DuckDBPyConnection, text: str) -> list[str]:
 
 def find_run(engine: DuckDBPyConnection, text: str) -> str:
     """The id of the one run that the text means."""
-    first, *others = found = named_runs(engine, text)
-    if others:
+    found = named_runs(engine, text)
+    if len(found) > 1:
         raise NoSuchRun(f"{_fits(text, found)} Give more of the name, since one run is wanted.")
-    return first.run_id
+    return found[0].run_id
 
 
 def _fits(text: str, found: Sequence[Named]) -> str:

@@ -108,13 +108,7 @@ def report(
         str, typer.Option(metavar="GLOB", help="Only runs whose name matches, such as 'sweep/*'.")
     ] = "*",
     output: Annotated[
-        Path,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="The HTML file to write.",
-        ),
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.")
     ] = Path("report.html"),
     warehouse: WarehouseDir = None,
 ) -> None:
