@@ -60,6 +60,10 @@ def words(text):
     return " ".join(uncoloured(text).split())
 
 
+def facts(page):
+    return words(" ".join(page.texts(".fact > *")))
+
+
 def layer(plot, **style):
     [panel] = plot.vega_lite()["vconcat"]
     fitting = (one for one in panel["layer"] if style.items() <= one["mark"].items())
@@ -155,6 +159,25 @@ def test_the_report_continues_a_live_run_and_no_other(page, sweep, sweep_report)
     page.open(sweep_report, "run=sweep/best")
     assert page.evaluate(TINTED, page.find(".tall canvas")) < 0.01
     assert "stimate" not in page.texts("#run")[0]
+
+
+@in_one_browser
+def test_the_report_gives_a_live_runs_outlook_with_a_link_to_its_rival(page, sweep_report):
+    for name, outlook in (("close", "Too close to say"), ("weak", "Very unlikely")):
+        page.open(sweep_report, f"run=sweep/{name}")
+        assert f"Outlook {outlook} the run to beat is sweep/best, at 0.9" in facts(page)
+    page.find(".fact a").click()
+    assert page.texts("#run-name")[0].startswith("sweep/best")
+    assert "Outlook" not in facts(page)
+    page.open(sweep_report, "run=sweep/new")
+    assert "Outlook" not in facts(page)
+
+
+@in_one_browser
+def test_a_rival_that_the_report_leaves_out_is_named_without_a_link(page, sweep, tmp_path):
+    page.open(sweep.report(tmp_path / "weak.html", pattern="weak").path, "run=sweep/weak")
+    assert "Very unlikely the run to beat is sweep/best, at 0.9" in facts(page)
+    assert page.texts(".fact a") == []
 
 
 @in_one_browser

@@ -22,6 +22,8 @@ ESTIMATE, BAND = "┄", "░"
 _LEAST_HEIGHT = 10
 #: The two lines of a plot's frame, and that of the labels below it.
 _FRAME_LINES = 3
+#: A panel's title, and the empty line above it.
+_TITLE_LINES = 2
 
 
 class _Stroke(NamedTuple):
@@ -47,18 +49,21 @@ def render(content: RenderableType, width: int, *, color: bool) -> str:
 
 
 def draw_panels(panels: Sequence[Panel], width: int, height: int, *, color: bool) -> str:
-    captions = sum(len(panel.legend) + len(_estimates(panel)) + 2 for panel in panels)
-    each = min(max((height - captions) // len(panels), _LEAST_HEIGHT), 24)
+    legends = [
+        [*(_caption(panel, hue, color=color) for hue in panel.legend), *_estimates(panel)]
+        for panel in panels
+    ]
+    text_lines = sum(_TITLE_LINES + len(legend) for legend in legends)
+    each = min(max((height - text_lines) // len(panels), _LEAST_HEIGHT), 24)
     parts: list[RenderableType] = []
-    for panel in panels:
+    for panel, legend in zip(panels, legends, strict=True):
         about = [*panel.notes, f"by {panel.x}"]
         about += ["dotted where runs are missing"] * panel.has_partial_means
         parts += [
             Text(),
             Text.assemble((panel.title, "bold"), (f"  {', '.join(about)}", "dim")),
             draw(panel, width, each, color=color),
-            *(_caption(panel, hue, color=color) for hue in panel.legend),
-            *_estimates(panel),
+            *legend,
         ]
     return render(Group(*parts[1:]), width, color=color)
 

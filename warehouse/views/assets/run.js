@@ -85,7 +85,14 @@ function checkpointFact(run, { checkpoint_to_use: checkpoint, totals }) {
 /** Only the benchmark score of a final model has no step. */
 const placeOf = (step) => (step == null ? "of the final model" : `at step ${whole(step)}`);
 
-function outcomeFacts(run, { summary }) {
+/** The rival has no link if the report leaves it out. */
+function outlookFact({ outlook, log_key: key, rival_run_id: id, rival_run_name: name, rival_value: value }) {
+  const rival = runsById.has(id) ? link({ run: id }, pathName(name)) : name;
+  const heading = outlook[0].toUpperCase() + outlook.slice(1);
+  return fact("Outlook", heading, ["the run to beat is ", rival, `, at ${score(value, key)}`]);
+}
+
+function outcomeFacts(run, { summary, outlook }) {
   const write = scoreWriter([run.best_value, run.final_value], run.primary_metric);
   const smoothed = isSmoothedKey(run.primary_metric) && "smoothed";
   const judged = run.primary_metric && [
@@ -107,7 +114,12 @@ function outcomeFacts(run, { summary }) {
   const measured = summary.after_training_metric;
   const forecast = curveOf(run, run.primary_metric)?.forecast;
   const estimate = forecast && fact("Estimated end", brief(forecast.est_value), forecastInterval(forecast));
-  return [judged, estimate, measured && fact("After training", brief(summary.after_training_value), measured)];
+  return [
+    judged,
+    estimate,
+    outlook && outlookFact(outlook),
+    measured && fact("After training", brief(summary.after_training_value), measured),
+  ];
 }
 
 function curveSections(run, detail) {

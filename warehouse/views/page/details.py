@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 from warehouse.query.reader import rows_as_dicts
 from warehouse.statements import statement
 from warehouse.views.curves import Curve, load_curves, log_keys, with_forecasts
-from warehouse.views.forecasts import load_forecasts
+from warehouse.views.forecasts import load_forecasts, load_outlooks
 from warehouse.views.page.sanitize import (
     element,
     folder_name,
@@ -65,6 +65,8 @@ def _story_batches(
     further_keys: dict[str, list[str]],
 ) -> Iterator[dict[str, str]]:
     """Notes in `further_keys` which curves of each run are left for later."""
+    # An outlook weighs all the runs of the warehouse, so it is not asked for batch by batch.
+    outlooks = load_outlooks(engine, load_forecasts(engine, run_ids))
     for batch in _batched(run_ids):
         logged = log_keys(engine, batch)
         further_keys |= {run_id: logged[run_id][_FIRST_CURVES:_MAX_CURVES] for run_id in batch}
@@ -77,6 +79,7 @@ def _story_batches(
         for run_id, story in zip(batch, stories, strict=True):
             told = _told(story) | {
                 "checkpoint_to_use": to_use.get(run_id),
+                "outlook": _outlook(outlooks.get(run_id)),
                 "scores": scores[run_id],
                 "comparable": settings[run_id],
                 "logged_curves": len(logged[run_id]),
@@ -168,6 +171,12 @@ def _told(story: Story) -> Row:
 def _checkpoint_to_use(row: Row) -> Row:
     name = folder_name(row["path"]) if row["is_checkpoint"] else "The final model"
     return only(row, "step value is_measured is_best") | {"name": name}
+
+
+def _outlook(row: Row | None) -> Row | None:
+    if row is None or row["outlook"] is None:
+        return None
+    return only(row, "outlook log_key rival_run_id rival_run_name rival_value")
 
 
 def _curve(curve: Curve) -> Row:
