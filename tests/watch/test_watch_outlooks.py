@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 from given_runs import evals, run
-from helpers import write_state
+from helpers import ROOT, write_file, write_state
 from rich.console import Console
 from rich.live import Live
 
@@ -100,6 +100,23 @@ def test_the_first_pass_names_it_and_an_older_memory_has_not(warehouse, sweep, u
             older = json.dumps(json.loads(fields)[:5])
             memory.execute("update runs set reported = ? where run_id = ?", [older, run_id])
     assert [event["run_name"] for event in unlikely()] == ["sweep/weak"]
+
+
+def test_the_time_left_is_the_forecasts_where_a_tracker_plans_only_epochs(warehouse, tmp_path):
+    [dead] = (ROOT / "tests/data/tracker-runs/wandb").rglob("run-z0fsh699.wandb")
+    record = dead.read_bytes()
+    live = tmp_path / "source/wandb" / dead.parent.name / dead.name
+    live.parent.mkdir(parents=True)
+    write_file(warehouse.path / "warehouse.toml", "[vars]\nstall_floor_seconds = 1e10\n")
+
+    live.write_bytes(record[: len(record) * 3 // 4])
+    [running] = warehouse.watch(tmp_path / "source", once=True).active
+    [(hours,)] = warehouse.sql("select distinct est_hours_left from forecasts").rows()
+    assert (running["max_steps"], running["seconds_left"]) == (None, pytest.approx(hours * 3600))
+
+    live.write_bytes(record)
+    [crashed] = warehouse.watch(tmp_path / "source", once=True).active
+    assert (crashed["main_finding"], crashed["seconds_left"]) == ("crashed", None)
 
 
 def table(runs, width):

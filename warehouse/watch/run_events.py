@@ -71,7 +71,10 @@ def find_standings(engine: DuckDBPyConnection, now: float) -> list[Standing]:
     forecasts = load_forecasts(engine, live_ids)
     outlooks = load_outlooks(engine, forecasts)
     by_series = {(row["run_id"], row["log_key"]): row for row in forecasts}
+    hours_left = {row["run_id"]: row["est_hours_left"] for row in forecasts}
     for run in runs:
+        hours = hours_left.get(run["run_id"])
+        run["seconds_left"] = None if hours is None else hours * 3600
         forecast = by_series.get((run["run_id"], run["primary_metric"]), {})
         run |= {name: forecast.get(name) for name in ("est_value", "est_low", "est_high")}
         run["outlook"] = outlooks.get(run["run_id"], {}).get("outlook")

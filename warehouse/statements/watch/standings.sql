@@ -33,12 +33,7 @@ select
     summary.status = 'unfinished' and is_present
     and coalesce(silent_seconds > activity.stall_seconds, false) as is_stalled,
     coalesce(crashes.steps, []) as crash_steps,
-    crashes.last_death,
-    case
-        when summary.max_steps > step
-            then
-                (summary.max_steps - step::double) * activity.seconds_per_step
-    end as seconds_left
+    crashes.last_death
 from run_summary as summary
 inner join runs using (run_id)
 inner join staging.run_activity as activity using (run_id)
