@@ -61,7 +61,7 @@ def plot(
             "--metric",
             "-m",
             metavar="KEY",
-            help="A logged key or a glob; else the primary metric and the loss. Repeatable.",
+            help="A key, a benchmark or a glob; else the primary metric and the loss. Repeatable.",
         ),
     ] = None,
     x: Annotated[XAxis, typer.Option("--x", "-x", help="The x axis.")] = XAxis.STEP,
