@@ -8,7 +8,7 @@ from itertools import permutations
 import polars as pl
 import pytest
 from helpers import ROOT, stored, train_log, write_file, write_state
-from score_files import HOUR, NOON, at, evaluate, owners, train
+from score_files import HOUR, NOON, at, evaluate, lm_eval, owners, train
 
 from warehouse import Warehouse, WarehouseError
 from warehouse.ingest.reading import sidecars
@@ -214,6 +214,74 @@ def test_a_folder_that_was_trained_in_again(ingest, source, warehouse, was_seen)
         if was_seen
         else [("run", 20, 0.3), ("unmatched", None, 0.1), ("unmatched", None, 0.2)]
     )
+
+
+UNTIMED, TIMED = '{"eval_f1": 0.5}', '{"eval_f1": 0.5, "eval_runtime": 7.25}'
+FIRST_RUNS, SECOND_RUNS = ("run", 40, 0.5), ("run@2", 40, 0.5)
+
+
+@pytest.mark.parametrize("is_seen_between", [True, False])
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (UNTIMED, UNTIMED, [FIRST_RUNS, SECOND_RUNS]),
+        (TIMED, TIMED.replace("7.25", "7.5"), [FIRST_RUNS, SECOND_RUNS]),
+        # No two evaluations take the same time, and a harness's equal files are copies.
+        (TIMED, TIMED, [FIRST_RUNS]),
+        (*[json.dumps(lm_eval("run/checkpoint-40"))] * 2, [FIRST_RUNS]),
+        (UNTIMED, UNTIMED[:-3], [FIRST_RUNS]),
+    ],
+)
+def test_equal_scores_after_a_retraining_take_none_from_the_earlier_run(
+    ingest, source, warehouse, first, second, expected, is_seen_between
+):
+    file = train(source / "run", time=NOON) / "checkpoint-40/eval_results.json"
+    at(NOON + HOUR, write_file(file, first))
+    ingest()
+    train(source / "run", seed=1, time=NOON + 2 * HOUR)
+    if is_seen_between:
+        ingest()
+    at(NOON + 3 * HOUR, write_file(file, second))
+    ingest()
+    assert owners(warehouse) == expected
+    (source / "run").rename(source / "moved")
+    at(time.time() + HOUR, *source.rglob("*"))
+    for seed in (2, 3):
+        train(source / f"other{seed}", seed=seed)
+        ingest()
+        assert owners(warehouse) == expected
+
+
+@pytest.mark.parametrize("content", [UNTIMED, TIMED, json.dumps(lm_eval("run/checkpoint-40"))])
+@pytest.mark.parametrize(("trainings", "measured"), [(1, 0), (2, 0), (2, 1)])
+def test_files_that_are_copied_over_in_place_move_no_score(
+    ingest, source, warehouse, content, trainings, measured
+):
+    for seed in range(trainings):
+        run = train(source / "run", seed=seed, time=NOON + 2 * seed * HOUR)
+        if seed == measured:
+            file = write_file(run / "checkpoint-40/eval_results.json", content)
+            at(NOON + (2 * seed + 1) * HOUR, file)
+        ingest()
+    for hours in (10, 20):
+        at(NOON + hours * HOUR, *source.rglob("*"))
+        ingest()
+        assert owners(warehouse) == [(FIRST_RUNS, SECOND_RUNS)[measured]]
+    assert stored(warehouse, "results")["is_present"].to_list() == [True]
+
+
+@pytest.mark.parametrize("keeps_its_times", [True, False])
+def test_a_forgotten_run_that_moves_has_each_score_once(ingest, source, warehouse, keeps_its_times):
+    run = train(source / "run", time=NOON)
+    for step in (20, 40):
+        at(NOON + HOUR, write_file(run / f"checkpoint-{step}/eval_results.json", UNTIMED))
+    ingest()
+    warehouse.forget("run")
+    run.rename(source / "moved")
+    if not keeps_its_times:
+        at(time.time() + HOUR, *source.rglob("*"))
+    ingest()
+    assert owners(warehouse) == [("forgotten", None, 0.5)] * 2
 
 
 def test_a_training_straight_after_another_takes_none_of_its_results(ingest, source, warehouse):

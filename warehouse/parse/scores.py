@@ -51,6 +51,13 @@ class Evaluation(NamedTuple):
     is_from_hub: bool = False
     #: When it began, in seconds since 1970.
     started_at: float | None = None
+    #: How many seconds it took, where the file gives that and no date.
+    runtime: float | None = None
+
+    @property
+    def could_recur(self) -> bool:
+        """Another evaluation could write the very same. Otherwise an equal file is a copy."""
+        return not (self.model or self.started_at or self.runtime)
 
 
 def score_key(task: str | None, metric: str | None, answer_filter: str | None = None) -> str:

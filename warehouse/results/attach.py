@@ -7,7 +7,8 @@ import polars as pl
 
 from warehouse.results.copies import Copies
 from warehouse.results.known_runs import KnownRun, known_runs
-from warehouse.results.matching import Attachment, Matcher, Measured
+from warehouse.results.matching import Attachment, EarlierAttachment, Matcher, Measured
+from warehouse.results.repeats import each_score_once
 from warehouse.results.sheet_rows import SheetMatcher
 from warehouse.store.frames import conformed
 from warehouse.store.masking import masked_rows
@@ -22,12 +23,14 @@ _ATTACHMENT = {
     "step": pl.Int64(),
     "model_dir": pl.String(),
     "detail": pl.String(),
+    "forgotten_id": pl.String(),
 }
 #: The last second that a timestamp can show.
 _YEAR_9999 = 253_402_300_799
 #: A harness puts the time in a file's name, where no copy changes it.
 _TIME_IN_NAME = r"(\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d)[^/]*$"
-_CHECKPOINT_AROUND = r"^.*checkpoint-\d+/"
+#: What is left of a file's path when its run's folder moves.
+_FROM_ITS_CHECKPOINT = r"(checkpoint-\d+/.*|[^/]*)$"
 
 
 def attach_results(transaction: Transaction) -> list[str]:
@@ -36,7 +39,8 @@ def attach_results(transaction: Transaction) -> list[str]:
     before, scores = transaction.read(RESULTS), _with_times(transaction.read(FILE_SCORES))
     named = scores.select("model", "path").drop_nulls().unique().rows()
     matcher = Matcher(runs.values(), Copies(transaction), named)
-    parts = (_of_files(scores, before, matcher), _of_sheets(transaction, runs, matcher))
+    of_files = each_score_once(_of_files(scores, before, matcher), runs.values())
+    parts = (of_files, _of_sheets(transaction, runs, matcher))
     rows = pl.concat(conformed(RESULTS, part) for part in parts).sort(RESULTS.key)
     after = masked_rows(RESULTS, rows)
     replace_rows(transaction, RESULTS, before, after)
@@ -72,41 +76,42 @@ def _with_times(scores: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _earlier_runs(scores: pl.DataFrame, before: pl.DataFrame) -> dict[int, set[str]]:
-    """By a file's checksum, the runs that it or a copy of it was attached to until now."""
-    same = ["model", "evaluated_at", "log_key", "value"]
-    attached = before.drop_nulls("run_id").select(*same, "run_id")
-    pairs = scores.join(attached, same, nulls_equal=True).select("checksum", "run_id").unique()
-    runs = defaultdict(set)
-    for checksum, run_id in pairs.iter_rows():
-        runs[checksum].add(run_id)
-    return runs
+def _earlier_attachments(
+    scores: pl.DataFrame, before: pl.DataFrame
+) -> dict[tuple[int, str | None], dict[str, list[EarlierAttachment]]]:
+    """How each file and its copies were attached until now: by checksum and place, then by run."""
+    same = ["model", "within_run", "evaluated_at", "log_key", "value"]
+    attached = _with_places(before.drop_nulls("run_id")).select(*same, "run_id", "model_dir")
+    pairs = scores.join(attached, same, nulls_equal=True).select(
+        "checksum",
+        "within_run",
+        "run_id",
+        pl.col("written_at").fill_null(0),
+        pl.col("model_dir").is_not_null(),
+    )
+    found: dict[tuple[int, str | None], dict[str, list[EarlierAttachment]]] = defaultdict(dict)
+    for checksum, within_run, run_id, *attachment in pairs.unique().iter_rows():
+        found[checksum, within_run].setdefault(run_id, []).append(EarlierAttachment(*attachment))
+    return found
+
+
+def _with_places(scores: pl.DataFrame) -> pl.DataFrame:
+    """A file that names no model is told from an equal one by where in its run it lies."""
+    within_run = pl.col("path").str.extract(_FROM_ITS_CHECKPOINT)
+    return scores.with_columns(within_run=pl.when(pl.col("model").is_null()).then(within_run))
 
 
 def _of_files(scores: pl.DataFrame, before: pl.DataFrame, matcher: Matcher) -> pl.DataFrame:
-    names_a_model, content = pl.col("model").is_not_null(), ["checksum", "model"]
-    about = ["checksum", "model", "path", "is_from_hub", "started_at", "written_at", "is_present"]
-    files, earlier = scores.select(about).unique(), _earlier_runs(scores, before)
+    """Each score of each file, with its attachment."""
+    scores = _with_places(scores)
+    measured = ["model", "path", "is_from_hub", "started_at", "written_at", "is_present"]
+    about = ["checksum", "within_run", *measured]
+    files, earlier = scores.select(about).unique(), _earlier_attachments(scores, before)
     found = [
-        matcher.attachment_of(Measured(*file)._replace(earlier_runs=earlier[checksum]))
-        for checksum, *file in files.iter_rows()
+        matcher.attachment_of(Measured(*file)._replace(earlier=earlier[checksum, within_run]))
+        for checksum, within_run, *file in files.iter_rows()
     ]
-    rows = scores.join(files.hstack(_frame_of(found)), about, nulls_equal=True)
-
-    is_attached = pl.col("status") == "attached"
-    is_a_stray_copy = names_a_model & ~is_attached & is_attached.any().over(content)
-    # Unattached files are copies only within one checkpoint or, if they name no model, one folder.
-    checkpoint = pl.col("path").str.extract(_CHECKPOINT_AROUND, 0)
-    folder = pl.col("path").str.replace("[^/]*$", "")
-    place = pl.when(~is_attached).then(pl.when(names_a_model).then(checkpoint).otherwise(folder))
-    one_score = ["run_id", "step", "model", "place", *WAY_OF_MEASURING]
-    return (
-        rows.filter(~is_a_stray_copy)
-        .with_columns(place=place)
-        .sort(~pl.col("is_present"), -pl.col("modified_at") * ~pl.col("is_present"), "path")
-        .unique([*one_score, "value", "stated_at"], keep="first", maintain_order=True)
-        .unique(RESULTS.key, keep="first")
-    )
+    return scores.join(files.hstack(_frame_of(found)), about, nulls_equal=True)
 
 
 def _of_sheets(

@@ -1,7 +1,7 @@
 """Which run saved the model that a result is of. In doubt the answer is none, with the reason."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from warehouse.results.copies import Copies
@@ -28,6 +28,14 @@ _RUNS_TO_NAME = 3
 Status = Literal["attached", "hub", "unmatched", "ambiguous", "forgotten"]
 
 
+class EarlierAttachment(NamedTuple):
+    """That of a result, or of a copy of it, until now."""
+
+    written_at: float
+    #: A scan had seen the model, and so knew when it was saved.
+    was_seen: bool
+
+
 class Measured(NamedTuple):
     """What a result tells of its model. Times are in seconds since 1970."""
 
@@ -38,8 +46,8 @@ class Measured(NamedTuple):
     started_at: float | None = None
     written_at: float | None = None
     is_present: bool = False
-    #: The ids of the runs that it was attached to until now.
-    earlier_runs: Collection[str] = ()
+    #: By the id of their run.
+    earlier: Mapping[str, Sequence[EarlierAttachment]] = {}
 
 
 class Attachment(NamedTuple):
@@ -48,6 +56,8 @@ class Attachment(NamedTuple):
     step: int | None = None
     model_dir: str | None = None
     detail: str | None = None
+    #: The forgotten run that it would be attached to.
+    forgotten_id: str | None = None
 
 
 class _Candidate(NamedTuple):
@@ -144,7 +154,10 @@ class Matcher:
             return _unmatched(f"No {path.checkpoint} is known of {_listed(fit.runs)}.")
         if any(each.saving.model_dir for each in able):
             able = [x for x in able if x.saving.model_dir or not x.known.never_saves_at(path.step)]
-        left = [each for each in able if not _was_saved_later(each, fit, result)]
+        redated = [each for each in _as_until_now(result, able) if _was_redated(each, result)]
+        if redated and fit.is_one_folder:
+            able = redated
+        left = [each for each in able if each in redated or not _was_saved_later(each, fit, result)]
         if not left:
             runs = _listed([each.known for each in able])
             return _unmatched(
@@ -230,11 +243,40 @@ def _in_a_reused_folder(result: Measured, candidates: list[_Candidate]) -> list[
     if not copied:
         return _in_the_folder_at(time, candidates)
     # What was settled while the files had their true times stays so.
-    earlier = [each for each in candidates if each.known.run.run_id in result.earlier_runs]
-    if len(earlier) == 1:
+    if earlier := _as_until_now(result, candidates):
         return earlier
     is_after_the_copy = time and all(each.saving.earliest <= time for each in copied)
     return _in_the_folder_at(time, candidates) if is_after_the_copy else []
+
+
+def _as_until_now(result: Measured, candidates: list[_Candidate]) -> list[_Candidate]:
+    """The one that the result was attached to; none if that does not single one out.
+
+    Two runs may each have had an equal file. Of one run's equal files `results` lists the latest.
+    So the file with the result's own time counts, or else the next after it, or else the last.
+    """
+    time = result.written_at or 0
+    by_distance = defaultdict(list)
+    for each in candidates:
+        if own := result.earlier.get(each.known.run.run_id):
+            distances = ((x.written_at < time, abs(x.written_at - time)) for x in own)
+            by_distance[min(distances)].append(each)
+    nearest = by_distance[min(by_distance)] if by_distance else []
+    return nearest if len(nearest) == 1 else []
+
+
+def _was_redated(owner: _Candidate, result: Measured) -> bool:
+    """The model that was seen to be the result's is now the younger, as after a copy over it."""
+    time = result.started_at or result.written_at
+    was_seen = any(each.was_seen for each in result.earlier[owner.known.run.run_id])
+    is_younger = time is not None and owner.saving.earliest > time
+    return was_seen and is_younger and not _began_later(owner.known, result)
+
+
+def _began_later(known: KnownRun, result: Measured) -> bool:
+    """By the clocks in their files, the run began after the evaluation did."""
+    ours, theirs = known.started_at, result.started_at
+    return bool(ours and theirs and ours > theirs + COPY_SECONDS)
 
 
 def _original(path: ModelPath, copies: list[_Candidate]) -> _Candidate:
@@ -252,7 +294,7 @@ def _original(path: ModelPath, copies: list[_Candidate]) -> _Candidate:
 def _was_saved_later(candidate: _Candidate, fit: Fit, result: Measured) -> bool:
     """The model is younger than the result, and no copying of files can explain that."""
     (known, saving), started_at, written_at = candidate, result.started_at, result.written_at
-    if started_at and known.started_at and known.started_at > started_at + COPY_SECONDS:
+    if _began_later(known, result):
         return True
     if not (written_at and result.file) or known.has_times_of_a_copy:
         return False
@@ -296,7 +338,9 @@ def _in_the_folder_at(time: float | None, candidates: list[_Candidate]) -> list[
 
 def _attached(known: KnownRun, step: int | None, model_dir: str | None) -> Attachment:
     if known.run.forgotten_at:
-        return Attachment("forgotten", detail="Its run is forgotten.")
+        return Attachment(
+            "forgotten", detail="Its run is forgotten.", forgotten_id=known.run.run_id
+        )
     return Attachment("attached", known.run.run_id, step, model_dir)
 
 

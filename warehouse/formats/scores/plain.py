@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from warehouse.parse.scores import STDERR, Evaluation, Score, as_score, as_std_error, names_a_score
+from warehouse.parse.scores import (
+    STDERR,
+    Evaluation,
+    Score,
+    as_positive,
+    as_score,
+    as_std_error,
+    names_a_score,
+)
 
 _SPLIT = re.compile(r"^(eval|test|predict)_")
 
@@ -16,7 +24,8 @@ def evaluation_of(document: dict[str, Any]) -> Evaluation:
         for key, value in values.items()
         if (number := as_score(value)) is not None and names_a_score(key)
     ]
-    return Evaluation("results_json", scores)
+    runtimes = (as_positive(value) for key, value in values.items() if key.endswith("runtime"))
+    return Evaluation("results_json", scores, runtime=next(filter(None, runtimes), None))
 
 
 def _flattened(document: dict[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -28,7 +28,7 @@ from warehouse.ingest.rows.runs import row_of_state
 from warehouse.parse.entries import Log
 from warehouse.parse.limits import Refused
 from warehouse.parse.settings import Setting, settings_in
-from warehouse.results.files import listed_score_files, without_score_files
+from warehouse.results.files import listed_score_files, without_copied_scores, without_score_files
 from warehouse.runs.evidence.agreement import LossSeries, losses_of
 from warehouse.runs.evidence.settings import lasting
 from warehouse.runs.identity.names import Naming
@@ -198,7 +198,14 @@ def _logs_now(
         before = without_settings_in(listing, before)
     states = {snapshot.path for snapshot in fresh}.union(*(run.present_paths() for run in runs))
     logs = {path: log for path, log in listed.items() if path not in states}
-    return read_logs(listing, with_sidecars(listing, logs, before, has_state=has_state), before)
+    after = read_logs(listing, with_sidecars(listing, logs, before, has_state=has_state), before)
+    return without_copied_scores(before, after, _redated_folders(runs, fresh))
+
+
+def _redated_folders(runs: list[RunStates], fresh: list[Snapshot]) -> set[str]:
+    """The folders whose state has changed only in its time, as when files are copied over."""
+    stored = {(old.path, old.history) for run in runs for old in run.snapshots}
+    return {new.folder for new in fresh if (new.path, new.history) in stored}
 
 
 def _state_for_rows(run: RunStates) -> State | None:

@@ -10,6 +10,7 @@ from warehouse.ingest.reading.recognising import ListedLog
 from warehouse.parse.launch import DAMAGE
 from warehouse.parse.limits import Refused, check_limit
 from warehouse.parse.parsed_log import LogBuilder, ParsedLog
+from warehouse.results.files import gives_scores
 from warehouse.runs.log_file import FolderLogs, LogFile
 from warehouse.sources import paths
 from warehouse.sources.companions import by_path_from
@@ -34,6 +35,9 @@ def read_logs(listing: Listing, listed: Mapping[str, ListedLog], before: FolderL
         old = last_seen.get(path)
         if old and not has_changed(old, found.stamp):
             files.append(replace(old, is_listed=True, is_named=old.is_named or found.is_named))
+        elif old and gives_scores(old.format) and not _is_only_outdated(old, found):
+            # The time of a file of scores tells whose they are, so no rewriting may change it.
+            files += [*_kept_when_gone(old), *_read(found, None, listing.depth)]
         else:
             files += _read(found, old, listing.depth)
     return replace(before, files=tuple(sorted(files, key=lambda log: log.path)))
@@ -71,6 +75,11 @@ def _without_companions(logs: FolderLogs) -> list[LogFile]:
     return [log for log in logs.present() if log.launches or log.job not in jobs_that_trained]
 
 
+def _is_only_outdated(log: LogFile, found: ListedLog) -> bool:
+    """The file is as it was, and is read again because its reader has learned more."""
+    return log.stamp == found.stamp and is_outdated(log)
+
+
 def _kept_when_gone(log: LogFile) -> list[LogFile]:
     holds_settings = not log.format.gives_launches and log.parsed
     return [log.as_gone()] if log.launches or log.assignments or holds_settings else []
@@ -83,7 +92,7 @@ def _read(found: ListedLog, old: LogFile | None, depth: int) -> Iterator[LogFile
     log = replace(
         before,
         stamp=found.stamp,
-        modified_at=found.file.modified_at,
+        modified_at=before.modified_at if before.stamp == found.stamp else found.file.modified_at,
         version=found.format.version,
         is_listed=True,
         is_named=found.is_named,
