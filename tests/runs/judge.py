@@ -2,6 +2,7 @@
 
 from datetime import UTC
 from itertools import combinations
+from pathlib import Path
 
 import polars as pl
 from runs.evidence import disagree, prove_one_training, why_two_trainings
@@ -26,6 +27,8 @@ class Judge:
         self.disk, self.warehouse, self.trainings = disk, warehouse, trainings
         #: The last version of each record that an ingest was shown, and its path then, by key.
         self.shown, self.shown_at = {}, {}
+        #: The keys of the records that an ingest has looked for, and found to be gone.
+        self.seen_gone = set()
         #: For each label, and for the forgotten runs, the records that the run held at the time.
         self.labelled, self.forgotten = {}, []
         #: The keys of the logs that were forgotten while a state of their training was kept.
@@ -42,6 +45,10 @@ class Judge:
             if any(path.is_relative_to(source) for source in sources):
                 for record in records:
                     self.shown[record.key], self.shown_at[record.key] = record, str(path)
+        gone = (key for key, record in self.shown.items() if not self.disk.holds(record))
+        self.seen_gone |= {
+            k for k in gone if any(map(Path(self.shown_at[k]).is_relative_to, sources))
+        }
 
     def runs_of_one_training(self):
         """The runs on which a label, or the choice to forget, has only one meaning."""
@@ -212,7 +219,8 @@ class Judge:
                 raise Broken("lost label", f"{label}, which was put on {records}, is on no run")
         for record in self.shown.values():
             # A log that has become ambiguous gives its rows again once the doubt is settled.
-            is_waiting = self._is_in_doubt(record) and self.disk.holds(record)
+            # The warehouse cannot know that a file is gone until an ingest looks for it.
+            is_waiting = self._is_in_doubt(record) and record.key not in self.seen_gone
             if self.may_be_forgotten(record) or is_waiting:
                 continue
             if lost := self._due(record) & self.ever_stored - stored:

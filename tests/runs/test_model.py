@@ -18,8 +18,9 @@ def test_no_run_holds_anything_of_another_training(tmp_path, seed):
 
 
 # These have all four trackers, notebooks, cards, CSV files and scores; resumes under old and new
-# ids; and reruns from one seed.
-@pytest.mark.parametrize("seed", [4, 49, 52, 55, 114])
+# ids; reruns from one seed; an abandoned resume whose first job is forgotten; a resume after
+# another training has begun in its folder; and the scores of a run that moves and is deleted.
+@pytest.mark.parametrize("seed", [4, 49, 52, 55, 114, 247, 3000, 3005])
 def test_nor_does_one_that_is_in_a_tracker(tmp_path, seed):
     live(TrackedWorld(tmp_path, seed))
 

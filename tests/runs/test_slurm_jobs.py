@@ -1,6 +1,7 @@
 """A job that is killed and resumed, in each of the ways that its output can reach us."""
 
 import pytest
+from helpers import stored
 from runs.launches import Disk, Launch
 from runs.log_writers import BarlessConsole, Console
 from runs.trainings import Training
@@ -73,6 +74,18 @@ def test_a_job_that_strays_just_after_a_checkpoint_needs_no_log_of_its_resume(wa
     first, _ = killed_and_resumed(disk, Console, 130, 220, DRIFTED)
     warehouse.ingest(disk.experiments, first.console_path)
     assert warehouse.sql(RUNS).rows() == [("out", 200, 0, None)]
+
+
+def test_an_abandoned_resume_joins_its_run_without_the_first_jobs_output(warehouse, disk):
+    training = Training("out", 1, max_steps=200, save_steps=40, eval_steps=60)
+    first = Launch(disk, training, disk.folder("out")).train_to(40).die()
+    for reaches in (70, 130):
+        resume = Launch(disk, training, first.folder, Console, resume=first.checkpoints[-1])
+        resume.train_to(reaches).die("time_limit")
+    assert warehouse.ingest(disk.experiments, disk.slurm / "*", build=False).warnings == []
+    assert stored(warehouse, "runs")["run_name"].to_list() == ["out"]
+    launches = stored(warehouse, "launches").sort("launch").select("first_step", "last_step")
+    assert launches.rows() == [(50, 70), (50, 130)]
 
 
 def test_a_run_that_proves_to_be_another_leaves_the_database(warehouse, disk):

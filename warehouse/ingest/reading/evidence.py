@@ -6,7 +6,7 @@ from warehouse.ingest.reading.sidecars import SettingsBeside
 from warehouse.runs import continuation
 from warehouse.runs.continuation import Evidence
 from warehouse.runs.evidence.agreement import losses_of
-from warehouse.runs.evidence.settings import LastingSettings
+from warehouse.runs.evidence.settings import LastingSettings, first_difference
 from warehouse.runs.launches.file_launch import FileLaunch
 from warehouse.runs.launches.loading import launches_in
 from warehouse.runs.record import Record, RunStates, Snapshot
@@ -44,7 +44,10 @@ class FolderEvidence:
             return own
         written_at = snapshot.modified_at or 0
         begun = [x for x in self._launches if x.started_at and x.started_at < written_at]
-        return [x for x in begun if x.begins_from_scratch()][-1:]
+        # Another training may have begun in the folder between this one's start and its resume.
+        last = next((x.lasting_settings for x in reversed(begun) if x.trains), {})
+        alike = (x for x in begun if not first_difference(x.lasting_settings, last))
+        return [x for x in alike if x.begins_from_scratch()][-1:]
 
     @cached_property
     def _launches(self) -> list[FileLaunch]:

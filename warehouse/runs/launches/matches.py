@@ -203,12 +203,26 @@ def _was_abandoned(found: Match, held: Launches) -> bool:
     first, differs_at = found.launches[0], found.agreement.first_difference
     if first.file.format.is_written_whole or found.could_be_any_trial:
         return False
+    if _was_tried_again(found, held):
+        return True
     begun_there = (other for other in found.draft.all_launches() if other.first == first.first)
     if any(compare(first.losses, x.losses).first_difference < math.inf for x in begun_there):
         return False
     known = (*found.draft.all_launches(), *held)
     resumes = (launch.first for launch in known if launch.has_steps and launch.begins_midway())
     return any(first.first < step <= differs_at for step in resumes) or _strays_after_a_save(found)
+
+
+def _was_tried_again(found: Match, held: Launches) -> bool:
+    """A resume died, and a later one from the same checkpoint repeated its losses and got further.
+
+    The launch that saved that checkpoint need not be known: its log may be missing, or in doubt.
+    """
+    first, last = found.launches[0], found.launches[-1]
+    if not first.begins_midway() or last.has_ended or found.agreement.conflict < math.inf:
+        return False
+    from_there = (other for other in held if other.first == first.first)
+    return any(last.order < other.order and last.last <= other.last for other in from_there)
 
 
 def _strays_after_a_save(found: Match) -> bool:
