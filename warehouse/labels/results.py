@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,10 +22,11 @@ from warehouse.query.run_lookup import (
     warn_of_later_runs,
 )
 from warehouse.results.attach import UNATTACHED, attach_results, replace_rows
-from warehouse.results.matching import folder_named_by
+from warehouse.results.matching import stated_folder_of
 from warehouse.results.sheet_rows import NO_SUCH_NAME
 from warehouse.runs.changes import Changes
 from warehouse.runs.identity.registry import Registry
+from warehouse.secrets.logins import without_logins
 from warehouse.sources.places import as_stored
 from warehouse.store.frames import frame_of, read_table
 from warehouse.store.manifest import Manifest
@@ -114,9 +116,9 @@ def state_run(
 ) -> tuple[Manifest, Results]:
     """Say whose the folder in a model's path is or, with no run, take that back."""
     assert manifest
-    transaction, folder = Transaction.begin(root, manifest), folder_named_by(model)
+    transaction, folder = Transaction.begin(root, manifest), stated_folder_of(model)
     named = transaction.read(RESULTS)["model"].drop_nulls().unique().to_list()
-    if not (models := [each for each in named if folder_named_by(each) == folder]):
+    if not (models := [each for each in named if stated_folder_of(each) == folder]):
         raise WarehouseError(f"No result names the model '{model}'.{did_you_mean(model, named)}")
     own = transaction.read(OTHER_FOLDERS).filter(other_dir=folder)
     rows = own.filter(~pl.col("is_stated")).rows()
@@ -137,10 +139,14 @@ def state_run(
 def _chosen(root: Path, manifest: Manifest, choice: Choice) -> pl.DataFrame:
     scores = read_table(root, manifest, RESULTS)
     if choice.runs:
-        of_no_run = pl.col("run_id").is_null() & pl.col("model").is_in(choice.runs)
+        spellings = {text: {text, without_logins(text)} for text in choice.runs}
+        is_named = pl.col("model").is_in([*chain(*spellings.values())])
+        of_no_run = pl.col("run_id").is_null() & is_named
         models = set(scores.filter(of_no_run)["model"])
         with stored_runs(root, manifest) as engine:
-            run_ids = choose_runs(engine, [text for text in choice.runs if text not in models])
+            run_ids = choose_runs(
+                engine, [x for x in choice.runs if models.isdisjoint(spellings[x])]
+            )
         scores = scores.filter(of_no_run | pl.col("run_id").is_in(list(run_ids)))
     if choice.key is not None and choice.key not in (keys := set(scores["log_key"])):
         raise WarehouseError(f"No score is called '{choice.key}'.{did_you_mean(choice.key, keys)}")

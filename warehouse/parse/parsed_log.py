@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import math
 from array import array
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -102,6 +102,11 @@ class ParsedLog:
             name_ids = np.array(ids, np.uint16).take(name_ids)
         return replace(self, names=list(numbering), name_ids=name_ids, notes=notes)
 
+    def with_texts(self, change: Callable[[str], str]) -> ParsedLog:
+        """With each text in its notes changed."""
+        notes = [note._replace(content=_changed(note.content, change)) for note in self.notes]
+        return replace(self, notes=notes)
+
     def dump(self) -> bytes:
         lengths = [len(numbers) for numbers in self._arrays()]
         header = json.dumps([self.names, self.notes, self.bookmark, lengths]).encode()
@@ -122,6 +127,22 @@ class ParsedLog:
 
     def _arrays(self) -> tuple[NDArray[Any], ...]:
         return self.name_ids, self.values, self.ends, self.steps, self.times
+
+
+def texts_of(dumped: bytes) -> bytes:
+    """The names and notes of a dumped log, as JSON."""
+    return dumped[: dumped.index(b"\n")]
+
+
+def _changed(content: Any, change: Callable[[str], str]) -> Any:
+    match content:
+        case str():
+            return change(content)
+        case list() | tuple():
+            return [_changed(item, change) for item in content]
+        case dict():
+            return {key: _changed(item, change) for key, item in content.items()}
+    return content
 
 
 def _masked(content: Any) -> Any:

@@ -10,6 +10,7 @@ from warehouse.results.known_runs import KnownRun, known_runs
 from warehouse.results.matching import Attachment, EarlierAttachment, Matcher, Measured
 from warehouse.results.repeats import each_score_once
 from warehouse.results.sheet_rows import SheetMatcher
+from warehouse.runs.known_logins import KnownLogins
 from warehouse.store.frames import conformed
 from warehouse.store.masking import masked_rows
 from warehouse.store.schema import FILE_SCORES, SHEET_SCORES
@@ -35,12 +36,13 @@ _FROM_ITS_CHECKPOINT = r"(checkpoint-\d+/.*|[^/]*)$"
 
 def attach_results(transaction: Transaction) -> list[str]:
     """This ends a step of the transaction. Gives a sentence for each result newly unattached."""
-    runs = known_runs(transaction)
-    before, scores = transaction.read(RESULTS), _with_times(transaction.read(FILE_SCORES))
+    logins = KnownLogins(transaction)
+    runs, before = known_runs(transaction, logins), transaction.read(RESULTS)
+    scores = logins.restored_rows(_with_times(transaction.read(FILE_SCORES)), "model", "base_model")
     named = scores.select("model", "path").drop_nulls().unique().rows()
     matcher = Matcher(runs.values(), Copies(transaction), named)
     of_files = each_score_once(_of_files(scores, before, matcher), runs.values())
-    parts = (of_files, _of_sheets(transaction, runs, matcher))
+    parts = (of_files, _of_sheets(transaction, runs, matcher, logins))
     rows = pl.concat(conformed(RESULTS, part) for part in parts).sort(RESULTS.key)
     after = masked_rows(RESULTS, rows)
     replace_rows(transaction, RESULTS, before, after)
@@ -115,7 +117,7 @@ def _of_files(scores: pl.DataFrame, before: pl.DataFrame, matcher: Matcher) -> p
 
 
 def _of_sheets(
-    transaction: Transaction, runs: Mapping[str, KnownRun], matcher: Matcher
+    transaction: Transaction, runs: Mapping[str, KnownRun], matcher: Matcher, logins: KnownLogins
 ) -> pl.DataFrame:
     """A row that has found its run by name is given that run's id, which it then keeps."""
     stored = transaction.read(SHEET_SCORES)
@@ -125,7 +127,8 @@ def _of_sheets(
     ids = [sheets.run_id_of(*model) for model in models.iter_rows()]
     models = models.with_columns(own_id=pl.Series(ids, dtype=pl.String))
     named = models.select("own_id", "model", "step").iter_rows()
-    found = _frame_of([sheets.attachment_of(*model) for model in named])
+    # A sheet that `results` once wrote may have the pseudonym of a login that is known by now.
+    found = _frame_of([sheets.attachment_of(i, logins.restored(x), step) for i, x, step in named])
     models = models.hstack(found.rename({"run_id": "found_id", "step": "found_step"}))
     rows = stored.join(models, about, nulls_equal=True)
 

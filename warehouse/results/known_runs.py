@@ -10,6 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from warehouse.results.model_paths import ModelPath, Parts, in_its_run_folder, normalized, parts_of
+from warehouse.runs.known_logins import KnownLogins
 from warehouse.sources import paths
 from warehouse.store.catalog import Run
 from warehouse.store.schema import OTHER_FOLDERS
@@ -116,14 +117,14 @@ class KnownRun:
         return Saving(step, model_dir, earliest or self.started_at or -math.inf, latest or math.inf)
 
 
-def known_runs(transaction: Transaction) -> dict[str, KnownRun]:
+def known_runs(transaction: Transaction, logins: KnownLogins) -> dict[str, KnownRun]:
     """By id. Forgotten runs are among them, so that their results go to no other run."""
     runs = {
         run.run_id: KnownRun(run, run.state.step if run.state else None)
         for run in transaction.catalog.runs()
     }
     _add_progress(transaction, runs)
-    _add_names(transaction, runs)
+    _add_names(transaction, runs, logins)
     _add_models(transaction, runs)
     return runs
 
@@ -163,10 +164,10 @@ def _add_progress(transaction: Transaction, runs: dict[str, KnownRun]) -> None:
         known.last_step = max(known.last_step or 0, last_step or 0) or known.last_step
 
 
-def _add_names(transaction: Transaction, runs: dict[str, KnownRun]) -> None:
+def _add_names(transaction: Transaction, runs: dict[str, KnownRun], logins: KnownLogins) -> None:
     settings = transaction.read(PARAMS).filter(pl.col("name").is_in([_OUTPUT_DIR, *_BASE_SETTINGS]))
     for run_id, name, text in settings.select("run_id", "name", "value_text").drop_nulls().rows():
-        if path := normalized(text):
+        if path := normalized(logins.restored(text)):
             (runs[run_id].output_dirs if name == _OUTPUT_DIR else runs[run_id].bases).add(path)
     for folder, run_id, is_stated in transaction.read(OTHER_FOLDERS).iter_rows():
         if known := runs.get(run_id):

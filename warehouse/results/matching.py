@@ -19,6 +19,7 @@ from warehouse.results.model_paths import (
     readings,
     shared_ending,
 )
+from warehouse.secrets.logins import without_logins
 from warehouse.sources import paths
 
 #: A file that was written later than this after its evaluation began is taken for a copy.
@@ -105,7 +106,7 @@ class Matcher:
 
     def stated_run(self, model: str) -> KnownRun | None:
         """The run that a person has said this model is of."""
-        return self._folders.stated.get(folder_named_by(model))
+        return self._folders.stated.get(stated_folder_of(model))
 
     def _fits(self, written: str, file: str | None) -> Iterator[tuple[ModelPath, Fit]]:
         model, is_like_hub_id = normalized(written), could_be_hub_id(written)
@@ -197,10 +198,13 @@ def attached_to(known: KnownRun, path: ModelPath) -> Attachment:
     return _attached(known, *(saving[:2] if saving else (path.step, None)))
 
 
-def folder_named_by(model: str) -> str:
-    """The run folder in a model's path; the whole path if it is only a checkpoint's name."""
+def stated_folder_of(model: str) -> str:
+    """The run folder in a model's path; the whole path if it is only a checkpoint's name.
+
+    It has no login, and so is the same whether the path shows a login or its pseudonym.
+    """
     *_, path = readings(model)
-    return path.folder or normalized(model)
+    return without_logins(path.folder or normalized(model))
 
 
 def _model_name(model: str) -> str:

@@ -13,6 +13,7 @@ from warehouse.runs.changes import Changes
 from warehouse.runs.evidence.agreement import LossSeries
 from warehouse.runs.identity.drafts import DraftIdentities
 from warehouse.runs.identity.registry import Registry
+from warehouse.runs.known_logins import KnownLogins
 from warehouse.runs.launches import assignments
 from warehouse.runs.launches.draft import Draft, OutputDirs
 from warehouse.runs.launches.file_launch import FileLaunch
@@ -66,8 +67,18 @@ class _Assigner:
     def __init__(self, registry: Registry, changes: Changes) -> None:
         self._registry, self._catalog, self._changes = registry, registry.catalog, changes
         self._run_dirs = {*changes.run_dirs, *registry.catalog.changed}
+        self._logins = KnownLogins(registry.transaction)
+        self._with_outdated_paths = self._folders_with_outdated_paths()
+        self._run_dirs |= self._with_outdated_paths
         self._forgotten = {registry.present_id(i): x for i, x in changes.forgotten_losses.items()}
-        self.related = RelatedFolders(registry, self._run_dirs, self._forgotten)
+        self.related = RelatedFolders(registry, self._run_dirs, self._forgotten, self._logins)
+
+    def _folders_with_outdated_paths(self) -> set[str]:
+        """Those of the runs that have a pseudonym for a login that has since become known."""
+        links = filter(None, map(self._catalog.logs_in, self._catalog.folders))
+        if not any(own.has_pseudonyms for own in links):
+            return set()
+        return set(self._catalog.folders_of(self._logins.outdated_runs()).values())
 
     def scope_of(self, group: list[str]) -> _Scope:
         """While a sweep trains, its files only grow. Then only the runs that grew are sorted.
@@ -79,6 +90,7 @@ class _Assigner:
         grown = [self._changes.only_grown.get(d) for d in group if d in self._run_dirs]
         is_open = any(own.has_open_questions or not own.is_searched for own in links.values())
         has_a_new_folder = any(d not in self._registry.before.folders for d in group)
+        is_open |= not self._with_outdated_paths.isdisjoint(group)
         if None in grown or is_open or has_a_new_folder or self._registry.moved:
             return _Scope(group, group)
         run_ids = {run_id for own in grown for run_id in own or ()}
@@ -106,7 +118,7 @@ class _Assigner:
         ids = {run_id for run in runs for run_id in registry.stored_under(run).every}
         assigned, too_narrow = Assigned(stored_rows(registry.transaction, ids)), []
         losses = stored_losses(registry, runs, assigned.stored) | self._forgotten
-        output_dirs = stored_output_dirs(registry, runs, assigned.stored)
+        output_dirs = stored_output_dirs(registry, runs, assigned.stored, self._logins)
         for scope in batch:
             identities = DraftIdentities(registry, self._changes.restore_in, assigned.warnings)
             logs = {run_dir: self._logs_in(run_dir, scope) for run_dir in scope.run_dirs}
@@ -159,7 +171,8 @@ class _Assigner:
 
         folders_in, must_stay = self.related.folders_in, identities.must_stay_a_run
         sorter = Sorter(list(drafts.values()), folders_in, stays_with, must_stay)
-        files = {run_dir: registry.folders[run_dir].files.logs.files for run_dir in logs}
+        stored = {run_dir: registry.folders[run_dir].files.logs.files for run_dir in logs}
+        files = {d: list(map(self._logins.restored_log, own)) for d, own in stored.items()}
         launches = (x for d, own in logs.items() for x in launches_in(d, files[d], own.keys()))
         sorter.sort(map(self._with_its_output_folder, launches))
         return sorter

@@ -8,10 +8,11 @@ from typing import Any, Literal, NamedTuple
 from warehouse.formats.format import Format
 from warehouse.formats.registry import format_called
 from warehouse.parse.launch import Launch
-from warehouse.parse.parsed_log import ParsedLog
+from warehouse.parse.parsed_log import ParsedLog, texts_of
 from warehouse.runs.evidence.fingerprints import first_fingerprints
 from warehouse.runs.evidence.outputs import outputs_of
 from warehouse.runs.history import history_of_launch
+from warehouse.secrets.logins import may_hold_a_login, pseudonyms_in, without_logins
 from warehouse.sources import paths
 from warehouse.store.catalog import Existence, LogLinks, LogTrace, Output, Trace
 
@@ -73,6 +74,8 @@ class LogFile:
     #: The fingerprints by which its run is looked for in other folders.
     fingerprints: tuple[int, ...] = ()
     outputs: tuple[Output, ...] = ()
+    #: Some path in it has a pseudonym in the place of a login.
+    has_pseudonyms: bool = False
 
     #: One for each launch.
     assignments: tuple[Assignment, ...] = ()
@@ -114,19 +117,32 @@ class LogFile:
         return self.format.launches_in(ParsedLog.load(self.parsed), self.path)
 
     def holding(self, parsed: ParsedLog) -> "LogFile":
-        """The file with this content. Raises `Refused` if its launches are past a limit."""
+        """The file with this content. Raises `Refused` if its launches are past a limit.
+
+        All content passes here on its way to the ledger, so this is where logins are taken out.
+        A settings file is kept as it is, as it would be beside a state.
+        """
+        dumped, has_pseudonyms = parsed.dump(), False
+        if not self.format.is_sidecar and may_hold_a_login(texts_of(dumped)):
+            parsed = parsed.with_texts(without_logins)
+            dumped = parsed.dump()
+            has_pseudonyms = bool(pseudonyms_in(texts_of(dumped).decode()))
         launches = self.format.launches_in(parsed, self.path)
         history = history_of_launch(launches[0], self.format.name) if launches else None
         return replace(
             self,
-            parsed=parsed.dump(),
+            parsed=dumped,
             launches=len(launches),
             detail=self.format.detail_of(parsed, launches),
             start=(history and history.start.hex()) or "-",
             entries=history.entries if history else 0,
             fingerprints=tuple(chain.from_iterable(map(first_fingerprints, launches))),
             outputs=outputs_of(launches),
+            has_pseudonyms=has_pseudonyms,
         )
+
+    def with_texts(self, change: Callable[[str], str]) -> "LogFile":
+        return replace(self, parsed=ParsedLog.load(self.parsed).with_texts(change).dump())
 
     def as_gone(self) -> "LogFile":
         return replace(
@@ -202,6 +218,7 @@ class FolderLogs:
                 if log.is_named and log.is_listed and log.assignments and not log.run_ids()
             ],
             sorted({output for log in files for output in log.outputs}),
+            any(log.has_pseudonyms for log in files),
         )
 
     def parted(self, run_ids: Collection[str]) -> tuple["FolderLogs", "FolderLogs"]:

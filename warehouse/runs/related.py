@@ -17,6 +17,7 @@ from warehouse.runs.evidence.fingerprints import (
 )
 from warehouse.runs.evidence.outputs import OutputFolders
 from warehouse.runs.identity.registry import Registry
+from warehouse.runs.known_logins import KnownLogins
 from warehouse.runs.launches.candidates import FEW
 from warehouse.sources import paths
 from warehouse.tables import EVALS, SUMMARIES, TRAIN_LOGS
@@ -27,11 +28,15 @@ _ENTRIES_AT_ONCE = 1_000_000
 
 class RelatedFolders:
     def __init__(
-        self, registry: Registry, changed: Collection[str], forgotten: Mapping[str, LossSeries]
+        self,
+        registry: Registry,
+        changed: Collection[str],
+        forgotten: Mapping[str, LossSeries],
+        logins: KnownLogins,
     ) -> None:
         """`forgotten` has the losses of forgotten runs, which have no rows to search."""
         self._registry, self._catalog = registry, registry.catalog
-        self._changed, self._forgotten = changed, forgotten
+        self._changed, self._forgotten, self._logins = changed, forgotten, logins
         with_logs = (run_dir for run_dir, folder in self._catalog.folders.items() if folder.logs)
         self.links = {d: links for d in with_logs if (links := self._catalog.logs_in(d))}
         #: For each folder with logs, other folders that share a fingerprint with those logs.
@@ -75,9 +80,8 @@ class RelatedFolders:
     def outputs_of(self, run_dir: str) -> list[str]:
         """The folders that a tracker's launches in this one may have saved into."""
         outputs = self.links[run_dir].outputs if run_dir in self.links else ()
-        return [
-            d for each in outputs for d in self.output_folders.fitting(run_dir, each.output_dir)
-        ]
+        output_dirs = (self._logins.restored(each.output_dir) for each in outputs)
+        return [d for each in output_dirs for d in self.output_folders.fitting(run_dir, each)]
 
     def _resumes(self, run_dir: str) -> list[str]:
         """A resume can have a new id and repeat no loss. It still has the recipe of its run."""

@@ -9,6 +9,7 @@ from warehouse.formats.registry import sidecar_format
 from warehouse.parse.launch import Precision
 from warehouse.runs.evidence.agreement import MEASURED_SUFFIXES, LossSeries, Series
 from warehouse.runs.identity.registry import Registry
+from warehouse.runs.known_logins import KnownLogins
 from warehouse.runs.launches.draft import OutputDirs
 from warehouse.store.catalog import Run
 from warehouse.store.transaction import Transaction
@@ -59,15 +60,17 @@ def long_form(rows: Frames, *columns: str) -> pl.DataFrame:
 
 
 def stored_output_dirs(
-    registry: Registry, runs: Collection[Run], rows: Frames
+    registry: Registry, runs: Collection[Run], rows: Frames, logins: KnownLogins
 ) -> dict[str, OutputDirs]:
     """Each `output_dir` among a run's settings, by run id."""
     ids = {at: run.run_id for run in runs for at in registry.stored_under(run).settings}
     settings = rows[PARAMS.name].filter(pl.col("run_id").is_in(list(ids)), name="output_dir")
+    settings = logins.restored_rows(settings, "value_text")
+    sidecars = set(filter(sidecar_format, settings["source"].unique()))
     found: dict[str, OutputDirs] = defaultdict(OutputDirs)
     for at, source, output_dir in settings.select("run_id", "source", "value_text").iter_rows():
         found[ids[at]].every.add(output_dir)
-        if sidecar_format(source):
+        if source in sidecars:
             found[ids[at]].beside_the_state.add(output_dir)
     return found
 

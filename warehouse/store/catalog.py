@@ -92,6 +92,7 @@ class LogLinks(NamedTuple):
     #: A sentence for each log that the user named, and that is too ambiguous to be in any run.
     unused: list[str]
     outputs: Sequence[Output] = ()
+    has_pseudonyms: bool = False
 
     def run_ids(self) -> set[str]:
         return {run_id for log in self.traces for run_id in log.run_ids}
