@@ -26,7 +26,8 @@ from warehouse.runs.launches.draft import Draft, Launches
 from warehouse.runs.launches.file_launch import FileLaunch
 from warehouse.runs.launches.matches import Match, contradiction, is_displaced, match
 from warehouse.runs.launches.placing import with_resumes_placed, with_steps_by_epochs
-from warehouse.runs.launches.resumes import Owners, link_resumes, owner_of
+from warehouse.runs.launches.resume_evidence import Owners
+from warehouse.runs.launches.resumes import link_resumes, owner_of
 from warehouse.runs.launches.tracked_runs import run_dir_of, that_could_be_one_run
 
 #: Each draft's launches in the format that is being sorted.
