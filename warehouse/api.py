@@ -13,9 +13,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 
+from warehouse import lone_commands
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.ingest.result import IngestError, IngestResult
-from warehouse.layout import DATABASE, MANIFEST
+from warehouse.layout import DATABASE
 from warehouse.store.manifest import (
     Manifest,
     OldFormat,
@@ -298,13 +299,9 @@ class Warehouse:
         """The settings that connect each kind of BI tool, or one kind, to the database."""
         from warehouse.views.clients import connection_settings
 
-        if self._is_lone_database():
-            settings = connection_settings(self._database(), tool)
-            # Grafana reads what `publish` has sent.
-            if settings.pop("grafana", None) and not settings:
-                self._require_folder("It cannot be published for Grafana.")
-            return settings
         with self._explaining():
+            if self._is_lone_database():
+                return lone_commands.connect(self.path, tool)
             is_temporary = self._folder_to_read() != self.path
         if is_temporary:
             raise WarehouseError(
@@ -343,10 +340,10 @@ class Warehouse:
         from warehouse.build.data_tests import run_tests
         from warehouse.database import build_info
 
+        if self._is_lone_database():
+            with self._explaining():
+                return lone_commands.test(self.path, _listed(select))
         with self._reading() as engine:
-            if self._is_lone_database():
-                # The tests are SQL from another person's file, so they reach no file of ours.
-                return run_tests(engine, _listed(select))
             overrides = build_info(engine, "overrides")["overrides"]
         self.build(variables=overrides)
         with self._reading(allow_files=True) as engine:
@@ -409,31 +406,17 @@ class Warehouse:
         were imported are removed; `from_file` then chooses those from that file. `attach` is a
         model as results name it, and gives its folder to the one run; `remove` undoes that.
         """
-        from warehouse.labels import results as scoring
-        from warehouse.labels.score_sheet import read_score_sheet
+        from warehouse.labels.results import Choice, change_asked_for, listed
 
         path = None if from_file is None else Path(from_file).expanduser()
-        choice = scoring.Choice(_flat(runs), unattached, key, step, path)
-        if not (remove or path or attach is not None):
+        choice = Choice(_flat(runs), unattached, key, step, path)
+        with self._explaining():
+            change = change_asked_for(choice, attach, remove=remove)
+        if change is None:
             self._require_folder("`warehouse sql 'from results'` lists its scores.")
-            return self._from_store(lambda root, manifest: scoring.listed(root, manifest, choice))
-        change: Callable[[Path, Manifest | None], tuple[Manifest, Results]]
-        if attach is not None:
-            if choice != scoring.Choice(choice.runs) or len(choice.runs) != (0 if remove else 1):
-                raise UsageError("Give --attach MODEL with one run, or with --remove alone.")
-            change = partial(scoring.state_run, model=attach, run=next(iter(choice.runs), None))
-        elif remove or path is None:
-            if choice == scoring.Choice([]):
-                raise UsageError("Say which scores to remove, or give '*' for those of all runs.")
-            change = partial(scoring.remove_scores, choice=choice)
-        else:
-            if choice != scoring.Choice([], file=path):
-                raise UsageError("A file of scores names its own runs and steps. Give it alone.")
-            with self._explaining():
-                change = partial(scoring.import_scores, path=path, rows=read_score_sheet(path))
-        # Imported scores may come before any run, and so make a warehouse.
-        with self._changing() if remove or path is None else self._writing() as before:
-            manifest, result = change(self.path, before)
+            return self._from_store(partial(listed, choice=choice))
+        with self._changing() if change.needs_a_warehouse else self._writing() as before:
+            manifest, result = change.apply(self.path, before)
             self._build_after("The scores are stored", manifest)
         return result
 
@@ -469,15 +452,13 @@ class Warehouse:
         A database that alone is damaged is built again. `repair` mends all that it can, and the
         `problems` are then what could not be brought back.
         """
-        from warehouse.query.lone_database import damage_of
         from warehouse.repair.commands import check, mend
-        from warehouse.repair.verify import Verification
 
         if repair:
             self._require_folder()
         with self._explaining():
             if self._is_lone_database():
-                return Verification(0, tuple(damage_of(self.path)))
+                return lone_commands.verify(self.path)
             return (mend if repair else check)(self.path, self._rebuild)
 
     def _ingest(
@@ -512,15 +493,12 @@ class Warehouse:
         self._build(manifest, full_refresh=True)
 
     def _list_labels(self, runs: Sequence[str]) -> LabelResult:
-        from warehouse.labels.edit import LabelResult, listed
-        from warehouse.query.run_lookup import choose_runs, run_names
-        from warehouse.statements import statement
+        from warehouse.labels.edit import listed
 
-        if not self._is_lone_database():
-            return self._from_store(lambda root, manifest: listed(root, manifest, runs))
-        with self._reading(any_release=not runs) as engine:
-            chosen = {"run_ids": list(choose_runs(engine, runs) if runs else run_names(engine))}
-            return LabelResult(_frame(engine.sql(statement("labels/of_runs"), params=chosen)))
+        if self._is_lone_database():
+            with self._explaining():
+                return lone_commands.list_labels(self.path, runs)
+        return self._from_store(lambda root, manifest: listed(root, manifest, runs))
 
     def _find_exactly(self, runs: Sequence[str]) -> list[dict[str, Any]]:
         """The runs that `forget` would remove, for the CLI to ask about first."""
@@ -542,13 +520,8 @@ class Warehouse:
         return os.path.isfile(self.path)
 
     def _require_folder(self, because: str = "It can be read, but not changed.") -> None:
-        if not self._is_lone_database():
-            return
-        has_folder = (self.path.parent / MANIFEST).exists()
-        folder = self.path.parent if has_folder else "a warehouse's folder"
-        raise WarehouseError(
-            f"{self.path} is a file, and no whole warehouse. {because} Give {folder} with -w."
-        )
+        if self._is_lone_database():
+            raise lone_commands.refusal(self.path, because)
 
     def _folder_to_read(self) -> Path:
         """The warehouse's folder, migrated if it is old. An old, read-only one gives a copy."""
@@ -565,10 +538,9 @@ class Warehouse:
         from warehouse.database import Held
         from warehouse.query.current import current_database
 
-        if self._is_lone_database():
-            with self._reading(any_release=True):
-                return self.path
         with self._explaining():
+            if self._is_lone_database():
+                return lone_commands.checked(self.path)
             root = self._folder_to_read()
             # A client that holds it read-write is the very one that needs the right settings.
             with suppress(Held):
@@ -602,24 +574,15 @@ class Warehouse:
         any_release: bool = False,
     ) -> Iterator[DuckDBPyConnection]:
         """`any_release` lets a caller that needs no bundled model read any lone database."""
-        from warehouse.query.lone_database import reading_alone
         from warehouse.query.reader import reading
 
-        if needs_current_build:
-            self._require_folder(
-                "This answer is acted on, so it needs a current build, and a file cannot show "
-                "that it is one. `warehouse sql` reads what the file holds."
-            )
         with self._explaining():
             opening: AbstractContextManager[DuckDBPyConnection]
+            needs = {"allow_files": allow_files, "needs_current_build": needs_current_build}
             if self._is_lone_database():
-                opening = reading_alone(self.path, allow_files=allow_files, any_release=any_release)
+                opening = lone_commands.reading(self.path, **needs, any_release=any_release)
             else:
-                opening = reading(
-                    self._folder_to_read(),
-                    allow_files=allow_files,
-                    needs_current_build=needs_current_build,
-                )
+                opening = reading(self._folder_to_read(), **needs)
             with opening as engine:
                 yield engine
 

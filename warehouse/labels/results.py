@@ -1,18 +1,19 @@
 """Importing, removing, attaching and listing benchmark scores."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from warehouse.errors import WarehouseError, did_you_mean
+from warehouse.errors import UsageError, WarehouseError, did_you_mean
 from warehouse.ingest.pipeline import assign_and_write
-from warehouse.labels.score_sheet import ScoreRow
+from warehouse.labels.score_sheet import ScoreRow, read_score_sheet
 from warehouse.query.run_lookup import (
     LAST,
     choose_runs,
@@ -57,6 +58,32 @@ class Choice(NamedTuple):
     key: str | None = None
     step: int | None = None
     file: Path | None = None
+
+
+class Change(NamedTuple):
+    """A change to the stored scores, whose options have been checked."""
+
+    apply: Callable[[Path, Manifest | None], tuple[Manifest, Results]]
+    #: Imported scores may come before any run, and so make a warehouse.
+    needs_a_warehouse: bool = True
+
+
+def change_asked_for(choice: Choice, attach: str | None, *, remove: bool) -> Change | None:
+    """None if the options only choose scores to list. A spreadsheet is read here."""
+    if attach is not None:
+        if choice != Choice(choice.runs) or len(choice.runs) != (0 if remove else 1):
+            raise UsageError("Give --attach MODEL with one run, or with --remove alone.")
+        return Change(partial(state_run, model=attach, run=next(iter(choice.runs), None)))
+    if remove:
+        if choice == Choice([]):
+            raise UsageError("Say which scores to remove, or give '*' for those of all runs.")
+        return Change(partial(remove_scores, choice=choice))
+    if choice.file is None:
+        return None
+    if choice != Choice([], file=choice.file):
+        raise UsageError("A file of scores names its own runs and steps. Give it alone.")
+    rows = read_score_sheet(choice.file)
+    return Change(partial(import_scores, path=choice.file, rows=rows), needs_a_warehouse=False)
 
 
 def listed(root: Path, manifest: Manifest, choice: Choice) -> Results:
