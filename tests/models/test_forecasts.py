@@ -6,8 +6,10 @@ from math import isfinite, log
 
 import pytest
 from given_runs import NAN, answer, build, entries, evals, line, noisy, rows, run, timed, train
-from helpers import write_file
+from helpers import train_log, write_file
 from jobs import OUT_OF_MEMORY, output
+from tracker_writers.mlflow import SqlStore
+from tracker_writers.wandb import ARGUMENTS
 
 from warehouse import Warehouse
 
@@ -244,6 +246,16 @@ def test_a_job_that_died_has_no_outlook(tmp_path):
     warehouse = Warehouse(tmp_path / "runs.warehouse")
     warehouse.ingest(console)
     assert answer(warehouse, "forecast", "outlook unknown_because") == [(None, "its job has died")]
+
+
+@pytest.mark.parametrize(("status", "hours_left"), [("RUNNING", 1.0), ("KILLED", None)])
+def test_a_job_that_died_has_no_time_left(warehouse, source, status, hours_left):
+    plan = ARGUMENTS | {"max_steps": 4000}
+    # The writer takes a second for each step.
+    SqlStore(source / "mlflow.db").write("a", "a", "nlp", plan, train_log(400), status=status)
+    warehouse.ingest(source)
+    found = warehouse.sql("select steps_left, round(est_hours_left, 6) from forecasts").rows()
+    assert found == [(3600, hours_left)]
 
 
 def test_a_loss_that_still_falls_is_improving(tmp_path):
