@@ -11,9 +11,12 @@ params:
   pattern: {type: pattern, default: '*', help: Only runs whose name matches this glob.}
 */
 with replays as (
-    select early_stopping.*, chosen.is_counted
+    select
+        early_stopping.* replace (est_hours_saved * coalesce(own_share, 1) as est_hours_saved),
+        chosen.is_counted
     from early_stopping
     inner join staging.run_cohorts as chosen using (run_id)
+    left join staging.own_hours using (run_id)
     where
         chosen.scope = 'all'
         and run_id = coalesce($run, run_id)

@@ -66,6 +66,7 @@ totals as (
         count(est_gpu_hours) as runs_with_gpu_hours,
         count(est_wasted_hours) as runs_with_waste,
         count(*) filter (hours_basis = 'checkpoints') as timed_by_checkpoints,
+        count(*) filter (hours_basis = 'estimated' and has_doubtful_pauses) as with_doubtful_pauses,
         count(*) filter (date_basis = 'file') as dated_by_a_file,
         count(*) filter (is_excluded) as excluded,
         sum(est_hours order by run_id) as hours,
@@ -75,6 +76,7 @@ totals as (
         sum(est_hours order by run_id) filter (est_wasted_hours is not null) as judged_hours
     from spent
     inner join named using (run_id)
+    left join staging.run_launches using (run_id)
     group by rollup (named.group_name)
     having count(*) > 0
 )
@@ -96,6 +98,7 @@ select
         end,
         case when runs_with_waste < timed_runs then runs_with_waste || ' with known waste' end,
         nullif(timed_by_checkpoints, 0) || ' timed by checkpoints',
+        nullif(with_doubtful_pauses, 0) || ' with pauses in doubt',
         case
             when list_contains($by::varchar[], 'month')
                 then nullif(dated_by_a_file, 0) || ' dated by a file'

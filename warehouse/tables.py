@@ -343,6 +343,16 @@ LAUNCHES = Table(
             "VARCHAR",
             "The folder that a tracker's output_dir means; a guess where it holds nothing stored.",
         ),
+        "paused_seconds": (
+            "DOUBLE",
+            "The part of seconds that was a pause, where a tracker's run of another program than "
+            "the Trainer was resumed. It is left out of the hours.",
+        ),
+        "doubtful_seconds": (
+            "DOUBLE",
+            "The silences in it, or just before it, that only their length tells to be a pause or "
+            "work.",
+        ),
     },
     key=("run_id", "launch"),
     topic="cost",
@@ -368,6 +378,8 @@ LOG_FILES = Table(
         ),
         "detail": ("VARCHAR", "Why it belongs to no run, or what of it was left out."),
         "is_present": ("BOOLEAN", "At the last scan, the path still held this log."),
+        "nested_id": ("VARCHAR", "For a tracker's run that is nested in another, its id there."),
+        "parent_id": ("VARCHAR", "The tracker's id of the run that it is nested in."),
     },
     key=("path", "run_id"),
     topic="files",

@@ -25,8 +25,8 @@ columns:
   last_logged_at: When its last entry during training was logged (UTC); NULL without dates.
   last_logged_step: The last step in any of its logs or states.
   wall_hours: >-
-    Measured time of all its launches, without the pauses between them; NULL unless a log timed
-    nearly all its steps, or the whole of it at once.
+    Measured time of all its launches, without the pauses between them and the time of runs that a
+    tracker nests in it; NULL unless a log timed nearly all its steps, or the whole of it at once.
   resumes: How many resumes its logs show; NULL if it has no log but its state.
   end_reason: >-
     How an unfinished run died, where its console output or tracker says: out_of_memory, time_limit,
@@ -114,7 +114,7 @@ select
     convergence.converged_step,
     facts.base_model,
     coalesce(nullif(run_launches.wall_hours, 0), facts.global_step * run_timing.hours_per_step)
-        as est_hours,
+    * coalesce(own_hours.own_share, 1) as est_hours,
     run_timing.eval_time_share,
     if(runs.total_flos > 0 and isfinite(runs.total_flos), runs.total_flos, null) as total_flos,
     duplicates.duplicate_of,
@@ -132,7 +132,7 @@ select
     run_launches.started_at,
     run_launches.last_logged_at,
     facts.global_step as last_logged_step,
-    run_launches.wall_hours,
+    run_launches.wall_hours * coalesce(own_hours.own_share, 1) as wall_hours,
     run_launches.resumes,
     facts.end_reason,
     run_timing.hours_basis,
@@ -156,5 +156,6 @@ left join leaderboard using (run_id, log_key)
 left join after_training using (run_id)
 left join staging.run_launches using (run_id)
 left join staging.run_timing using (run_id)
+left join staging.own_hours using (run_id)
 left join staging.duplicates using (run_id)
 left join staging.run_parents using (run_id)

@@ -14,6 +14,8 @@ asserts: [est_hours >= 0]
 with shared_hours as (
     select waste.run_id, clock.hours
     from waste
+    -- A parent's clock went on while its children trained.
+    anti join staging.own_hours using (run_id)
     asof inner join staging.measured_hours as clock
         on waste.run_id = clock.run_id and waste.shared_steps >= clock.step
     where waste.shared_steps > 0

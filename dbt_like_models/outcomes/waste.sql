@@ -52,6 +52,8 @@ measured as (
         causes.run_id,
         case when wasted_steps > 0 then causes.wall_hours - clock.hours else 0 end as wasted_hours
     from causes
+    -- A parent's clock went on while its children trained.
+    anti join staging.own_hours using (run_id)
     asof inner join staging.measured_hours as clock
         on causes.run_id = clock.run_id and causes.global_step - causes.wasted_steps >= clock.step
 )

@@ -113,6 +113,9 @@ class FileStore:
     def set_status(self, run_id, status):
         self.update(run_id, status=_STATUS_NUMBERS[status])
 
+    def set_tag(self, run_id, key, value):
+        _write(self.folder_of(run_id) / "tags" / key, value)
+
     def delete(self, run_id):
         self.update(run_id, lifecycle_stage="deleted")
 
@@ -183,6 +186,9 @@ class SqlStore:
 
     def set_status(self, run_id, status):
         self._execute("update runs set status = ? where run_uuid = ?", status, run_id)
+
+    def set_tag(self, run_id, key, value):
+        self._execute("insert or replace into tags values (?, ?, ?)", key, value, run_id)
 
     def delete(self, run_id):
         self._execute("update runs set lifecycle_stage = 'deleted' where run_uuid = ?", run_id)

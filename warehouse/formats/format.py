@@ -118,6 +118,9 @@ class Format:
     launches: Callable[[ParsedLog, str], list[Launch]] = lambda *_: []
     #: A sentence on what the user should know of a file with these launches, if anything.
     explain: Callable[[ParsedLog, Sequence[Launch]], str | None] = _nothing
+    #: For a tracker whose runs can lie inside each other: a run's id and its parent's, if it has
+    #: one. A run with no launch is asked too, since it may lie between two that have.
+    nesting: Callable[[ParsedLog], tuple[str, str] | None] | None = None
     max_bytes: int = MAX_TEXT_BYTES
     #: It is text that is read line by line, and so reaches the reader as UTF-8.
     has_lines: bool = False

@@ -2,12 +2,11 @@
 
 import math
 import re
-import zlib
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from warehouse.formats.database import Connection, Database, ListedRun
+from warehouse.formats.database import Connection, Database, ListedRun, checksums_by_run
 from warehouse.formats.format import Format
 from warehouse.parse.document import parse_json
 from warehouse.parse.launch import DAMAGE, Launch, as_step
@@ -27,7 +26,6 @@ select
     runs.run,
     first_row.run_name,
     first_row.timestamp,
-    substr(cast(first_row.metrics as blob), 1, 200),
     runs.first_id,
     runs.row_count,
     runs.last_id,
@@ -44,7 +42,7 @@ join metrics as first_row on first_row.id = runs.first_id
 order by runs.run
 """
 _CONFIG_ID = "(select max(id) from configs where {column} = first_row.{column})"
-_CONFIG = "select cast(config as blob) from configs where id = :id"
+_CONFIG = "select cast(config as blob), {written_at} from configs where id = :id"
 _IDS = "select id from metrics where {run} = :run limit :most"
 _CALLS = """
 select timestamp, cast(step as text), cast(metrics as blob)
@@ -59,7 +57,6 @@ class _Facts(NamedTuple):
     run: object
     name: object
     first_timestamp: object
-    first_row_start: bytes | None
     first_id: int
     row_count: int
     last_id: int
@@ -76,33 +73,34 @@ def list_runs(database: Connection) -> Iterator[ListedRun]:
     # The first versions kept no configs.
     by = next((x for x in (column, "run_name") if x in database.columns("configs")), None)
     sql = _RUNS.format(run=column, config_id=_CONFIG_ID.format(column=by) if by else "null")
-    runs = (_Facts._make(row) for page in database.pages(sql, _RUNS_A_PAGE) for row in page)
     [(last_id,)] = database.rows("select max(id) from metrics")
-    folders = set()
-    for facts in sorted(runs, key=lambda facts: facts.first_id):
+    runs = [_Facts._make(row) for page in database.pages(sql, _RUNS_A_PAGE) for row in page]
+    of_metrics = checksums_by_run(database, column, "metrics")
+    of_configs = checksums_by_run(database, "id", "configs") if by else {}
+    for facts in runs:
         # Names repeat from one project to the next, but not with the same microsecond.
         key = str(facts.run) if column == "run_id" else f"{facts.name}@{facts.first_timestamp}"
-        folder = _folder_of(facts)
-        yield ListedRun(key, facts, key if folder in folders else folder)
-        folders.add(folder)
+        checksums = of_metrics.get(facts.run), of_configs.get(facts.config_id)
+        yield ListedRun(key, (facts, checksums), _folder_of(facts))
     # SQLite takes a damaged index for an empty one.
-    if last_id is not None and not folders:
+    if last_id is not None and not runs:
         raise Refused("unreadable", "The database has rows, but lists no run. Copy it again.")
 
 
 def _folder_of(facts: _Facts) -> str:
-    """A run keeps its first row when it is renamed, or an upgrade of Trackio gives it an id."""
+    """A first row keeps its time and id when its run is renamed, or an upgrade gives that an id."""
     time = re.sub(r"[^\dT]", "", str(facts.first_timestamp))[: len("20250615T150650123456")]
-    return f"{time}-{zlib.crc32(facts.first_row_start or b''):08x}"
+    return f"{time}-{facts.first_id}"
 
 
 def read_run(database: Connection, run: ListedRun, builder: LogBuilder) -> None:
-    facts = _Facts._make(run.facts)
+    facts: _Facts = run.facts[0]
     check_limit(facts.row_count, MAX_RECORDS, "entries")
-    config = _config(database, facts.config_id)
+    config, written_at = _config(database, facts.config_id)
     started_at = _start(config.get("_Created"), facts.first_timestamp)
     project = database.name.partition(".")[0]
-    note_run(builder, TrackedRun(run.key, str(facts.name), project, started_at))
+    tracked = TrackedRun(run.key, str(facts.name), project, started_at)
+    note_run(builder, tracked._replace(last_opened_at=_opening(written_at, facts.first_timestamp)))
     note_settings(builder, config)
     size = damaged = 0
     for timestamp, step, data in _calls(database, facts.run):
@@ -124,11 +122,14 @@ def _calls(database: Connection, run: object) -> Iterator[tuple[Any, ...]]:
         yield from database.rows(_CALLS.format(ids=listed, run=column), run=run)
 
 
-def _config(database: Connection, config_id: int | None) -> dict[str, Any]:
-    found = database.rows(_CONFIG, id=config_id) if config_id is not None else []
-    data = found[0][0] if found else None
+def _config(database: Connection, config_id: int | None) -> tuple[dict[str, Any], object]:
+    """The settings, and when they were last written."""
+    column = "created_at" if "created_at" in database.columns("configs") else "null"
+    sql = _CONFIG.format(written_at=column)
+    found = database.rows(sql, id=config_id) if config_id is not None else []
+    data, written_at = found[0] if found else (None, None)
     check_limit(len(data or b""), MAX_SIDECAR_BYTES, "bytes of settings")
-    return _object_in(data) or {}
+    return _object_in(data) or {}, written_at
 
 
 def _object_in(data: bytes | None) -> dict[str, Any] | None:
@@ -157,6 +158,12 @@ def _start(created_at: object, first_timestamp: object) -> float | None:
     if created and first and created.tzinfo and first.tzinfo and created <= first:
         return created.timestamp()
     return None
+
+
+def _opening(written_at: object, first_timestamp: object) -> float | None:
+    """Each process writes the config with its first row, so that dates the last resume."""
+    written, first = _time(written_at), _time(first_timestamp)
+    return written.timestamp() if written and first and written.tzinfo and first.tzinfo else None
 
 
 def _launches(parsed: ParsedLog, _path: str) -> list[Launch]:

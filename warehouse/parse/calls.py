@@ -11,17 +11,12 @@ from dataclasses import dataclass
 from warehouse.lazy_numpy import Floats, Mask, NDArray, np
 from warehouse.parse.launch import fields_of
 from warehouse.parse.parsed_log import ParsedLog
+from warehouse.parse.pauses import RESTART_SECONDS, Waits, longest_gap
 from warehouse.parse.scalars import Scalars
 from warehouse.parse.settings import Setting
 
 #: Where a tracker counts calls, the Trainer logs its step under this tag.
 STEP_TAG = "train/global_step"
-#: A silence after a checkpoint is a resume if it lasts this long, and so many usual waits.
-_PAUSE_SECONDS, _PAUSE_WAITS = 600, 10
-#: A job takes longer than this to start again, and a tracker less long to date a call.
-_RESTART_SECONDS = 10
-#: With fewer checkpoints than this, the waits after them do not tell what is usual.
-_ENOUGH_SAVES = 3
 
 
 @dataclass(frozen=True)
@@ -36,7 +31,7 @@ class Calls:
     is_the_trainers: Mask
     is_train_entry: Mask
     is_summary: Mask
-    #: For each call that has the closing runtime, the time at which that began; else NaN.
+    #: For each call that has the runtime of training, the time at which that began; else NaN.
     began_at: Floats
 
     @classmethod
@@ -82,37 +77,89 @@ class Calls:
         return is_start
 
     def begins_a_runtime(self) -> Mask:
-        """The first train entry within each closing runtime, if others came well before it.
+        """The first of the Trainer's calls within each runtime, if it had trained well before.
 
         A resume counts only its own time. So entries at 0, 60, 500 and 560 seconds, and a runtime
         of 120 at the last, show a resume at 440.
         """
-        is_start, own = np.zeros(len(self.steps), bool), self.is_train_entry.nonzero()[0]
-        began_at = self.began_at[self.is_summary]
-        firsts = self.times[own].searchsorted(began_at)
-        is_midway = (firsts > 0) & (firsts < len(own))
-        firsts, began_at = firsts[is_midway], began_at[is_midway]
-        is_start[own[firsts[self.times[own[firsts - 1]] < began_at - _RESTART_SECONDS]]] = True
-        return is_start
-
-    def follows_a_pause(self, settings: list[Setting]) -> Mask:
-        """The train entries that come very long after a checkpoint was due.
-
-        A resume from the very last logged step does no step again, so only the clock shows it.
-        """
         is_start, own = np.zeros(len(self.steps), bool), self.is_the_trainers.nonzero()[0]
-        strategy = next((text for name, text, _ in settings if name == "save_strategy"), None)
-        is_train = self.is_train_entry[own[1:]]
-        if strategy == "no" or not is_train.any():
-            return is_start
-        waits, steps = np.diff(self.times[own]), self.steps[own]
-        follows_a_save = is_train
-        if strategy == "steps" and (interval := fields_of(settings).get("save_steps")):
-            follows_a_save = is_train & ((steps[1:] - 1) // interval * interval >= steps[:-1])
-        usual = waits[follows_a_save if follows_a_save.sum() >= _ENOUGH_SAVES else is_train]
-        longest = np.maximum(_PAUSE_SECONDS, _PAUSE_WAITS * np.median(usual))
-        is_start[own[1:][follows_a_save & (waits > longest)]] = True
+        began_at = self.began_at[np.isfinite(self.began_at)]
+        trained_at = self.times[self.is_train_entry]
+        earlier = trained_at.searchsorted(began_at)
+        began_at, earlier = began_at[earlier > 0], earlier[earlier > 0]
+        firsts = self.times[own].searchsorted(
+            began_at[trained_at[earlier - 1] < began_at - RESTART_SECONDS]
+        )
+        is_start[own[firsts[firsts < len(own)]]] = True
         return is_start
+
+    def follows_a_summary(self) -> Mask:
+        """The train entries with which a training that had ended was taken further."""
+        is_start = np.zeros(len(self.steps), bool)
+        own = (self.is_train_entry | self.is_summary).nonzero()[0]
+        is_start[own[1:][self.is_summary[own[:-1]] & self.is_train_entry[own[1:]]]] = True
+        return is_start
+
+    def waits(self, settings: list[Setting], is_start: Mask, last_opened_at: float) -> Waits:
+        """Those between the Trainer's calls. `is_start` marks the known starts of launches."""
+        own = self.is_the_trainers.nonzero()[0]
+        before, after = own[:-1], own[1:]
+        strategy = next((text for name, text, _ in settings if name == "save_strategy"), None)
+        began_at = np.fmin.accumulate(self.began_at[::-1])[::-1]
+        is_within_a_runtime = began_at[after] < self.times[before] + RESTART_SECONDS
+        # Whatever follows a launch's last train entry is evals, which may be run at any time.
+        launches = is_start.cumsum()
+        last_trained = np.full(launches[-1] + 1, -1)
+        np.maximum.at(last_trained, launches[self.is_train_entry], self.is_train_entry.nonzero()[0])
+        is_midway = (launches[before] == launches[after]) & (after <= last_trained[launches[after]])
+        is_midway &= self.steps[before] > 0
+        return Waits(
+            self.times,
+            own,
+            np.nan_to_num(np.diff(self.steps[own])).clip(0),
+            self._in_each_call(np.add, *_eval_runtimes(self.scalars.keys))[after],
+            self._has_a_save(before, after, strategy, fields_of(settings).get("save_steps")),
+            is_within_a_runtime | ~is_midway | (strategy == "no"),
+            last_opened_at,
+        )
+
+    def _has_a_save(
+        self, before: NDArray[np.intp], after: NDArray[np.intp], strategy: object, interval: object
+    ) -> Mask:
+        """The Trainer saves after it has logged and evaluated a step, and before the next."""
+        if strategy == "steps" and isinstance(interval, float | int):
+            saves = self.steps / interval
+        elif strategy == "epoch":
+            saves = self._in_each_call(np.maximum, "epoch")
+        else:
+            return np.asarray((strategy == "best") & ~self.is_train_entry[before])
+        return np.asarray(np.ceil(saves[before]) < np.ceil(saves[after]))
+
+    def _in_each_call(self, combine: np.ufunc, *keys: str) -> Floats:
+        """The finite values of these keys, combined; 0 for a call that has none."""
+        is_wanted = self.scalars.named(*keys) & np.isfinite(self.scalars.values)
+        combined = np.zeros(len(self.steps))
+        combine.at(combined, self.rows[is_wanted], self.scalars.values[is_wanted].clip(0, 2**53))
+        return combined
+
+    def scalars_ending_at_pauses(self, is_start: Mask) -> Scalars:
+        """The scalars, with no time for what a resume logged before its first Trainer's call.
+
+        Those calls count as the earlier launch's, which would then last through the pause.
+        """
+        own, is_late = self.is_the_trainers.nonzero()[0], np.zeros(len(self.steps), bool)
+        for index in (is_start[own[1:]] & (np.diff(own) > 1)).nonzero()[0].tolist():
+            call, seconds = longest_gap(self.times, own[index], own[index + 1])
+            is_late[call : own[index + 1]] = seconds > RESTART_SECONDS
+        if not is_late.any():
+            return self.scalars
+        return self.scalars._replace(
+            times=np.where(is_late[self.rows], math.nan, self.scalars.times)
+        )
+
+
+def _eval_runtimes(keys: list[str | None]) -> list[str]:
+    return [key for key in keys if key and key.endswith("_runtime") and key != "train_runtime"]
 
 
 def logged_in_each_call(parsed: ParsedLog, tag: str) -> Floats:

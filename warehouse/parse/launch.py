@@ -94,6 +94,10 @@ class Launch:
     status: Status | None = None
     #: The seconds at which training began. A tracker may have been started long before that.
     idle_seconds: float = 0
+    #: For each pause within it, the seconds at which that ended, and its length.
+    pauses: Sequence[tuple[float, float]] = ()
+    #: The silences in it, or just before it, that only their length tells to be a pause or work.
+    doubtful_seconds: float = 0
     #: False where another program than the Trainer logged it, and so need not mark its end.
     is_the_trainers: bool = True
 

@@ -17,7 +17,9 @@ from warehouse.parse.calls import STEP_TAG, Calls, logged_in_each_call, steps_of
 from warehouse.parse.launch import SETTINGS, Launch, Status, as_settings, fields_of
 from warehouse.parse.limits import check_limit
 from warehouse.parse.log_limits import MAX_LAUNCHES
+from warehouse.parse.others_pauses import with_its_pauses
 from warehouse.parse.parsed_log import LogBuilder, ParsedLog
+from warehouse.parse.pauses import unexplained_silences
 from warehouse.parse.scalars import Scalars, launch_of, others_launch
 from warehouse.parse.settings import Setting, settings_in
 from warehouse.parse.tags import has_the_trainers_timings, other_keys, trainer_keys
@@ -54,6 +56,10 @@ class TrackedRun(NamedTuple):
     ending: str | None = None
     #: Its process is known to have ended without an error. A status alone need not show that.
     has_exited_cleanly: bool | None = None
+    #: The id of the run that it is nested in.
+    parent_key: str | None = None
+    #: When a process last began to log to it, in seconds since 1970.
+    last_opened_at: float | None = None
 
 
 def note_run(builder: LogBuilder, run: TrackedRun) -> None:
@@ -65,6 +71,11 @@ def note_settings(builder: LogBuilder, fields: dict[str, Any]) -> None:
     """They hold for the rows that follow."""
     if settings := settings_in(without_the_trackers_own(fields)):
         builder.note(SETTINGS, settings)
+
+
+def nesting_of(parsed: ParsedLog) -> tuple[str, str] | None:
+    run = _run_in(parsed, TrackedRun())
+    return (run.key, run.parent_key) if run.key and run.parent_key else None
 
 
 def is_the_trainers(parsed: ParsedLog) -> bool:
@@ -95,9 +106,8 @@ def tracked_launches(
     run = _run_in(parsed, known or TrackedRun())
     if not (len(parsed.values) and run.key):
         return []
-    started_at = run.started_at or math.nan
     if is_the_trainers(parsed):
-        found = list(_trainers(parsed, keys_of(parsed.names), source, started_at, resumes_in_place))
+        found = list(_trainers(parsed, keys_of(parsed.names), source, run, resumes_in_place))
         found = list(map(_closed_by_its_last_call, found)) if drops_the_summary else found
         found = list(map(_with_its_planned_steps, found))
     else:
@@ -105,7 +115,9 @@ def tracked_launches(
         if not len(scalars.values):
             return []
         settings = {f"{source}/config": _settings_at(parsed, math.inf)}
-        launch = others_launch(scalars, started_at, settings=settings)
+        launch = others_launch(scalars, run.started_at or math.nan, settings=settings)
+        if resumes_in_place:
+            launch = with_its_pauses(launch, scalars, run.last_opened_at or math.nan)
         found = [_closed(launch) if run.has_exited_cleanly else launch]
     if found:
         found[-1] = replace(found[-1], status=run.status, ending=run.ending)
@@ -141,22 +153,30 @@ def _trainers(
     parsed: ParsedLog,
     keys: list[str | None],
     source: str,
-    started_at: float,
+    run: TrackedRun,
     resumes_in_place: bool,
 ) -> Iterator[Launch]:
     """One process can train several times, as for the folds of a cross-validation."""
     calls = Calls.of(parsed, keys)
     if not len(calls.rows):
         return
-    is_start = calls.goes_back()
+    is_start, doubtful_seconds = calls.goes_back(), np.zeros(len(calls.steps))
+    scalars, started_at = calls.scalars, run.started_at or math.nan
     if resumes_in_place:
-        is_start |= calls.follows_a_pause(_settings_at(parsed, math.inf)) | calls.begins_a_runtime()
+        is_start |= calls.begins_a_runtime() | calls.follows_a_summary()
+        settings = _settings_at(parsed, math.inf)
+        waits = calls.waits(settings, is_start, run.last_opened_at or math.nan)
+        for silence in unexplained_silences(waits):
+            call = waits.beats[silence.wait + 1]
+            is_start[call] = silence.is_a_pause
+            doubtful_seconds[call] = 0 if silence.is_certain else silence.seconds
+        scalars = calls.scalars_ending_at_pauses(is_start)
     check_limit(int(is_start.sum()), MAX_LAUNCHES, "trainings")
 
     has_trained = False
     starts = calls.rows.searchsorted(is_start.nonzero()[0]).tolist()
     for start, end in pairwise(sorted({0, *starts, len(calls.rows)})):
-        own = calls.scalars.take(slice(start, end))
+        own = scalars.take(slice(start, end))
         settings = _settings_at(parsed, calls.rows[end - 1])
         launch = launch_of(
             own,
@@ -164,6 +184,9 @@ def _trainers(
             math.nan if start else started_at,
             settings=by_source(settings, source),
             fields=fields_of(settings),
+            doubtful_seconds=float(
+                doubtful_seconds[calls.rows[start] : calls.rows[end - 1] + 1].sum()
+            ),
         )
         is_eval = ~(launch.is_train | launch.is_summary)
         # A Trainer that has not trained is at step 0, whichever model it evaluates.
@@ -182,7 +205,8 @@ def _idle_seconds(launch: Launch, *, has_its_start: bool) -> float:
     runtimes = (launch.seconds - launch.column("train_runtime"))[launch.is_summary]
     if len(runtimes) == 1 and abs(runtimes[0]) < _LONGEST_IDLE_SECONDS:
         return float(runtimes[0])
-    seconds = launch.seconds[launch.log.column("loss")[1]]
+    eval_seconds = np.nancumsum(launch.column("eval_runtime").clip(0, _LONGEST_IDLE_SECONDS))
+    seconds = (launch.seconds - eval_seconds)[launch.log.column("loss")[1]]
     if len(seconds) < 2 or not np.isfinite(seconds).all():
         return 0
     by_its_pace = float(seconds[0] - np.median(np.diff(seconds)))

@@ -14,6 +14,8 @@ columns:
   wall_hours: >-
     The time of all its launches; NULL unless they time nearly all its steps, or one launch ran from
     its start to its end.
+  has_doubtful_pauses: >-
+    Silences of over a hundredth of that time were counted, or left out, by their length alone.
   end_reason: How the last launch died, where a log says, and the state does not go on.
   reached_the_end: A log shows that its last launch came to its end, with or without a summary.
   tracker: The tracker that knows the run, which is wandb, mlflow or trackio.
@@ -53,7 +55,8 @@ stories as (
         arg_max_null(first_step, launch) as last_start_step,
         arg_max_null(launches.last_step, launch) as reached_step,
         sum(is_resume::integer)::bigint as resumes,
-        sum(seconds order by launch) as seconds,
+        sum(seconds - coalesce(paused_seconds, 0) order by launch) as seconds,
+        sum(doubtful_seconds order by launch) as doubtful_seconds,
         arg_max_null(end_reason, launch) as end_reason,
         arg_max(reached_the_end, launch) as reached_the_end,
         min(launch) filter (tracker_id is not null) as first_tracked_launch,
@@ -99,6 +102,7 @@ united as (
         max(reached_step) filter (has_the_last_launch) as last_step,
         max(resumes) as resumes,
         max(seconds) filter (has_the_clock and has_the_start) as seconds,
+        max(doubtful_seconds) filter (has_the_clock) as doubtful_seconds,
         bool_or(
             has_the_clock and resumes = 0 and reached_the_end and has_the_last_launch
             and not was_trained_on
@@ -123,6 +127,7 @@ select
         when 20 * coalesce(untimed_steps.steps, 0) < timed_steps.steps or is_timed_in_one_piece
             then united.seconds / 3600
     end as wall_hours,
+    coalesce(100 * united.doubtful_seconds > united.seconds, false) as has_doubtful_pauses,
     united.end_reason,
     united.reached_the_end,
     united.tracker,

@@ -7,8 +7,8 @@ unique_key: [run_id]
 columns:
   hours_per_step: Mean wall time of a step, evals and saves included.
   hours_basis: >-
-    measured, by a log's clock; estimated, from the summary; checkpoints, a rougher estimate from
-    the times of their files; NULL without hours.
+    measured, by a log's clock; estimated, from the summary, or by a clock whose pauses are in
+    doubt; checkpoints, a rougher estimate from the times of their files; NULL without hours.
   eval_time_share: >-
     Share of wall time spent in evaluation, from 0 to 1; NULL without timed evals or hours.
   hours_unknown_because: Why the run has no hours; NULL where it has.
@@ -86,6 +86,7 @@ measured as (
     select
         run_id,
         wall_hours / facts.global_step as hours_per_step,
+        has_doubtful_pauses,
         case
             when measured_eval_times.seconds between 0 and 3600 * wall_hours
                 then measured_eval_times.seconds / (3600 * wall_hours)
@@ -123,6 +124,7 @@ select
     coalesce(measured.hours_per_step, paces.hours_per_step, by_checkpoints.hours_per_step)
         as hours_per_step,
     case
+        when measured.has_doubtful_pauses then 'estimated'
         when measured.run_id is not null then 'measured'
         when paces.run_id is not null then 'estimated'
         when by_checkpoints.hours_per_step is not null then 'checkpoints'

@@ -6,10 +6,10 @@ from typing import Any
 
 from warehouse.formats.database import Database
 from warehouse.formats.format import Format, on_first_use
-from warehouse.formats.mlflow.names import EXPERIMENT, METRICS, PARAMS, RUN, RUN_NAME
+from warehouse.formats.mlflow.names import EXPERIMENT, METRICS, PARAMS, PARENT, RUN, RUN_NAME
 from warehouse.parse.launch import Launch
 from warehouse.parse.parsed_log import ParsedLog
-from warehouse.parse.tracked import tracked_launches
+from warehouse.parse.tracked import nesting_of, tracked_launches
 
 _SOURCE = "mlflow"
 _NOT_IN_A_KEY = re.compile(r"[^0-9A-Za-z_\-. :/]")
@@ -44,6 +44,7 @@ def _store(name: str, **traits: Any) -> Format:
         spelling=_as_the_trainer_writes,
         launches=_launches,
         explain=_explain,
+        nesting=nesting_of,
         setting_sources=(_SOURCE,),
         **traits,
     )
@@ -55,7 +56,7 @@ MLFLOW_FILES = _store(
     own_folder=re.compile(r"[0-9a-f]{32}"),
     # A deleted experiment is moved there, with its runs.
     is_in_place=lambda place: "/.trash/" not in place.folder.replace("::", "/"),
-    companions=(EXPERIMENT, METRICS + "*", PARAMS, RUN_NAME),
+    companions=(EXPERIMENT, METRICS + "*", PARAMS, RUN_NAME, PARENT),
     read_files=on_first_use("mlflow.file_store:read"),
     depth_below_working_dir=3,
 )

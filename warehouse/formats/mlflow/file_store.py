@@ -8,7 +8,7 @@ import polars as pl
 import yaml
 
 from warehouse.formats.format import Files
-from warehouse.formats.mlflow.names import EXPERIMENT, METRICS, PARAMS, RUN, RUN_NAME
+from warehouse.formats.mlflow.names import EXPERIMENT, METRICS, PARAMS, PARENT, RUN, RUN_NAME
 from warehouse.formats.mlflow.runs import SYSTEM_METRICS, About, Points, note
 from warehouse.parse.document import refuse_placeholder, refuse_pointer
 from warehouse.parse.limits import Refused, check_limit
@@ -31,16 +31,20 @@ def read(files: Files, builder: LogBuilder) -> None:
     experiment = _experiment(files)
     if "deleted" in (run.get("lifecycle_stage"), experiment.get("lifecycle_stage")):
         return
-    tagged_name = as_text(files[RUN_NAME](), "replace") if RUN_NAME in files else None
     about = About(
         run_id,
-        run.get("run_name") or tagged_name or run.get("name"),
+        run.get("run_name") or _tag(files, RUN_NAME) or run.get("name"),
         experiment.get("name"),
         run.get("start_time"),
         _STATUSES.get(run.get("status", "")),
+        _tag(files, PARENT),
     )
     texts = ((key, as_text(files[path](), "replace")) for key, path in _keys(files, PARAMS))
     note(builder, about, {key: text.rstrip("\r\n") for key, text in texts}, *_points(files))
+
+
+def _tag(files: Files, path: str) -> str | None:
+    return as_text(files[path](), "replace").rstrip("\r\n") if path in files else None
 
 
 def _meta(data: bytes) -> dict[str, str]:

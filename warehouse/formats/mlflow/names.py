@@ -7,3 +7,5 @@ METRICS = "metrics/"
 PARAMS = "params/"
 #: In old versions, only this tag has the run's name.
 RUN_NAME = "tags/mlflow.runName"
+#: The id of the run that this one is nested in.
+PARENT = "tags/mlflow.parentRunId"

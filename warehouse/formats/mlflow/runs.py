@@ -46,6 +46,7 @@ class About(NamedTuple):
     experiment: object
     start_milliseconds: object
     status: object
+    parent_id: object
 
 
 class Points(NamedTuple):
@@ -83,12 +84,13 @@ def note(
 
 
 def _as_tracked(about: About) -> TrackedRun:
-    name, project = (x if isinstance(x, str) else None for x in (about.name, about.experiment))
+    texts = about.name, about.experiment, about.parent_id
+    name, project, parent = (x if isinstance(x, str) else None for x in texts)
     start = about.start_milliseconds
     milliseconds = None if isinstance(start, bytes) else as_number(start)
     status, ending = _STATUSES.get(about.status), _ENDINGS.get(about.status)
     started_at = milliseconds and milliseconds / 1000
-    return TrackedRun(about.run_id, name, project, started_at, status, ending)
+    return TrackedRun(about.run_id, name, project, started_at, status, ending, parent_key=parent)
 
 
 def _by_call(points: Points) -> tuple[Points, Mask]:

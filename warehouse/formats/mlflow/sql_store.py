@@ -7,7 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from warehouse.formats.database import Connection, ListedRun
+from warehouse.formats.database import Connection, ListedRun, checksums_by_run
 from warehouse.formats.mlflow.runs import SYSTEM_METRICS, About, Points, note
 from warehouse.parse.limits import MAX_SETTINGS, MAX_SETTINGS_CHARACTERS, check_limit
 from warehouse.parse.log_limits import MAX_KEYS, MAX_VALUES
@@ -16,6 +16,7 @@ from warehouse.parse.parsed_log import LogBuilder
 _RUNS_A_PAGE, _ROWS_A_PAGE = 200, 4_000
 
 # MLflow only ever adds metrics and parameters, so the number of a run's last row tells a change.
+# All that it can change in place, and that is read, is listed here.
 # In old versions, only the tag has the run's name.
 _RUNS = """
 select
@@ -28,6 +29,7 @@ select
     experiments.name,
     start_time,
     status,
+    (select value from tags where key = 'mlflow.parentRunId' and run_uuid = runs.run_uuid),
     (select max(rowid) from metrics where run_uuid = runs.run_uuid),
     (select max(rowid) from params where run_uuid = runs.run_uuid)
 from runs left join experiments using (experiment_id)
@@ -71,9 +73,12 @@ _METRIC = np.dtype(
 def list_runs(database: Connection) -> Iterator[ListedRun]:
     for table in ("metrics", "params"):
         database.need_index(table, "run_uuid")
+    checksums = checksums_by_run(database, "run_uuid", "metrics", "params")
     for page in database.pages(_RUNS, _RUNS_A_PAGE):
-        for _, run_id, name, experiment, start, status, *last_rows in page:
-            yield ListedRun(run_id, (About(run_id, name, experiment, start, status), last_rows))
+        for _, *fields, last_metric, last_parameter in page:
+            about = About._make(fields)
+            facts = about, last_metric, last_parameter, checksums.get(about.run_id)
+            yield ListedRun(about.run_id, facts)
 
 
 def read_run(database: Connection, run: ListedRun, builder: LogBuilder) -> None:

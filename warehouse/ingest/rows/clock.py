@@ -81,6 +81,8 @@ def _launch_row(run_id: str, number: int, launch: FileLaunch, first: FileLaunch)
         launch.name if launch.run_key else None,
         launch.project,
         launch.saved_into,
+        _paused_seconds(launch),
+        launch.doubtful_seconds,
     )
 
 
@@ -98,6 +100,18 @@ def _duration(launch: FileLaunch) -> float:
     return float(np.fmax.reduce(_timed(launch)[1], initial=math.nan))
 
 
+def _paused_seconds(launch: FileLaunch) -> float:
+    return float(sum(length for _, length in launch.pauses))
+
+
+def _without_pauses(launch: FileLaunch, seconds: Floats) -> Floats:
+    if not launch.pauses:
+        return seconds
+    ends, lengths = np.array(sorted(launch.pauses)).T
+    paused_by_then: Floats = np.append(0, lengths.cumsum())[ends.searchsorted(seconds, "right")]
+    return seconds - paused_by_then
+
+
 def _clock(launches: Mapping[int, FileLaunch], kept: Mapping[FileLaunch, FileLaunch]) -> Floats:
     """Four rows: each step, its date, the seconds since training began, and its launch."""
     parts, earlier_seconds = [np.zeros((4, 0))], 0.0
@@ -105,11 +119,10 @@ def _clock(launches: Mapping[int, FileLaunch], kept: Mapping[FileLaunch, FileLau
         if launch in kept:
             steps, seconds = _timed(kept[launch])
             dates = seconds + launch.idle_seconds + (launch.started_at or math.nan)
-            parts.append(
-                np.array([steps, dates, earlier_seconds + seconds, np.full(len(steps), number)])
-            )
+            elapsed = earlier_seconds + _without_pauses(launch, seconds)
+            parts.append(np.array([steps, dates, elapsed, np.full(len(steps), number)]))
         # The time that abandoned steps took was spent all the same.
-        earlier_seconds += np.nan_to_num(_duration(launch))
+        earlier_seconds += np.nan_to_num(_duration(launch)) - _paused_seconds(launch)
     clock = np.concatenate(parts, axis=1)
     # Of a step's entries the last counts, since only then was its eval known.
     clock = clock[:, abs(clock[0]) < 2**63][:, ::-1]

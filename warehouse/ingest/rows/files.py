@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
+from warehouse.parse.parsed_log import ParsedLog
 from warehouse.results.files import file_score_rows, without_score_files
 from warehouse.runs.log_file import LogFile
 from warehouse.runs.model_owners import with_owners
@@ -95,8 +96,15 @@ def _reject_rows(_run_dir: str, record: Record) -> Iterator[TableRow]:
 
 def _log_file_rows(_run_dir: str, record: Record) -> Iterator[TableRow]:
     for log in (log for log in record.logs.files if log.format.gives_launches):
+        nesting = _nesting(log) or (None, None)
         for outcome in dict.fromkeys(_outcomes(log)):
-            yield (log.path, log.format.kind, *outcome, log.is_present)
+            yield (log.path, log.format.kind, *outcome, log.is_present, *nesting)
+
+
+def _nesting(log: LogFile) -> tuple[str, str] | None:
+    if not (log.format.nesting and log.parsed):
+        return None
+    return log.format.nesting(ParsedLog.load(log.parsed))
 
 
 def _outcomes(log: LogFile) -> Iterator[tuple[str | None, str, str | None]]:
