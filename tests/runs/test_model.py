@@ -18,11 +18,27 @@ def test_no_run_holds_anything_of_another_training(tmp_path, seed):
 
 
 # These have all four trackers, notebooks, cards, CSV files and scores; resumes under old and new
-# ids; reruns from one seed; an abandoned resume whose first job is forgotten; a resume after
-# another training has begun in its folder; and the scores of a run that moves and is deleted.
-@pytest.mark.parametrize("seed", [4, 49, 52, 55, 114, 247, 3000, 3005])
+# ids; and reruns from one seed.
+@pytest.mark.parametrize("seed", [4, 49, 52, 55, 114])
 def test_nor_does_one_that_is_in_a_tracker(tmp_path, seed):
     live(TrackedWorld(tmp_path, seed))
+
+
+@pytest.mark.parametrize(
+    ("world", "seed"),
+    [
+        pytest.param(World, 3038, id="a requeued job that strays just after its warm-up"),
+        pytest.param(TrackedWorld, 247, id="an abandoned resume whose first job is forgotten"),
+        pytest.param(TrackedWorld, 3000, id="a resume after another training began in its folder"),
+        pytest.param(TrackedWorld, 3005, id="the score of a run that moves and is deleted"),
+        pytest.param(TrackedWorld, 3049, id="an extension of a run last seen in its warm-up"),
+        pytest.param(TrackedWorld, 3065, id="a rerun into the renamed folder of its twin"),
+        pytest.param(TrackedWorld, 3100, id="a new id that goes back over an old id's resume"),
+        pytest.param(TrackedWorld, 3117, id="a new trial beside an old trial's checkpoint"),
+    ],
+)
+def test_rare_stories(tmp_path, world, seed):
+    live(world(tmp_path, seed))
 
 
 def live(world):

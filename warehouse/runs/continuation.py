@@ -88,7 +88,9 @@ def _shares_only_a_warm_up(earlier: Evidence, later: Evidence) -> bool:
     if not (repeatable and repeatable.warms_up and repeatable.warm_up >= was.history.entries):
         return False
     files = {(other.history, other.modified_at) for other in later.snapshots_beside}
-    if was.history == now.history or (was.history, was.modified_at) in files:
+    # A new trial in an old folder saves its checkpoints beside those of the last one.
+    lies_beside = (was.history, was.modified_at) in files and not _was_written_after(was, later)
+    if was.history == now.history or lies_beside:
         return False
     # A script that saved its settings once does so again, and those that differ are ruled out.
     if settings := earlier.settings():
@@ -105,6 +107,8 @@ def _has_another_plan(earlier: Snapshot, later: Evidence, *, may_be_rotated: boo
     was, now = earlier.history, later.snapshot.history
     if not (was.max_steps and now.max_steps) or was.max_steps == now.max_steps:
         return False
+    if _began_with_plan(later, was.max_steps):
+        return False
     beside = [snapshot.history for snapshot in later.snapshots_beside]
     # A resume saves no checkpoint at the steps that were done before it.
     did_those_steps_itself = any(
@@ -118,6 +122,13 @@ def _has_another_plan(earlier: Snapshot, later: Evidence, *, may_be_rotated: boo
         is_warming_up = repeatable is not None and repeatable.warm_up > was.entries
         return is_warming_up or was not in beside
     return not (was in beside or may_be_rotated)
+
+
+def _began_with_plan(state: Evidence, max_steps: int) -> bool:
+    """A runtime proves that a launch with this plan began the state's training."""
+    starts = (x for x in state.launches_beside() if x.begins_from_scratch())
+    planned = (x for x in starts if x.fields.get("max_steps") == max_steps)
+    return any(compare(x.losses, state.losses()).has_equal_runtime for x in planned)
 
 
 def _was_written_after(earlier: Snapshot, later: Evidence) -> bool:

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from os.path import commonprefix
 from typing import TypeVar
 
@@ -98,16 +98,20 @@ def match(
     """
     matches, taken = Matches(), defaultdict(list, {draft: list(own) for draft, own in held.items()})
     by_nearness: dict[float, dict[Launches, list[Draft]]] = defaultdict(lambda: defaultdict(list))
+    claimants: dict[Draft, list[Launches]] = defaultdict(list)
     for launches, drafts in candidates.items():
         for draft in drafts:
+            claimants[draft].append(launches)
             by_nearness[_nearness_to(launches[0], draft)][launches].append(draft)
+    proven_starts = cache(lambda draft: _proven_starts(draft, claimants[draft]))
     settled: set[Launches] = set()
     for nearness in sorted(by_nearness, reverse=True):
         by_draft: dict[Draft, list[Match]] = defaultdict(list)
         for launches, drafts in by_nearness[nearness].items():
             found = (Match.of(launches, draft) for draft in drafts if launches not in settled)
             holding = (each for each in found if _holds(each, taken[each.draft]))
-            fitting = [x for x in holding if not _is_outdone(x, candidates[launches], taken)]
+            possible = (x for x in holding if not _was_begun_by_another(x, proven_starts))
+            fitting = [x for x in possible if not _is_outdone(x, candidates[launches], taken)]
             best = _best(fitting, _strength)
             if len(best) == 1:
                 by_draft[best[0].draft].append(best[0])
@@ -181,6 +185,19 @@ def _holds(found: Match, held: Launches) -> bool:
     if first.is_in_output_dir and is_elsewhere and (agreement.conflict < math.inf or not is_proven):
         return False
     return not is_displaced(found.launches, held)
+
+
+def _was_begun_by_another(found: Match, proven_starts: Callable[[Draft], Launches]) -> bool:
+    """A runtime proves that another launch began the run, which counts for more than nearness."""
+    if found.agreement.has_equal_runtime or not found.launches[0].begins_from_scratch():
+        return False
+    return is_displaced(found.launches, proven_starts(found.draft))
+
+
+def _proven_starts(draft: Draft, claimants: Collection[Launches]) -> Launches:
+    starts = (own for own in claimants if own[0].is_timed and own[0].begins_from_scratch())
+    tried = (Match.of(own, draft) for own in starts if len(claimants) > 1)
+    return [found.launches[0] for found in tried if found.agreement.has_equal_runtime]
 
 
 def _is_outdone(found: Match, drafts: Collection[Draft], held: Mapping[Draft, Launches]) -> bool:

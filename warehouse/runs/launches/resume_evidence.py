@@ -55,6 +55,11 @@ def has_saved_for(earlier: FileLaunch, resume: FileLaunch, owners: Owners) -> bo
     return owner is not None and owner.has_checkpoint_for(resume, logging_interval(earlier, resume))
 
 
+def is_requeued(earlier: FileLaunch, resume: FileLaunch) -> bool:
+    """One job printed both."""
+    return resume.file.format.is_printed and earlier.shares_a_file_with(resume)
+
+
 def is_contradicted(earlier: FileLaunch, resume: FileLaunch, owners: Owners) -> bool:
     owner, interval = owners.get(earlier), logging_interval(earlier, resume)
     # The Trainer keeps its last checkpoint, so a run with none this far on had none to resume.
@@ -100,8 +105,7 @@ def redoes_with_other_losses(earlier: FileLaunch, resume: FileLaunch, owners: Ow
     gaps = _redone_gaps(earlier, resume)
     if not len(gaps) or gaps.max() <= _GPU_DRIFT:
         return False
-    is_requeued = resume.file.format.is_printed and earlier.shares_a_file_with(resume)
-    is_tied = is_requeued or has_saved_for(earlier, resume, owners)
+    is_tied = is_requeued(earlier, resume) or has_saved_for(earlier, resume, owners)
     return bool(gaps.min() > _BATCH_NOISE) or not (is_tied or len(gaps) == 1)
 
 

@@ -25,6 +25,7 @@ from warehouse.runs.launches.resume_evidence import (
     are_unlike_tables,
     has_saved_for,
     is_contradicted,
+    is_requeued,
     logging_interval,
     losses_agree,
     losses_differ,
@@ -67,9 +68,20 @@ def link_resumes(
             own.append(by_id[own[-1]])
         return own[::-1]
 
+    def could_be_resumed(run: Launches) -> list[FileLaunch]:
+        """Of launches with one id, the last stands for all. The run may go back to before it."""
+        resume, stand_ins = run[0], {}
+        for last in [x for x in unlinked if x in by_id] if by_id else ():
+            earlier = [x for x in from_its_first_id(last) if x.first < resume.first]
+            is_abandoned = last.order < resume.order and last.first >= resume.first
+            if earlier and is_abandoned and not last.has_ended:
+                stand_ins[earlier[-1]] = last
+        tried = sorted([*unlinked, *stand_ins], key=lambda x: x.order) if stand_ins else unlinked
+        return [stand_ins.get(x, x) for x in _could_be_resumed(run, tried, owners, unlogged)]
+
     while unlinked:
         run = from_its_first_id(unlinked.pop())
-        while len(fitting := _could_be_resumed(run, unlinked, owners, unlogged)) == 1:
+        while len(fitting := could_be_resumed(run)) == 1:
             # A launch between the two that resumed too, from no earlier, was abandoned whole.
             between = unlinked[unlinked.index(fitting[0]) + 1 :]
             abandoned = [x for x in between if _was_redone(x, fitting[0], run, owners)]
@@ -174,9 +186,8 @@ def _link(earlier: FileLaunch, run: Launches, owners: Owners) -> _Link:
             return _Link.NONE
         if _is_missing_from(resume_draft, before):
             return _Link.NONE
-        if contradiction(before, run) or (
-            before.could_be_any_trial and losses_differ(earlier, resume)
-        ):
+        is_untied = before.could_be_any_trial and not is_requeued(earlier, resume)
+        if contradiction(before, run) or (is_untied and losses_differ(earlier, resume)):
             return _Link.NONE
         if before.agreement.is_convincing:
             return _Link.PROVEN
