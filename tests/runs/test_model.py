@@ -27,6 +27,7 @@ def test_nor_does_one_that_is_in_a_tracker(tmp_path, seed):
 @pytest.mark.parametrize(
     ("world", "seed"),
     [
+        pytest.param(World, 75, id="a trial that was kept apart in its warm-up trains on"),
         pytest.param(World, 3038, id="a requeued job that strays just after its warm-up"),
         pytest.param(TrackedWorld, 247, id="an abandoned resume whose first job is forgotten"),
         pytest.param(TrackedWorld, 3000, id="a resume after another training began in its folder"),

@@ -132,7 +132,11 @@ class _Sorter:
         for run in (run for run in ours if run.latest is not snapshot):
             if run.latest.history.leads_to(latest.history):
                 return None if latest in self.homes.get(run.latest, [latest]) else ""
-        if theirs and any(run.is_kept_apart for run in ours) and not is_proven(snapshot, successor):
+        is_kept_apart = any(run.is_kept_apart for run in ours)
+        if is_kept_apart and len(self.homes[successor]) > 1:
+            # A snapshot that several runs share cannot tell which of them this one was kept from.
+            successor, theirs = latest, self._stored_in.get(latest, [])
+        if theirs and is_kept_apart and not is_proven(snapshot, successor):
             return ""
         return self.contradiction(snapshot, successor)
 
