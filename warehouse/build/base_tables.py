@@ -1,17 +1,15 @@
 """Bringing the store's tables into the draft: all their rows, or those of the runs that changed."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
 from duckdb import DuckDBPyConnection
 
-from warehouse.build.descriptions import comments
 from warehouse.build.draft import Draft
-from warehouse.build.model import BUILT_FOLDERS, PROVIDED, RUNNER_TABLES, STAGING
-from warehouse.build.parallel import side_by_side
-from warehouse.engine import identifier, literal
+from warehouse.build.model import BUILT_FOLDERS, STAGING
+from warehouse.build.parallel import Tasks
+from warehouse.engine import literal
 from warehouse.store.catalog import Catalog, StoredFolder
 from warehouse.store.manifest import Manifest, holding
 from warehouse.store.parts import Part
@@ -96,42 +94,29 @@ class BaseTables:
             """)
         return int(engine.sql(f"select count(*) from {CHANGED}").fetchall()[0][0])
 
-    @contextmanager
-    def loading_all(self) -> Iterator[None]:
-        """Start an empty file and fill its tables, while the caller does something else."""
-        self.draft.start_empty()
-        self.draft.engine.execute(";".join(_definitions()))
-        with side_by_side(self.draft.engine) as tasks:
-            for name, table in BASE_TABLES.items():
-                tasks.add(name, partial(self._load, table, None, ""))
-            tasks.sql(
-                _BUILT,
-                f"insert into {_BUILT} select run_dir, revision from ({self._rows(CATALOG)})",
-            )
-            yield
+    def load_all(self, tasks: Tasks) -> None:
+        """Add a task for each empty table, under its name, that fills it."""
+        for name, table in BASE_TABLES.items():
+            tasks.add(name, partial(self._load, table, None, None))
+        revisions = f"select run_dir, revision from ({self._rows(CATALOG)})"
+        tasks.sql(_BUILT, f"insert into {_BUILT} {revisions}")
 
-    @contextmanager
-    def loading_changes(self, *, is_stale: bool) -> Iterator[None]:
-        """Replace the rows that `find_changes` found, while the caller does something else."""
-        if not is_stale:
-            yield
-            return
-        with side_by_side(self.draft.engine) as tasks:
-            for table in INGESTED_TABLES:
-                parts = holding(self.manifest.parts(table.name), self._numbers)
-                where = f"where run_id in (from {_REVISED})"
-                tasks.add(table.name, partial(self._load, table, parts, where))
-            parts = self._parts_with_changed_models()
-            where = f"where run_dir in (select run_dir from {_DIFFERING})"
-            tasks.add(SAVED_MODELS.name, partial(self._load, SAVED_MODELS, parts, where))
-            for table in self._changed_whole():
-                tasks.add(table.name, partial(self._load, table, None, ""))
-            tasks.sql(
-                _BUILT,
-                f"delete from {_BUILT} where run_dir in (select run_dir from {_DIFFERING});"
-                f"insert into {_BUILT} from {_DIFFERING} where revision is not null",
-            )
-            yield
+    def load_changes(self, tasks: Tasks) -> None:
+        """Add a task for each table, under its name, that replaces what `find_changes` found."""
+        for table in INGESTED_TABLES:
+            parts = holding(self.manifest.parts(table.name), self._numbers)
+            replaced = f"run_id in (from {_REVISED})"
+            tasks.add(table.name, partial(self._load, table, parts, replaced))
+        parts = self._parts_with_changed_models()
+        replaced = f"run_dir in (select run_dir from {_DIFFERING})"
+        tasks.add(SAVED_MODELS.name, partial(self._load, SAVED_MODELS, parts, replaced))
+        for table in self._changed_whole():
+            tasks.add(table.name, partial(self._load, table, None, "true"))
+        tasks.sql(
+            _BUILT,
+            f"delete from {_BUILT} where {replaced};"
+            f"insert into {_BUILT} from {_DIFFERING} where revision is not null",
+        )
 
     def _parts_with_changed_models(self) -> list[Part]:
         return holding(self.manifest.parts(SAVED_MODELS.name), self._folder_numbers)
@@ -141,20 +126,18 @@ class BaseTables:
         return [table for table in _UNREVISED if parts[table.name] != self.built_parts[table.name]]
 
     def _load(
-        self, table: Table, parts: list[Part] | None, where: str, engine: DuckDBPyConnection
+        self,
+        table: Table,
+        parts: list[Part] | None,
+        replaced: str | None,
+        engine: DuckDBPyConnection,
     ) -> None:
-        """Replace the rows that meet the condition with those in these parts, or in all."""
-        rows = f"from ({self._rows(table, parts)}) {where}"
-        engine.execute(f"delete from {table.name} {where}; insert into {table.name} {rows}")
+        """Add the rows in these parts, or in all. `replaced` is a condition for those to renew."""
+        rows = self._rows(table, parts)
+        if replaced:
+            engine.execute(f"delete from {table.name} where {replaced}")
+            rows = f"from ({rows}) where {replaced}"
+        engine.execute(f"insert into {table.name} {rows}")
 
     def _rows(self, table: Table, parts: list[Part] | None = None) -> str:
         return select_from(self.draft.root, self.manifest, table, parts)
-
-
-def _definitions() -> Iterator[str]:
-    for name, table in (BASE_TABLES | RUNNER_TABLES).items():
-        relation = identifier(PROVIDED[name], name)
-        columns = [f"{identifier(column)} {type}" for column, (type, _) in table.columns.items()]
-        yield f"create table {relation} ({', '.join(columns)})"
-        described = {column: text for column, (_, text) in table.columns.items()}
-        yield from comments("table", relation, table.description, described)

@@ -18,8 +18,10 @@ from warehouse.build.graph import selected
 from warehouse.build.materialize import make_models
 from warehouse.build.model import RUNNER_TABLES, Model
 from warehouse.build.notable_runs import highlights
+from warehouse.build.parallel import side_by_side
 from warehouse.build.plan import digest, make_plan
 from warehouse.build.project import SqlFile, bundled_part, compile_project, find_files, fingerprint
+from warehouse.build.template import start_anew, with_prebuilt
 from warehouse.database import LAYOUT, bundled_models_digest, catch_up, is_damaged
 from warehouse.engine import Scalar
 from warehouse.errors import ModelError, WarehouseError
@@ -28,7 +30,7 @@ from warehouse.layout import DATABASE
 from warehouse.settings import Settings, load_settings
 from warehouse.store.manifest import Manifest
 from warehouse.store.parts import Damaged
-from warehouse.tables import BASE_TABLES, RUNS
+from warehouse.tables import BASE_TABLES, LOG_FILES, REJECTS, RUNS
 from warehouse.version import __version__
 
 _CHURN_FLOOR = 50
@@ -133,20 +135,27 @@ def _build(
     # Deleted rows leave holes, so a file that is mostly replaced is made anew.
     is_anew = not last or churn > _CHURN_FLOOR + manifest.rows(RUNS.name) // 2
 
-    with base.loading_all() if is_anew else base.loading_changes(is_stale=is_stale):
+    prebuilt = start_anew(draft) if is_anew else {}
+    with side_by_side(draft.engine) as tasks:
+        if is_anew:
+            base.load_all(tasks)
+        elif is_stale:
+            base.load_changes(tasks)
         if is_edited:
             project = compile_project(files, settings, info["overrides"])
             models, tests = project.models, project.tests
         else:  # Parsing the SQL again would cost more than building one run's rows.
             models, tests = [Model(**fields) for fields in last["models"]], last["tests"]
-    picked = selected(models, select) if select else None
-    picked = None if is_stale else picked
-    plan = make_plan(models, {} if is_anew else last, picked, settings)
+        picked = selected(models, select) if select else None
+        picked = None if is_stale else picked
+        plan = make_plan(models, {} if is_anew else last, picked, settings)
+        plan = with_prebuilt(draft, plan, prebuilt)
 
-    set_directions(draft, settings.directions)
-    if is_stale or is_anew:
-        set_faulty_files(draft, manifest)
-    made = make_models(draft, plan, is_stale=is_stale and not is_anew)
+        set_directions(draft, settings.directions)
+        if is_stale or is_anew:
+            tasks.wait_for(REJECTS.name, LOG_FILES.name)
+            set_faulty_files(draft, manifest)
+        made = make_models(draft, tasks, plan, is_stale=is_stale and not is_anew)
     built = Built(made, highlights(draft.engine))
     if settings.directions and is_edited:
         for pattern in unused_directions(draft):

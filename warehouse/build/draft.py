@@ -60,6 +60,11 @@ class Draft:
         self._clear()
         self._attach()
 
+    def start_from(self, file: Path) -> None:
+        self._clear()
+        shutil.copyfile(file, self._path)
+        self._attach()
+
     def start_from_last(self, *, or_previous: bool) -> dict[str, Any]:
         """Go on from a copy of the last build's file, and give what that build recorded.
 
@@ -73,9 +78,7 @@ class Draft:
                 if all(info.get(key) == self.last_build[key] for key in _DEFINITION):
                     self.is_from_previous = True
                     return info
-            self._clear()
-        shutil.copyfile(newest_database(self.home), self._path)
-        self._attach()
+        self.start_from(newest_database(self.home))
         return self.last_build
 
     def refill(self, table: str, rows: list[tuple[Any, ...]]) -> None:

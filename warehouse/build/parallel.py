@@ -1,73 +1,105 @@
-"""Running a build's statements side by side.
+"""Running a build's statements side by side, each as soon as what it reads is ready.
 
 DuckDB plans a statement on one core, and most of ours take longer to plan than to run.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from threading import get_ident
 
 from duckdb import DuckDBPyConnection
 
 from warehouse.waiting import result_of
 
-#: A task that waits for another holds a thread, so there are more threads than cores.
-_AT_ONCE = 5
+_AT_ONCE = 3
+_WAREHOUSE = "warehouse.main"
+Task = Callable[[DuckDBPyConnection], object]
+
+
+@dataclass
+class _Cursor:
+    connection: DuckDBPyConnection
+    search_path: str = ""
 
 
 class Tasks:
-    """Tasks start in the order given, so one that waits never holds up what it waits for."""
-
-    def __init__(self, engine: DuckDBPyConnection, threads: ThreadPoolExecutor, database: str):
-        self._engine, self._threads, self._database = engine, threads, database
-        self.started: dict[str, Future[None]] = {}
+    def __init__(self, engine: DuckDBPyConnection) -> None:
+        self._engine, self._threads = engine, ThreadPoolExecutor(_AT_ONCE)
+        self._outcomes: dict[str, Future[None]] = {}
+        #: The tasks that have been given to the threads.
+        self._started: list[Future[None]] = []
         #: Each thread keeps its cursor, since setting one up costs as much as a small statement.
-        self.cursors: dict[int, DuckDBPyConnection] = {}
+        self._cursors: dict[int, _Cursor] = {}
 
     def add(
-        self, name: str, task: Callable[[DuckDBPyConnection], object], after: Iterable[str] = ()
+        self, name: str, task: Task, after: Iterable[str] = (), search_path: str = _WAREHOUSE
     ) -> None:
-        """Run `task` on its thread's connection, once those tasks in `after` have succeeded."""
-        earlier = [self.started[other] for other in after if other in self.started]
+        """Run `task` once those in `after` have succeeded. A name that no task has is ignored."""
+        earlier = [self._outcomes[other] for other in after if other in self._outcomes]
+        outcome = self._outcomes[name] = Future()
 
         def run() -> None:
-            for future in earlier:
-                future.result()
-            task(self._cursor())
+            try:
+                for future in earlier:
+                    future.result()
+                task(self._connection(search_path))
+            except BaseException as error:
+                outcome.set_exception(error)
+            else:
+                outcome.set_result(None)
 
-        self.started[name] = self._threads.submit(run)
+        def start_when_ready(_: object = None) -> None:
+            if unfinished := next((future for future in earlier if not future.done()), None):
+                unfinished.add_done_callback(start_when_ready)
+                return
+            with suppress(RuntimeError):  # The threads take no more once they are stopped.
+                self._started.append(self._threads.submit(run))
 
-    def sql(self, name: str, sql: str, after: Iterable[str] = ()) -> None:
-        self.add(name, lambda cursor: cursor.execute(sql), after)
+        start_when_ready()
+
+    def sql(
+        self, name: str, sql: str, after: Iterable[str] = (), search_path: str = _WAREHOUSE
+    ) -> None:
+        self.add(name, lambda connection: connection.execute(sql), after, search_path)
+
+    def wait_for(self, *names: str) -> None:
+        for name in filter(self._outcomes.__contains__, names):
+            result_of(self._outcomes[name])
+
+    def wait(self) -> None:
+        """Wait for every task, and raise the error of the first that failed."""
+        self.wait_for(*self._outcomes)
 
     def stop(self) -> None:
         """Cancel the tasks that wait, and interrupt those that run."""
         self._threads.shutdown(wait=False, cancel_futures=True)
         # An interruption reaches only the statement that is running, and a task may have more.
-        while running := [future for future in self.started.values() if not future.done()]:
-            for cursor in list(self.cursors.values()):
-                cursor.interrupt()
+        while running := [future for future in self._started if not future.done()]:
+            for cursor in list(self._cursors.values()):
+                cursor.connection.interrupt()
             wait(running, timeout=0.02)
+        self._threads.shutdown()
+        for cursor in self._cursors.values():
+            cursor.connection.close()
 
-    def _cursor(self) -> DuckDBPyConnection:
-        if get_ident() not in self.cursors:
-            cursor = self.cursors[get_ident()] = self._engine.cursor()
-            cursor.execute(f"set enable_progress_bar = false; use {self._database}")
-        return self.cursors[get_ident()]
+    def _connection(self, search_path: str) -> DuckDBPyConnection:
+        if not (cursor := self._cursors.get(get_ident())):
+            cursor = self._cursors[get_ident()] = _Cursor(self._engine.cursor())
+            cursor.connection.execute("set enable_progress_bar = false")
+        if cursor.search_path != search_path:
+            cursor.connection.execute(f"set search_path = '{search_path}'")
+            cursor.search_path = search_path
+        return cursor.connection
 
 
 @contextmanager
-def side_by_side(engine: DuckDBPyConnection, database: str = "warehouse") -> Iterator[Tasks]:
+def side_by_side(engine: DuckDBPyConnection) -> Iterator[Tasks]:
     """Ends when every task has, and raises the error of the first that failed."""
-    threads = ThreadPoolExecutor(_AT_ONCE)
-    tasks = Tasks(engine, threads, database)
+    tasks = Tasks(engine)
     try:
         yield tasks
-        for future in tasks.started.values():
-            result_of(future)
+        tasks.wait()
     finally:
         tasks.stop()
-        threads.shutdown()
-        for cursor in tasks.cursors.values():
-            cursor.close()

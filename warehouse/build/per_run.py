@@ -1,88 +1,108 @@
 """Building per-run tables for some runs at a time.
 
-A batch is a scratch database in which every input has its usual name but only the batch's runs,
-so a model's SQL runs there as written.
+A batch is a scratch database in which every input has its usual name but only the batch's runs.
+A name is looked for there first, and then in the warehouse, so a model's SQL runs as written.
 """
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from duckdb import DuckDBPyConnection
 
 from warehouse.build.base_tables import CHANGED
-from warehouse.build.draft import Draft
 from warehouse.build.model import DIRECTION_SETTINGS, PROVIDED, STAGING, Model
-from warehouse.build.parallel import side_by_side
+from warehouse.build.parallel import Tasks
+from warehouse.build.plan import Plan
 from warehouse.build.run_model import require_columns, run_model
 from warehouse.engine import identifier, literal
-from warehouse.tables import BASE_TABLES
+from warehouse.tables import BASE_TABLES, RUNS
 
 #: A batch holds this many log entries, which bounds a build's memory on any archive.
 BATCH_ENTRIES = 2_500_000
 _RUN_WEIGHT = 50
+_BATCH_FIRST = f"batch.main,batch.{STAGING},warehouse.main,warehouse.{STAGING}"
 #: Computes a model for one batch and adds its rows to the database. The rows stay readable in the
 #: batch, for the models that come after it.
 _Make = Callable[[Model, DuckDBPyConnection], None]
 
 
-def create_per_run(draft: Draft, models: Sequence[Model], targets: Collection[str]) -> None:
-    """Make the `targets`, with the rows of every run."""
-    if not targets:
-        return
-    match _cut_batches(draft.engine, "runs"):
-        case []:
-            _run_batch(draft, models, targets, None, _create_empty)
-        case [_]:
-            _run_batch(draft, models, targets, None, _create)
-        case [first, *later]:
-            _locate_batches(draft.engine, _inputs_by_run(models, targets) & BASE_TABLES.keys())
-            _run_batch(draft, models, targets, first, _create, is_located=True)
-            for batch in later:
-                _run_batch(draft, models, targets, batch, _append, is_located=True)
+@dataclass(frozen=True)
+class PerRun:
+    """Adds the tasks that make per-run tables. Each table's last task has that table's name."""
 
+    engine: DuckDBPyConnection
+    tasks: Tasks
+    plan: Plan
 
-def update_per_run(draft: Draft, models: Sequence[Model], targets: Collection[str]) -> None:
-    """Replace the rows that the `targets` hold of the runs in `CHANGED`."""
-    if not targets:
-        return
-    changed = f"where run_id in (from {CHANGED})"
-    with side_by_side(draft.engine) as tasks:
-        for model in (model for model in models if model.name in targets):
-            tasks.sql(model.name, f"delete from {model.relation} {changed}")
-        batches = _cut_batches(draft.engine, f"runs {changed}")
-    for batch in batches:
-        _run_batch(draft, models, targets, batch, _append)
+    def create(self, targets: Collection[str]) -> None:
+        """Make the `targets`, with the rows of every run."""
+        if not targets:
+            return
+        self.tasks.wait_for(RUNS.name)
+        match _cut_batches(self.engine, RUNS.name):
+            case []:
+                self._add_batch(targets, None, self._create_empty)
+            case [_]:
+                self._add_batch(targets, None, self._create)
+            case [first, *later]:
+                self.tasks.wait()
+                by_run = _inputs_by_run(self.plan.models, targets)
+                _locate_batches(self.engine, by_run & BASE_TABLES.keys())
+                self._add_batch(targets, first, self._create, is_located=True)
+                for batch in later:
+                    self.tasks.wait()
+                    self._add_batch(targets, batch, _append, is_located=True)
 
+    def update(self, targets: Collection[str]) -> None:
+        """Replace the rows that the `targets` hold of the runs in `CHANGED`."""
+        if not targets:
+            return
+        changed = f"where run_id in (from {CHANGED})"
+        for model in (model for model in self.plan.models if model.name in targets):
+            self.tasks.sql(model.name, f"delete from {model.relation} {changed}")
+        self.tasks.wait()
+        for batch in _cut_batches(self.engine, f"{RUNS.name} {changed}"):
+            self._add_batch(targets, batch, _append)
+            self.tasks.wait()
 
-def _run_batch(
-    draft: Draft,
-    models: Sequence[Model],
-    targets: Collection[str],
-    batch: int | None,
-    make: _Make,
-    *,
-    is_located: bool = False,
-) -> None:
-    """Work out the targets for one batch, or for all runs."""
-    computed, inputs = _needed(models, targets)
-    by_run = set() if batch is None else _inputs_by_run(models, targets)
-    in_batch = f"where run_id in (select run_id from scratch.run_batches where batch = {batch})"
-    spans = _row_spans(draft.engine, batch) if is_located else {}
-    compute = _compute if make is _append else _check_and_compute
+    def _add_batch(
+        self, targets: Collection[str], batch: int | None, make: _Make, *, is_located: bool = False
+    ) -> None:
+        """Work out the targets for one batch, or for all runs. No other batch may be under way."""
+        computed, inputs = _needed(self.plan.models, targets)
+        by_run = set() if batch is None else _inputs_by_run(self.plan.models, targets)
+        in_batch = f"where run_id in (select run_id from scratch.run_batches where batch = {batch})"
+        spans = _row_spans(self.engine, batch) if is_located else {}
+        compute = _compute if make is _append else _check_and_compute
 
-    draft.engine.execute(f"attach ':memory:' as batch; create schema batch.{STAGING}")
-    with side_by_side(draft.engine, "batch") as tasks:
-        for name, relation in inputs.items():
-            rows = f"from warehouse.{relation}"
-            if name not in by_run:
-                tasks.sql(name, f"create view {relation} as {rows}")
-                continue
+        self.engine.execute(f"""
+            detach database if exists batch;
+            attach ':memory:' as batch;
+            create schema batch.{STAGING}
+        """)
+        for name in sorted(by_run):
             within = f"and {spans.get(name, 'false')}" if is_located and name in BASE_TABLES else ""
-            tasks.sql(name, f"create table {relation} as {rows} {in_batch} {within}")
+            rows = f"from warehouse.{inputs[name]} {in_batch} {within}"
+            self.tasks.sql(name, f"create table batch.{inputs[name]} as {rows}")
         for model in computed:
-            task = make if model.name in targets else compute
-            tasks.add(model.name, partial(task, model), model.depends_on)
-    draft.engine.execute("detach batch")
+            task = partial(make if model.name in targets else compute, model)
+            self.tasks.add(model.name, task, model.depends_on, _BATCH_FIRST)
+
+    def _create(self, model: Model, engine: DuckDBPyConnection) -> None:
+        """The table holds only this batch's rows, so the batch needs no copy of its own."""
+        if model.name in self.plan.prebuilt:
+            run_model(model, f"insert into warehouse.{model.relation}", engine)
+            return
+        _require_fixed_columns(model, engine)
+        run_model(model, f"create table warehouse.{model.relation} as", engine)
+        require_columns(model, engine)
+
+    def _create_empty(self, model: Model, engine: DuckDBPyConnection) -> None:
+        """With no run there is no row, even if the SQL makes some from nothing."""
+        if model.name not in self.plan.prebuilt:
+            self._create(model, engine)
+            engine.execute(f"delete from warehouse.{model.relation}")
 
 
 def _needed(
@@ -137,19 +157,6 @@ def _cut_batches(engine: DuckDBPyConnection, runs: str) -> list[int]:
     """)
     rows = engine.sql("select distinct batch from scratch.run_batches order by 1").fetchall()
     return [batch for (batch,) in rows]
-
-
-def _create(model: Model, engine: DuckDBPyConnection) -> None:
-    """The new table holds only this batch's rows, so the batch needs no copy of its own."""
-    _require_fixed_columns(model, engine)
-    run_model(model, f"create table warehouse.{model.relation} as", engine)
-    engine.execute(f"create view {model.relation} as from warehouse.{model.relation}")
-    require_columns(model, engine)
-
-
-def _create_empty(model: Model, engine: DuckDBPyConnection) -> None:
-    _check_and_compute(model, engine)
-    engine.execute(f"create table warehouse.{model.relation} as from {model.relation} limit 0")
 
 
 def _append(model: Model, engine: DuckDBPyConnection) -> None:

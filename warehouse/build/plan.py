@@ -24,6 +24,8 @@ class Plan:
     obsolete: list[Model]
     #: The size and time of each file that a model reads, taken before the build reads it.
     stamps: Stamps
+    #: Those outdated models that the file holds already, from the template, but without any run.
+    prebuilt: frozenset[str] = frozenset()
 
 
 def make_plan(
