@@ -11,6 +11,7 @@ vars:
     description: The share of its planned steps that a run must have done to be very unlikely.
 columns:
   run_id: {description: The run., tests: [not_null, {relationships: runs.run_id}]}
+  max_steps: The planned steps; an estimate where a log gives only the planned epochs.
   log_key: The metric that the run is judged by.
   outlook:
     description: >-

@@ -16,7 +16,7 @@ vars:
       a guess does.
   peer_gap:
     default: 0.2
-    description: It must also be behind by this share of the score's scale.
+    description: The share of the score's scale by which a run must also trail its best peer.
 */
 select
     run_id,

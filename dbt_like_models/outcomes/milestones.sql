@@ -7,6 +7,8 @@ materialized: view
 per_run: true
 unique_key: [run_id, log_key, log_index]
 columns:
+  log_index: The entry's log_index; for a train series, that of its block's last point.
+  step: The step at which the series set this record.
   value: The new best value.
   est_hours: >-
     Wall time up to this step, as measured or else at the run's mean pace; NULL without either.

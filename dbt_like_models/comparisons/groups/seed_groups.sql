@@ -7,6 +7,7 @@ schema: main
 materialized: view
 unique_key: [project, group_id, log_key]
 columns:
+  project: The label project, or else the one that the run's folder suggests.
   log_key: The metric that most of the project's runs are judged by.
   ci_low: Lower end of the 95% interval of the mean, by Student's t.
   ci_high: Its upper end.

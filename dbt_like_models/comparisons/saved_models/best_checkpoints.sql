@@ -9,6 +9,7 @@ vars:
     default: 0.01
     description: A runner-up within this share of the winner's value is about as good.
 columns:
+  step: The step whose weights it holds; NULL where that is not known.
   project: The project; or, where the session's variables choose runs, that choice.
   path: >-
     The folder of a checkpoint or a final model; NULL if no sound one that could be shipped has the

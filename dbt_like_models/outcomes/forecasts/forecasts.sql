@@ -14,6 +14,7 @@ vars:
       sum of the interval's better side, the noise, and a little for the steps to come.
 columns:
   run_id: {description: The run., tests: [not_null, {relationships: runs.run_id}]}
+  source: train for a key of the train log, else eval.
   est_value: >-
     The value at the planned last step; for a train series, its mean over the last tenth of the
     steps. NULL where unknown_because gives a reason.

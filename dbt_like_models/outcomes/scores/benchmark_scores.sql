@@ -9,6 +9,14 @@ columns:
   run_id: The run that saved the model; NULL unless status is attached.
   run_name: That run's name.
   project: That run's project.
+  model: The run's name; for a model of no run, its name in the file.
+  step: The model's step; NULL for a final model, or where it is not known.
+  status: attached, hub, unmatched, ambiguous or forgotten, as in results.
+  log_key: The key in results, with a tag such as @5shot where it was measured in several ways.
+  value: The score.
+  higher_is_better: Which way is better; NULL where nothing says.
+  metric: What was measured, such as acc or exact_match.
+  path: The file of results, or the spreadsheet.
   base: >-
     The nearest model that this one descends from, and that was measured in the same way: a parent
     run's checkpoint or final model, or else a base that a file names.
