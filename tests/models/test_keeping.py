@@ -47,6 +47,12 @@ def write_archive(top):
     train(top / "renamed/new-name", FALLING, arguments={"output_dir": "out/old-name"})
     train(top / "renamed/lora", FALLING[:1], "adapter", base="out/old-name/checkpoint-60")
 
+    train(top / "inner/stage-one", FALLING, arguments={"output_dir": "out/stage-one"})
+    save_model(top / "inner/stage-one", at=START + 6100)
+    save_model(top / "inner/stage-one/final", at=START + 6100)
+    for name, base in (("two", "out/stage-one/final"), ("bare", "./final"), ("far", "/x/y/final")):
+        train(top / "inner" / name, FALLING[:1], arguments={"model_name_or_path": base}, at=LATER)
+
     train(top / "stateless/first", FALLING)
     save_model(top / "stateless/lora", "adapter", base="first/checkpoint-60")
 
@@ -186,6 +192,12 @@ def test_every_folder_that_could_be_meant_is_kept_and_none_is_the_parent(built, 
         LAST,
     ]
     assert parent(built, "twins/lora") == (None, None)
+
+
+def test_a_model_in_a_subfolder_gives_its_run_as_the_parent_with_no_step(built):
+    assert parent(built, "inner/two") == ("inner/stage-one", None)
+    assert parent(built, "inner/bare") == parent(built, "inner/far") == (None, None)
+    assert "Parent inner/stage-one Model" in " ".join(str(built.show("inner/two")).split())
 
 
 def test_a_renamed_folder_is_known_by_its_output_dir(built, archive):

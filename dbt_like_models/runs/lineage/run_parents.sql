@@ -10,7 +10,7 @@ columns:
     tests: [not_null, {relationships: runs.run_id}]
   parent_step: The step of that model; NULL for a final model whose step is not known.
   role: How the parent is known; a role of run_paths, or log.
-  is_final_model: The run names the parent's folder, and not a checkpoint in it.
+  is_final_model: The run names the parent's folder, and not a checkpoint or a subfolder in it.
 asserts: [parent_run_id != run_id]
 */
 with names as (
@@ -24,6 +24,16 @@ with names as (
     where role in ('resume', 'continues', 'adapter', 'base')
 ),
 
+-- A model in a folder such as sft/final was saved by the run sft, at an unknown step.
+subfolders as (
+    select
+        regexp_replace(path, '/[^/]*$', '') as holder_dir,
+        list(lower(regexp_extract(path, '[^/]*$'))) as names
+    from saved_models
+    where kind = 'final' and run_id is null
+    group by all
+),
+
 folders as (
     select
         run_id,
@@ -31,9 +41,11 @@ folders as (
         paths.role,
         duplicates.duplicate_of is not null as is_copy,
         bool_or(paths.role = 'output_dir') over (partition by run_id) as has_output_dir,
-        string_split(paths.path, '/') as parts
+        unnest([null] || coalesce(subfolders.names, [])) as subfolder,
+        string_split(concat_ws('/', paths.path, subfolder), '/') as parts
     from staging.run_paths as paths
     inner join runs using (run_id)
+    left join subfolders on runs.run_dir = subfolders.holder_dir
     left join staging.duplicates using (run_id)
     where paths.role in ('folder', 'output_dir')
 ),
@@ -54,8 +66,11 @@ holders as (
         count(distinct run_dir) = 1 or count(distinct run_dir) filter (not is_copy) = 1
             as is_unique,
         bool_or(role = 'output_dir' and tail = parts) as is_an_output_dir,
-        bool_or(has_output_dir) as has_output_dir
+        bool_or(has_output_dir) as has_output_dir,
+        bool_or(subfolder is not null) as is_a_subfolder
     from folder_tails
+    -- A name such as final, on its own, tells no run from another.
+    where subfolder is null or len(tail) > 1
     group by tail
 ),
 
@@ -98,14 +113,18 @@ candidates as (
         named.path,
         parent.run_id as parent_run_id,
         coalesce(named.step, finals.step) as parent_step,
-        named.step is null as is_final_model,
+        named.step is null and not named.is_a_subfolder as is_final_model,
         coalesce(saves.was_saved, finals.run_id is not null) as has_the_model
     from longest_matches as named
     inner join runs as child using (run_id)
     inner join runs as parent on named.run_dir = parent.run_dir
     left join saves on parent.run_id = saves.run_id and named.step = saves.step
     left join staging.run_models as finals
-        on parent.run_id = finals.run_id and not finals.is_checkpoint and named.step is null
+        on
+            parent.run_id = finals.run_id
+            and not finals.is_checkpoint
+            and named.step is null
+            and not named.is_a_subfolder
     where
         named.is_unique
         and child.run_dir != parent.run_dir
