@@ -9,7 +9,7 @@ from warehouse.formats.wandb import HEADER
 from warehouse.formats.wandb.history import History
 from warehouse.formats.wandb.items import fields_in, numbers_in, text_of
 from warehouse.formats.wandb.records import Records
-from warehouse.formats.wandb.schema import Items, ManyRecords, Record
+from warehouse.formats.wandb.schema import Items, MergedList, Record, RecordList
 from warehouse.parse.launch import DAMAGE
 from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused, check_limit
 from warehouse.parse.parsed_log import LogBuilder
@@ -49,17 +49,17 @@ class _Reader:
         self._rows: list[bytes] = []
         self._config_bytes = 0
 
-    def take(self, records: list[bytes]) -> None:
+    def take(self, records: bytes) -> None:
         if self.closing or not self._take_as_history(records):
-            self._take_each(records)
+            self._take_each(RecordList.FromString(records).records[:])
 
-    def _take_as_history(self, records: list[bytes]) -> bool:
+    def _take_as_history(self, records: bytes) -> bool:
         """Nearly always nothing in them counts but rows of history. If more does, none is taken."""
         try:
-            many = ManyRecords.FromString(b"".join(records))
+            many = MergedList.FromString(records).records
         except DecodeError:
             return False
-        updates = b"".join(each for each in many.summaries[:] if len(each) <= _ONE_NUMBER_BYTES)
+        updates = b"".join([each for each in many.summaries[:] if len(each) <= _ONE_NUMBER_BYTES])
         if many.configs or many.runs or many.exits or _CLOSING_KEY.search(text_of(updates)):
             return False
         self.history.add(many.histories[:])

@@ -7,6 +7,8 @@ they are never decoded.
 from warehouse.parse.messages import message_classes
 
 _MESSAGES = {
+    # This one is ours: `records.py` frames a file's records as its fields.
+    "RecordList": {"records": (16, "[bytes]")},
     "Record": {
         "history": (2, "bytes"),
         "summary": (3, "bytes"),
@@ -27,8 +29,9 @@ _MESSAGES = {
     "Items": {"items": (1, "[Item]")},
     "Item": {"key": (1, "bytes"), "nested_key": (2, "[bytes]"), "json": (16, "bytes")},
     # Messages that are parsed end to end are merged: single fields into one, and repeated ones
-    # into a list. So these three, with the numbers of `Record`, `Items` and `Item`, give many
-    # records, and the items of many rows, as columns.
+    # into a list. So these four, with the numbers of `RecordList`, `Record`, `Items` and `Item`,
+    # give many records, and the items of many rows, as columns.
+    "MergedList": {"records": (16, "ManyRecords")},
     "ManyRecords": {
         "histories": (2, "[bytes]"),
         "summaries": (3, "[bytes]"),
@@ -39,6 +42,6 @@ _MESSAGES = {
     "Columns": {"items": (1, "OneItem")},
     "OneItem": {"keys": (1, "[bytes]"), "nested_keys": (2, "[bytes]"), "jsons": (16, "[bytes]")},
 }
-Record, Items, ManyRecords, Columns = message_classes(
-    _MESSAGES, "Record", "Items", "ManyRecords", "Columns"
+RecordList, Record, Items, MergedList, Columns = message_classes(
+    _MESSAGES, "RecordList", "Record", "Items", "MergedList", "Columns"
 )
