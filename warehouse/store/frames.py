@@ -1,6 +1,7 @@
 """Tables as polars frames, and frames as the bytes of a Parquet part."""
 
 import io
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import groupby
@@ -77,6 +78,14 @@ def distinct_in_order(texts: pl.Series) -> list[str]:
         firsts = (codes[1:] != codes[:-1]).nonzero()[0] + 1
         return texts.gather([0, *firsts.tolist()]).to_list()
     return texts.unique(maintain_order=True).to_list()
+
+
+def count_each(texts: pl.Series) -> Counter[str]:
+    """In the order in which they first come. It is quick where equal texts lie together."""
+    counts: Counter[str] = Counter()
+    for length, text in texts.rle().struct.unnest().iter_rows():
+        counts[text] += length
+    return counts
 
 
 def encode(table: Table, frame: pl.DataFrame) -> Encoded:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from warehouse.store.commit import Commit, stage
-from warehouse.store.frames import decode, encode, frame_of
+from warehouse.store.frames import count_each, decode, encode, frame_of
 from warehouse.store.manifest import holding
 from warehouse.store.parts import Part
 from warehouse.store.ranges import as_ranges, numbers_in
@@ -43,7 +43,7 @@ def add_rows(
     owner = table.replaced_by[0]
     groups: list[list[str]] = []
     rows = 0
-    for name, count in frame.group_by(owner, maintain_order=True).len().iter_rows():
+    for name, count in count_each(frame[owner]).items():
         if not groups or rows >= _FULL_ROWS or len(groups[-1]) >= _OWNERS_A_PART:
             groups.append([])
             rows = 0

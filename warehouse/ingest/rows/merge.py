@@ -5,6 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from warehouse.formats.registry import all_formats
 from warehouse.ingest.rows.flatten import flatten
@@ -25,17 +26,20 @@ def added_rows(drafts: Mapping[str, Draft], states: Frames) -> Frames:
     if not launches:
         return {table.name: frame_of(table, []) for table in VALUE_TABLES}
     entries = _entries(launches)
-    rows = _rows_by_entry([launch for _, launch in launches], entries)
-    known = _known(rows, states, _contested(drafts))
+    rows = _rows_by_entry([launch for _, launch in launches])
+    known = _known(rows, entries.filter(pl.col("run_id").is_in(_contested(drafts))), states)
     indexed = _with_log_indexes(entries, known, states, drafts)
-    strays = _strays(rows, known, indexed, states)
+    strays = _strays(rows, entries, known, indexed, states)
     added = {}
     for table in VALUE_TABLES:
         own = rows[table.name]
-        whole = own.join(indexed.select("entry", "log_index"), "entry", maintain_order="left")
-        if table is not TRAIN_LOGS:
-            whole = pl.concat([whole, own.join(strays, ["entry", "log_key"])])
-        added[table.name] = whole.select(*table.columns)
+        whole = _of_entries(
+            own, indexed.select("entry", cs.by_name(table.columns, require_all=False))
+        )
+        added[table.name] = conformed(table, whole)
+        if table is not TRAIN_LOGS and strays.height:
+            joining = _of_entries(own, entries).join(strays, ["entry", "log_key"])
+            added[table.name] = pl.concat([added[table.name], conformed(table, joining)])
     return added
 
 
@@ -59,17 +63,29 @@ def _entries(launches: Sequence[tuple[str, FileLaunch]]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _rows_by_entry(launches: Sequence[FileLaunch], entries: pl.DataFrame) -> Frames:
-    """Each table's rows, with the columns of their entry and no `log_index` yet."""
-    firsts = accumulate((len(launch.log) for launch in launches), initial=0)
+def _rows_by_entry(launches: Sequence[FileLaunch]) -> Frames:
+    """Each table's rows, with the number of their `entry` in place of a run and a `log_index`."""
+    firsts = list(accumulate((len(launch.log) for launch in launches[:-1]), initial=0))
     # Each launch is flattened as a run, under the number of its first entry.
-    frames = flatten({str(first): x.log for first, x in zip(firsts, launches, strict=False)})
-    rows = {}
-    for table in VALUE_TABLES:
-        frame = conformed(table, frames[table.name])
-        numbers = frame["run_id"].cast(pl.Int64) + frame["log_index"]
-        rows[table.name] = frame.drop("log_index").with_columns(entries[numbers])
-    return rows
+    frames = flatten({str(first): x.log for first, x in zip(firsts, launches, strict=True)})
+    entry = pl.col("run_id").replace_strict(list(map(str, firsts)), firsts) + pl.col("log_index")
+    return {
+        table.name: frames[table.name].with_columns(entry=entry).drop("run_id", "log_index")
+        for table in VALUE_TABLES
+    }
+
+
+def _of_entries(rows: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
+    """The rows of these entries, in their own order, each with the columns of its entry.
+
+    Entries are numbered from 0, so a lookup does the work of a join in a fraction of its time.
+    """
+    wanted, numbers = entries["entry"].to_numpy(), rows["entry"].to_numpy()
+    places = np.full(max(wanted.max(initial=0), numbers.max(initial=0)) + 1, -1, np.int32)
+    places[wanted] = np.arange(len(wanted))
+    places = places.take(numbers)
+    kept = rows.drop(entries.columns, strict=False).filter(places >= 0)
+    return kept.with_columns(cs.enum().cast(pl.String)).hstack(entries[places[places >= 0]])
 
 
 def _contested(drafts: Mapping[str, Draft]) -> list[str]:
@@ -81,13 +97,11 @@ def _contested(drafts: Mapping[str, Draft]) -> list[str]:
     ]
 
 
-def _known(rows: Frames, states: Frames, run_ids: list[str]) -> pl.DataFrame:
-    """The `entry` and `log_key` of each value that a better source has too."""
-    is_contested = pl.col("run_id").is_in(run_ids)
-    of_logs, of_states = (
-        {name: frame.filter(is_contested) for name, frame in frames.items()}
-        for frames in (rows, states)
-    )
+def _known(rows: Frames, contested: pl.DataFrame, states: Frames) -> pl.DataFrame:
+    """The `entry` and `log_key` of each value of these entries that a better source has too."""
+    is_contested = pl.col("run_id").is_in(contested["run_id"].unique().to_list())
+    of_logs = {name: _of_entries(frame, contested) for name, frame in rows.items()}
+    of_states = {name: frame.filter(is_contested) for name, frame in states.items()}
     values = pl.concat(
         [
             long_form(of_states, *_PLACE).with_columns(rank=0, entry=-1),
@@ -132,19 +146,18 @@ def _with_log_indexes(
 
 
 def _strays(
-    rows: Frames, known: pl.DataFrame, indexed: pl.DataFrame, states: Frames
+    rows: Frames, entries: pl.DataFrame, known: pl.DataFrame, indexed: pl.DataFrame, states: Frames
 ) -> pl.DataFrame:
     """Values that their run lacks, in entries that it has. Each joins the last entry at its step.
 
     Gives their `entry`, `log_key` and `log_index`. Printed values are too coarse to add any.
     """
+    old = entries.filter(~pl.col("is_printed")).join(indexed, "entry", "anti")
     keyed = (rows[table.name] for table in VALUE_TABLES if table is not TRAIN_LOGS)
-    values = pl.concat(frame.select(*_PLACE, "is_printed", "entry", "log_key") for frame in keyed)
-    strays = (
-        values.filter(~pl.col("is_printed"))
-        .join(indexed, "entry", "anti")
-        .join(known, ["entry", "log_key"], "anti")
+    values = pl.concat(
+        _of_entries(frame, old).select(*_PLACE, "entry", "log_key") for frame in keyed
     )
+    strays = values.join(known, ["entry", "log_key"], "anti")
     if strays.is_empty():
         return strays.select("entry", "log_key", log_index=pl.col("entry"))
     hosts = pl.concat(

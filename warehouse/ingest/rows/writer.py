@@ -18,7 +18,7 @@ from warehouse.runs.identity.registry import Registry, StoredUnder
 from warehouse.runs.launches.draft import Draft
 from warehouse.runs.stored_rows import VALUE_TABLES, WRITTEN_TABLES, Frames, state_rows, stored_rows
 from warehouse.store.catalog import Run
-from warehouse.store.frames import frame_of
+from warehouse.store.frames import count_each, frame_of
 from warehouse.store.schema import STORED_TABLES
 from warehouse.store.transaction import Rows
 from warehouse.tables import LOG_NOTES, LOG_TIMES, PARAMS, RUNS, SAVED_MODELS, SUMMARIES
@@ -95,14 +95,10 @@ class RowWriter:
         rows[RUNS.name] = frame_of(RUNS, [tuple(row.values()) for row in named])
         differences = {}
         for name, new in rows.items():
-            before, after = (
-                _digests(stored[name].filter(pl.col("run_id").is_in(ids))),
-                _digests(new),
-            )
-            differing = {run_id for run_id, _ in before.items() ^ after.items()}
-            differences[name] = differing, new.filter(pl.col("run_id").is_in(differing))
+            old = stored[name].filter(pl.col("run_id").is_in(ids))
+            differences[name] = _differing(old, new)
             if drafts and name in _GROWING_TABLES:
-                self.with_more_rows |= {i for i in after if after[i][0] > before.get(i, (0, 0))[0]}
+                self.with_more_rows |= set(count_each(new["run_id"]) - count_each(old["run_id"]))
         return differences
 
     def _with_logs(self, stored: Frames, drafts: Mapping[str, Draft]) -> Frames:
@@ -122,8 +118,9 @@ class RowWriter:
         records = {run_dir: folder.record for run_dir, folder in folders.items()}
         rows[PARAMS.name] = with_settings_of_logs(stored[PARAMS.name], drafts, records)
 
-        indexes = pl.concat(own.select("run_id", "log_index") for own in added.values())
-        entries = dict(indexes.group_by("run_id").agg(pl.col("log_index").max() + 1).iter_rows())
+        ends_a_run = pl.col("run_id").ne_missing(pl.col("run_id").shift(-1))
+        lasts = (rows[name].select("run_id", "log_index").filter(ends_a_run) for name in added)
+        entries = dict(pl.concat(lasts).group_by("run_id").agg(pl.max("log_index") + 1).iter_rows())
         of_logs = (
             row_of_logs(draft, entries.get(run_id, 0)) | {"run_id": run_id}
             for run_id, draft in drafts.items()
@@ -170,6 +167,14 @@ def _renamed(rows: pl.DataFrame, new_ids: Mapping[str, str]) -> pl.DataFrame:
     kept = rows.filter(pl.col("run_id").is_in(list(new_ids)))
     changes = {old: new for old, new in new_ids.items() if old != new}
     return kept.with_columns(pl.col("run_id").replace(changes)) if changes else kept
+
+
+def _differing(old: pl.DataFrame, new: pl.DataFrame) -> tuple[set[str], pl.DataFrame]:
+    """The ids of the runs whose rows differ, and their new rows."""
+    if old.is_empty():
+        return set(count_each(new["run_id"])), new
+    run_ids = {run_id for run_id, _ in _digests(old).items() ^ _digests(new).items()}
+    return run_ids, new.filter(pl.col("run_id").is_in(run_ids))
 
 
 def _digests(rows: pl.DataFrame) -> dict[str, tuple[int, int]]:
