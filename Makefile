@@ -3,21 +3,21 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := $(BIN)/pytest -q -n auto --dist loadfile
-REFERENCES := warehouse/build/references.json
+PREBUILT := warehouse/build/template.duckdb
 
 .PHONY: demo test test-slow lint docs bench constraints
 
-demo: $(VENV)/.core $(REFERENCES)
+demo: $(VENV)/.core $(PREBUILT)
 	$(BIN)/warehouse ingest data/samples -w demo.warehouse
 	@echo
 	$(BIN)/warehouse query best-vs-final -w demo.warehouse
 	@echo
 	$(BIN)/warehouse query convergence -w demo.warehouse
 
-test: $(VENV)/.dev $(REFERENCES)
+test: $(VENV)/.dev $(PREBUILT)
 	$(PYTEST) -m "not slow"
 
-test-slow: $(VENV)/.dev $(REFERENCES)
+test-slow: $(VENV)/.dev $(PREBUILT)
 	$(PYTEST) -m slow
 
 lint: $(VENV)/.dev
@@ -31,7 +31,7 @@ lint: $(VENV)/.dev
 docs: $(VENV)/.dev
 	$(BIN)/python scripts/generate_docs.py
 
-bench: $(VENV)/.dev $(REFERENCES)
+bench: $(VENV)/.dev $(PREBUILT)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # Pins what is installed now.
@@ -39,9 +39,11 @@ constraints:
 	$(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip --exclude setuptools \
 		> constraints.txt
 
-# An install writes this cache too. A stale one gives the same answers, only more slowly.
-$(REFERENCES): $(shell find dbt_like_models -name '*.sql') warehouse/build/sql_parser.py | $(VENV)/.core
-	$(BIN)/python -m scripts.cache_references
+# An install writes the template, and a cache of the parsed models. Stale ones give the same
+# answers, only more slowly.
+$(PREBUILT): $(shell find dbt_like_models warehouse/build -name '*.sql' -o -name '*.py') \
+		warehouse/tables.py $(VENV)/.core
+	$(BIN)/python -m scripts.prebuild
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,4 +1,4 @@
-"""Puts the cache of what the bundled models refer to into a wheel or an editable install."""
+"""Puts the parsed bundled models, and their empty database, into a wheel or an editable install."""
 
 import subprocess
 import sys
@@ -7,7 +7,6 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 
-class CacheReferences(BuildHookInterface):
+class Prebuild(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        command = [sys.executable, "-m", "scripts.cache_references"]
-        subprocess.run(command, cwd=self.root, check=True)
+        subprocess.run([sys.executable, "-m", "scripts.prebuild"], cwd=self.root, check=True)

@@ -25,7 +25,8 @@ expect() { # expect TEXT COMMAND...
 }
 
 python -c 'import importlib.resources as r; assert (r.files("warehouse") / "py.typed").is_file()'
-python -c 'from warehouse.build.references import CACHE; assert CACHE.is_file()'
+python -c 'from warehouse.build.parse_cache import CACHE; assert CACHE.is_file()'
+python -c 'from warehouse.build.template import TEMPLATE; assert TEMPLATE.is_file()'
 warehouse ingest "$root/data/samples" "$root/tests/data/known/structure/plain-5.27.1"
 expect "asr-10k-steps,eval_wer,plateaued,9000" warehouse query convergence --format csv
 warehouse query convergence -o convergence.parquet

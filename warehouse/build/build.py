@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,12 +12,12 @@ import duckdb
 
 from warehouse.build.base_tables import BaseTables, unrevised_parts
 from warehouse.build.directions import set_directions, unused_directions
-from warehouse.build.draft import Draft
+from warehouse.build.draft import Draft, write_build_info
 from warehouse.build.external_files import stamp_files
 from warehouse.build.faulty_files import set_faulty_files
 from warehouse.build.graph import selected
 from warehouse.build.materialize import make_models
-from warehouse.build.model import RUNNER_TABLES, Model
+from warehouse.build.model import BUILD_INFO, RUNNER_TABLES, Model
 from warehouse.build.notable_runs import highlights
 from warehouse.build.parallel import side_by_side
 from warehouse.build.plan import digest, make_plan
@@ -106,9 +107,10 @@ def _update(draft: Draft, manifest: Manifest, request: Request) -> Built:
         if request.full_refresh or last.get("engine") != info["engine"]:
             last = {}
         if not request.select and _matches(last, info):
+            built = Built([], highlights(draft.engine))
             draft.close()
             catch_up(draft.home)
-            return Built([], [Highlight(*highlight) for highlight in last["highlights"]])
+            return built
         return _build(draft, manifest, last, info, files, settings, request.select)
     except duckdb.Error as error:
         raise WarehouseError(f"Could not write {DATABASE}: {error}") from None
@@ -155,13 +157,7 @@ def _build(
         if is_stale or is_anew:
             tasks.wait_for(REJECTS.name, LOG_FILES.name)
             set_faulty_files(draft, manifest)
-        made = make_models(draft, tasks, plan, is_stale=is_stale and not is_anew)
-    built = Built(made, highlights(draft.engine))
-    if settings.directions and is_edited:
-        for pattern in unused_directions(draft):
-            log.warning("[directions]: '%s' matches no metric of any run.", pattern)
-    draft.finish(
-        {
+        record = {
             **info,
             # After a build of some models, others may be out of date still.
             "project": info["project"] if picked is None else "",
@@ -171,8 +167,12 @@ def _build(
             "versions": plan.versions,
             "stamps": plan.stamps,
             "tests": tests,
-            "highlights": built.highlights,
-        },
-        keep_previous=only_rows_differ and not is_anew,
-    )
+        }
+        tasks.add(BUILD_INFO.name, partial(write_build_info, record))
+        made = make_models(draft, tasks, plan, is_stale=is_stale and not is_anew)
+    built = Built(made, highlights(draft.engine))
+    if settings.directions and is_edited:
+        for pattern in unused_directions(draft):
+            log.warning("[directions]: '%s' matches no metric of any run.", pattern)
+    draft.finish(keep_previous=only_rows_differ and not is_anew)
     return built

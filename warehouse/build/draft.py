@@ -88,9 +88,8 @@ class Draft:
             values = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
             self.engine.execute(f"insert into {STAGING}.{table} values {values}")
 
-    def finish(self, info: Mapping[str, Any], *, keep_previous: bool) -> None:
-        """Record what the next build must know, and make the file the warehouse's database."""
-        self.refill(BUILD_INFO.name, [(name, json.dumps(value)) for name, value in info.items()])
+    def finish(self, *, keep_previous: bool) -> None:
+        """Make the file the warehouse's database."""
         self.engine.execute("checkpoint warehouse; use memory; detach warehouse")
         pending = self.home / PENDING / DATABASE
         if self._path != pending:
@@ -113,3 +112,10 @@ class Draft:
             use warehouse;
             create schema if not exists {STAGING};
         """)
+
+
+def write_build_info(info: Mapping[str, Any], engine: duckdb.DuckDBPyConnection) -> None:
+    """Record what the next build must know."""
+    table = f"{STAGING}.{BUILD_INFO.name}"
+    rows = ", ".join(f"({literal(name)}, {literal(json.dumps(info[name]))})" for name in info)
+    engine.execute(f"delete from {table}; insert into {table} values {rows}")

@@ -1,12 +1,12 @@
-"""The few things most worth knowing about a warehouse's runs, found once a build."""
+"""The few things most worth knowing about a warehouse's runs."""
 
 from duckdb import DuckDBPyConnection
 
 from warehouse.highlight import Highlight
-from warehouse.statements import rows_of
 
 
 def highlights(engine: DuckDBPyConnection) -> list[Highlight]:
+    kinds = engine.sql("select * exclude (rank) from staging.notable_runs order by rank")
     return [
         Highlight(
             f"1 run {what}: {name} ({detail})"
@@ -14,5 +14,5 @@ def highlights(engine: DuckDBPyConnection) -> list[Highlight]:
             else f"{runs:,} runs {what}, such as {name} ({detail})",
             query,
         )
-        for query, what, runs, (name, detail) in rows_of(engine, "build/highlights")
+        for query, what, runs, name, detail in kinds.fetchall()
     ]

@@ -3,17 +3,20 @@
 DuckDB plans a statement on one core, and most of ours take longer to plan than to run.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
+from queue import PriorityQueue
 from threading import get_ident
 
 from duckdb import DuckDBPyConnection
 
 from warehouse.waiting import result_of
 
-_AT_ONCE = 3
+import os
+_AT_ONCE = int(os.environ.get("AT", 3))
 _WAREHOUSE = "warehouse.main"
 Task = Callable[[DuckDBPyConnection], object]
 
@@ -28,7 +31,11 @@ class Tasks:
     def __init__(self, engine: DuckDBPyConnection) -> None:
         self._engine, self._threads = engine, ThreadPoolExecutor(_AT_ONCE)
         self._outcomes: dict[str, Future[None]] = {}
-        #: The tasks that have been given to the threads.
+        self._numbers = count()
+        #: Of the tasks that are ready, the one with the highest number here starts first.
+        self.urgency: Mapping[str, int] = {}
+        self._ready: PriorityQueue[tuple[int, int, Callable[[], None]]] = PriorityQueue()
+        #: One for each task that was ready. It runs whichever is the most urgent by its turn.
         self._started: list[Future[None]] = []
         #: Each thread keeps its cursor, since setting one up costs as much as a small statement.
         self._cursors: dict[int, _Cursor] = {}
@@ -39,6 +46,7 @@ class Tasks:
         """Run `task` once those in `after` have succeeded. A name that no task has is ignored."""
         earlier = [self._outcomes[other] for other in after if other in self._outcomes]
         outcome = self._outcomes[name] = Future()
+        place = -self.urgency.get(name, 0), next(self._numbers)
 
         def run() -> None:
             try:
@@ -54,8 +62,9 @@ class Tasks:
             if unfinished := next((future for future in earlier if not future.done()), None):
                 unfinished.add_done_callback(start_when_ready)
                 return
+            self._ready.put((*place, run))
             with suppress(RuntimeError):  # The threads take no more once they are stopped.
-                self._started.append(self._threads.submit(run))
+                self._started.append(self._threads.submit(lambda: self._ready.get()[-1]()))
 
         start_when_ready()
 

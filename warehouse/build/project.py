@@ -11,7 +11,8 @@ from warehouse.build.finding_rules import Rule, read_rule, unions_of
 from warehouse.build.graph import in_build_order
 from warehouse.build.header_tests import accepted_values, declared_tests
 from warehouse.build.model import PROVIDED, STAGING, Model, label_of
-from warehouse.build.references import References, cached_references
+from warehouse.build.parse_cache import ParseCache
+from warehouse.build.references import References
 from warehouse.build.variables import Variable, declare, resolve
 from warehouse.engine import Scalar, identifier, literal
 from warehouse.errors import ModelError, did_you_mean, unknown
@@ -96,22 +97,12 @@ def fingerprint(files: list[SqlFile], settings: Settings, overrides: Mapping[str
 def compile_project(
     files: list[SqlFile], settings: Settings, overrides: Mapping[str, Scalar]
 ) -> Project:
-    headers = dict(map(_with_header, files))
-    rules = {
-        file: read_rule(file.path, identifier(file.schema, file.name), header)
-        for file, header in headers.items()
-        if "finding" in header and not file.is_test
-    }
-    unions = [
-        SqlFile(Path(f"{name}.sql"), text, STAGING, is_bundled=True)
-        for name, text in unions_of(list(rules.values()), settings.findings).items()
-    ]
-    headers = dict(map(_with_header, unions)) | headers
+    cache = ParseCache()
+    headers, rules = _headers_and_rules(files, settings, cache)
     files = list(headers)
 
     schemas = _schemas([file for file in files if not file.is_test])
-    cached = cached_references(file.text for file in files)
-    parsed = {file: cached.get(file.text) or _parse(file) for file in files}
+    parsed = {file: cache.references(file.text) or _parse(file) for file in files}
     variables: dict[str, Variable] = {}
     for file in files:
         declare(variables, file.path, headers[file], is_bundled=file.is_bundled)
@@ -132,9 +123,32 @@ def compile_project(
     return Project(in_build_order(models), tests, variables, list(rules.values()))
 
 
-def _with_header(file: SqlFile) -> tuple[SqlFile, dict[str, Any]]:
+def cache_bundled_files() -> None:
+    cache = ParseCache()
+    headers, _ = _headers_and_rules(find_files(Settings()), Settings(), cache)
+    cache.write({file.text: (header, _parse(file)) for file, header in headers.items()})
+
+
+def _headers_and_rules(
+    files: list[SqlFile], settings: Settings, cache: ParseCache
+) -> tuple[dict[SqlFile, dict[str, Any]], dict[SqlFile, Rule]]:
+    """The headers include those of the models that unite the rules' findings."""
+    headers = dict(_with_header(file, cache) for file in files)
+    rules = {
+        file: read_rule(file.path, identifier(file.schema, file.name), header)
+        for file, header in headers.items()
+        if "finding" in header and not file.is_test
+    }
+    unions = [
+        SqlFile(Path(f"{name}.sql"), text, STAGING, is_bundled=True)
+        for name, text in unions_of(list(rules.values()), settings.findings).items()
+    ]
+    return dict(_with_header(file, cache) for file in unions) | headers, rules
+
+
+def _with_header(file: SqlFile, cache: ParseCache) -> tuple[SqlFile, dict[str, Any]]:
     """The file, in the schema that its header names if it names one, and that header."""
-    header = read_header(file.path, file.text, _KEYS)
+    header = cache.header(file.text) or read_header(file.path, file.text, _KEYS)
     schema = header.get("schema", file.schema)
     if schema not in ("main", STAGING):
         raise ModelError(f"{file.path}: schema must be main or {STAGING}, not {schema}.")

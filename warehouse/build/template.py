@@ -16,7 +16,7 @@ from typing import NamedTuple
 import duckdb
 
 from warehouse.build.descriptions import comments
-from warehouse.build.draft import Draft
+from warehouse.build.draft import Draft, write_build_info
 from warehouse.build.materialize import make_models
 from warehouse.build.model import PROVIDED, RUNNER_TABLES
 from warehouse.build.parallel import side_by_side
@@ -52,7 +52,7 @@ def start_anew(draft: Draft) -> dict[str, Prebuilt]:
 
 
 def with_prebuilt(draft: Draft, plan: Plan, prebuilt: Mapping[str, Prebuilt]) -> Plan:
-    """The plan that keeps the template's models. Those that the user's settings change are dropped."""
+    """The plan that keeps the template's models, but for those that the user's settings change."""
     kept = {name for name, each in prebuilt.items() if each.version == plan.versions.get(name)}
     for name in prebuilt.keys() - kept:
         draft.engine.execute(f"drop {prebuilt[name].materialized} {prebuilt[name].relation}")
@@ -68,7 +68,8 @@ def write_template() -> None:
         _start_without_models(draft)
         with side_by_side(draft.engine) as tasks:
             make_models(draft, tasks, plan, is_stale=False)
-        draft.finish({"made_by": _made_by(), "prebuilt": prebuilt}, keep_previous=False)
+        write_build_info({"made_by": _made_by(), "prebuilt": prebuilt}, draft.engine)
+        draft.finish(keep_previous=False)
         shutil.copyfile(Path(folder, DATABASE), TEMPLATE)
 
 

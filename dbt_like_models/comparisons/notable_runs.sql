@@ -1,4 +1,15 @@
--- For each kind of notable run: the query that lists them, their number, and an example.
+/*
+description: What an ingest tells of the runs at its end. One row per kind of notable run.
+materialized: table
+unique_key: [rank]
+columns:
+  rank: How much the kind matters, from 1.
+  query: The query that lists these runs.
+  what: What they have in common.
+  runs: Their number.
+  run_name: The run that is given as an example.
+  detail: What is notable about that run.
+*/
 with counted as (
     select * from run_summary
     inner join staging.run_cohorts using (run_id)
@@ -32,10 +43,11 @@ notable as (
 )
 
 select
+    rank,
     query,
     what,
     count(*) as runs,
-    first((run_name, detail) order by weight desc, run_name asc) as example
+    first(run_name order by weight desc, run_name asc) as run_name,
+    first(detail order by weight desc, run_name asc) as detail
 from notable
 group by rank, query, what
-order by rank
