@@ -8,28 +8,18 @@ unique_key: [run_id]
 columns:
   project: >-
     The top folder under the source. For a run directly in the source, or below levels of a sweep
-    there, the source's own name. For a run that a tracker knows, its project there, unless that is
-    a default name and the run has a folder.
+    there, the source's own name. For a run that only a tracker knows, its project there.
   is_named_after_source: The project is the source itself, which may hold unrelated runs.
   sweep_dir: >-
     The nearest folder above the run, or above a tracker's output_dir, that is no level of a sweep.
   sweep_name: A glob on the names of the runs in that folder; for the source itself, its name.
 */
--- A run that only a tracker knows lies among those of all the tracker's other projects. Its place
--- is where it saved.
-with tracked as (
-    select
-        run_id,
-        nullif(bool_or(starts_with(launches.path, runs.run_dir || '/')), false) as is_only_tracked,
-        arg_max(saved_into, launch) filter (starts_with(launches.path, runs.run_dir || '/'))
-            as saved_into,
-        -- Unrelated runs share the names that they get where nobody chose one.
-        arg_max(tracker_project, launch) filter (
-            tracker_project not in ('huggingface', 'Default', 'uncategorized', 'lightning_logs')
-        ) as chosen_project
+-- Such a run lies among those of all the tracker's other projects. Its place is where it saved.
+with only_tracked as (
+    select run_id, true as is_only_tracked, arg_max(saved_into, launch) as saved_into
     from launches
     inner join runs using (run_id)
-    where tracker_id is not null
+    where tracker_id is not null and starts_with(launches.path, runs.run_dir || '/')
     group by run_id
 ),
 
@@ -37,7 +27,7 @@ with tracked as (
 paths as (
     select
         *,
-        coalesce(tracked.saved_into, runs.run_dir) as place,
+        coalesce(only_tracked.saved_into, runs.run_dir) as place,
         regexp_extract(place, '(?i)^(.*?)\.(?:zip|tar(?:\.\w+)?|t[bgx]z2?|tzst)::(.*)$', 1)
             as archive,
         if(archive = '', '', substring(place, instr(place, '::') + 2)) as inner_path,
@@ -48,7 +38,7 @@ paths as (
             else archive || '/' || inner_path
         end as folder_path
     from runs
-    left join tracked using (run_id)
+    left join only_tracked using (run_id)
 ),
 
 placed as (
@@ -89,10 +79,8 @@ placed as (
 select
     run_id,
     (is_top_folder or top_is_sweep_level) is true and source_name is not null
-    and is_only_tracked is null and chosen_project is null as is_named_after_source,
-    coalesce(
-        chosen_project, if(is_named_after_source, source_name, null), top_folder, name_parts[1]
-    ) as project,
+    and is_only_tracked is null as is_named_after_source,
+    if(is_named_after_source, source_name, coalesce(top_folder, name_parts[1])) as project,
     sweep_dir || if(is_only_tracked and saved_into is null, '/' || top_folder, '') as sweep_dir,
     coalesce(if(is_only_tracked, null, nullif(sweep_glob, '*')), project) as sweep_name
 from placed

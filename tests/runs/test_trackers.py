@@ -443,15 +443,3 @@ def test_a_live_run_that_is_planned_in_epochs_gets_a_forecast(warehouse, source)
     warehouse.ingest(source)
     found = warehouse.sql("select max_steps, est_value < 0.1, est_hours_left * 3600 from forecasts")
     assert found.rows() == [(300, True, pytest.approx(200))]
-
-
-@pytest.mark.slow
-def test_the_runs_of_a_trackers_project_are_together_whether_or_not_they_saved(warehouse, source):
-    for number, project in enumerate(("asr", "asr", "huggingface")):
-        log = closed(train_log(100, seed=number))
-        track(source, f"k{number}", log, hour=number, project=project, output_dir=f"out/{number}")
-        if number:
-            write_state(source / f"out/{number}", log)
-    warehouse.ingest(source)
-    projects = warehouse.sql("select run_name, project from run_summary order by 1")
-    assert projects.rows() == [("k0", "asr"), ("out/1", "asr"), ("out/2", "out")]
