@@ -31,6 +31,7 @@ def make_models(draft: Draft, tasks: Tasks, plan: Plan, *, is_stale: bool) -> li
     to_make = anew - (plan.prebuilt & (views | constants))
 
     import os
+
     tasks.urgency = {} if os.environ.get("NOP") else chain_lengths(plan.models)
     _add_each(tasks, plan, to_make & constants)
     per_run = PerRun(draft.engine, tasks, plan)

@@ -16,6 +16,7 @@ from duckdb import DuckDBPyConnection
 from warehouse.waiting import result_of
 
 import os
+
 _AT_ONCE = int(os.environ.get("AT", 3))
 _WAREHOUSE = "warehouse.main"
 Task = Callable[[DuckDBPyConnection], object]

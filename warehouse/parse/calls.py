@@ -12,7 +12,7 @@ from warehouse.lazy_numpy import Floats, Mask, NDArray, np
 from warehouse.parse.launch import fields_of
 from warehouse.parse.parsed_log import ParsedLog
 from warehouse.parse.pauses import RESTART_SECONDS, Waits, longest_gap
-from warehouse.parse.scalars import Scalars
+from warehouse.parse.scalars import Scalars, writable_times
 from warehouse.parse.settings import Setting
 
 #: Where a tracker counts calls, the Trainer logs its step under this tag.
@@ -36,11 +36,15 @@ class Calls:
 
     @classmethod
     def of(cls, parsed: ParsedLog, keys: list[str | None]) -> Calls:
-        scalars, rows = Scalars.of(parsed, keys), parsed.row_numbers()
+        # Each scalar gets the step and the time of its call last, once the rest are dropped.
+        unknown = np.broadcast_to(math.nan, len(parsed.values))
+        scalars = Scalars(keys, parsed.name_ids, parsed.values, unknown, unknown)
+        rows = parsed.row_numbers()
 
         def having(*some: str) -> Mask:
             has_one = np.zeros(len(parsed.ends), bool)
-            has_one[rows[scalars.named(*some)]] = True
+            if not set(some).isdisjoint(keys):
+                has_one[rows[scalars.named(*some)]] = True
             return has_one
 
         is_train_entry = having("loss") & having("epoch")
@@ -59,10 +63,12 @@ class Calls:
             tag = parsed.names[keys.index("train_runtime")]
             with np.errstate(all="ignore"):
                 began_at = parsed.times - logged_in_each_call(parsed, tag)
-        scalars = _with_other_losses_apart(scalars._replace(steps=steps[rows]), is_own[rows])
+        scalars = _with_other_losses_apart(scalars, is_own.take(rows))
         is_kept &= ~_are_repeats(scalars)
-        if not is_kept.all():
-            scalars, rows = scalars.take(is_kept), rows[is_kept]
+        kept = slice(None) if is_kept.all() else is_kept
+        key_ids, values, rows = scalars.key_ids[kept], scalars.values[kept], rows[kept]
+        times = writable_times(parsed.times)
+        scalars = Scalars(scalars.keys, key_ids, values, steps.take(rows), times.take(rows))
         return cls(scalars, rows, steps, parsed.times, is_own, is_train_entry, is_summary, began_at)
 
     def goes_back(self) -> Mask:

@@ -111,7 +111,7 @@ class ParsedLog:
         lengths = [len(numbers) for numbers in self._arrays()]
         header = json.dumps([self.names, self.notes, self.bookmark, lengths]).encode()
         arrays = zip(self._arrays(), _TYPES, strict=True)
-        return b"".join([header, b"\n", *(a.astype(t, copy=False).tobytes() for a, t in arrays)])
+        return b"".join([header, b"\n", *(np.ascontiguousarray(a, t).data for a, t in arrays)])
 
     @classmethod
     def load(cls, data: bytes) -> ParsedLog:
@@ -206,7 +206,7 @@ class LogBuilder:
         self.bookmark = Bookmark(offset, len(self.ends), len(self.notes))
 
     def close(self) -> ParsedLog:
-        if len(self.values) * MAX_KEY_LENGTH > MAX_KEY_CHARACTERS:
+        if len(self.values) * max(map(len, self.numbering), default=0) > MAX_KEY_CHARACTERS:
             characters = np.array(list(map(len, self.numbering))).take(self.name_ids).sum()
             check_limit(characters, MAX_KEY_CHARACTERS, "characters in the keys of all its values")
         return ParsedLog(

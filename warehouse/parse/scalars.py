@@ -29,8 +29,7 @@ class Scalars(NamedTuple):
     @classmethod
     def of(cls, parsed: ParsedLog, keys: list[str | None]) -> Scalars:
         """`keys` has the key for each of the log's names, and its times are seconds since 1970."""
-        rows = parsed.row_numbers()
-        times = np.where((parsed.times > 0) & (parsed.times < _LAST_TIME), parsed.times, math.nan)
+        rows, times = parsed.row_numbers(), writable_times(parsed.times)
         return cls(keys, parsed.name_ids, parsed.values, parsed.steps[rows], times[rows])
 
     def take(self, which: Any) -> Scalars:
@@ -56,6 +55,11 @@ class Scalars(NamedTuple):
         if is_wanted.all() or not is_wanted.any():
             return np.full(len(self.key_ids), is_wanted.any())
         return is_wanted.take(self.key_ids)
+
+
+def writable_times(times: Floats) -> Floats:
+    """Seconds since 1970, with NaN for those that are no date."""
+    return np.where((times > 0) & (times < _LAST_TIME), times, math.nan)
 
 
 def others_launch(scalars: Scalars, started_at: float = math.nan, **more: Any) -> Launch:

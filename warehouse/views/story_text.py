@@ -119,7 +119,7 @@ def _status(run: Row) -> str:
         text += f" of {run['max_steps']:,}" if run["max_steps"] else ""
     if run["epoch"] is not None:
         text += f", epoch {brief(run['epoch'], 3)}"
-    if run["wall_hours"]:
+    if run["wall_hours"] and run["hours_basis"] == "measured":
         text += f", after {duration(run['wall_hours'])}"
     elif run["est_hours"]:
         text += f", about {duration(run['est_hours'])}"

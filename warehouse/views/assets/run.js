@@ -11,7 +11,7 @@ function aboutRun(run, summary = {}) {
     `${words(run.status)} ${summary.log_is_cut_short ? "after" : "at"} step ${whole(run.global_step)}${planned}`,
     summary.log_is_cut_short && "its log is cut short",
     summary.epoch != null && `epoch ${brief(summary.epoch, 3)}`,
-    summary.est_hours > 0 && `${summary.wall_hours > 0 ? "after" : "about"} ${duration(summary.est_hours)}`,
+    summary.est_hours > 0 && `${summary.hours_basis === "measured" ? "after" : "about"} ${duration(summary.est_hours)}`,
     summary.started && `started ${summary.started}`,
     summary.resumes > 0 && counted(summary.resumes, "resume"),
     summary.hours_unknown_because && `hours unknown, as ${summary.hours_unknown_because}`,

@@ -125,7 +125,7 @@ def _told(story: Story) -> Row:
             story.summary,
             "max_steps epoch est_hours hours_unknown_because objective "
             "primary_is_guess steps_after_final after_training_metric after_training_value "
-            "wall_hours resumes log_is_cut_short parent_run_id parent_name parent_step",
+            "hours_basis resumes log_is_cut_short parent_run_id parent_name parent_step",
         )
         | {"started": started_at and f"{started_at:%Y-%m-%d %H:%M} UTC"},
         "signals": [only(row, "signal early_value late_value") for row in story.signals],
