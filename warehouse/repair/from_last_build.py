@@ -47,6 +47,6 @@ def copy_missing_rows(commit: Commit, manifest: Manifest, tables: list[Table]) -
                 # A build of unknown age may hold runs that were forgotten since.
                 if table.owner and not is_current:
                     rows = rows.join(keys_in(commit, RUNS), "run_id", "semi", maintain_order="left")
-                add_rows(commit, table, rows, None)
+                add_rows(commit, {table.name: rows}, None)
                 run_ids[table.name] = set(rows.to_series().unique())
     return Copied(run_ids, is_trusted=is_current and checks_its_parts(info))

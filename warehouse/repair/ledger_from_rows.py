@@ -79,7 +79,7 @@ def fill_gaps(commit: Commit, known: Catalog) -> Filled:
                 run = _named_anew(run_id, states.get(run_id), Naming(run_dir, depth), names)
                 renamed.append(run.name)
             stubs.append(_stub(states.get(run_id)) | identity_columns(run))
-    add_rows(commit, RUNS, pl.DataFrame(stubs, schema_of(RUNS)), None)
+    add_rows(commit, {RUNS.name: pl.DataFrame(stubs, schema_of(RUNS))}, None)
 
     # The labels of a forgotten run that nothing else remembers have no run to come back to.
     runs = {run_id for record in changed.values() for run_id in record.runs()}
@@ -192,7 +192,7 @@ def _seconds(time: datetime | None) -> float | None:
 
 def _replace_rows(commit: Commit, table: Table, rows: list[tuple[Any, ...]]) -> None:
     commit.tables[table.name].clear()
-    add_rows(commit, table, frame_of(table, rows), None)
+    add_rows(commit, {table.name: frame_of(table, rows)}, None)
 
 
 def _logs(commit: Commit, run_ids: set[str]) -> dict[str, dict[int, Row]]:

@@ -26,7 +26,7 @@ def recover_scores(commit: Commit, damaged: Container[str]) -> tuple[list[str], 
     if SHEET_SCORES.name in damaged:
         shown = conformed(SHEET_SCORES, read_all(commit, RESULTS).filter(source=FROM_SHEET))
         missing = shown.join(read_all(commit, SHEET_SCORES), RESULTS.key, "anti", nulls_equal=True)
-        add_rows(commit, SHEET_SCORES, missing, None)
+        add_rows(commit, {SHEET_SCORES.name: missing}, None)
         if missing.height:
             done.append(f"Imported scores copied back from {RESULTS.name}: {missing.height:,}.")
         else:

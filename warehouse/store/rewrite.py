@@ -1,6 +1,6 @@
 """Parts never change: rows are added and retired, and small parts merged, by writing new ones."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -37,9 +37,24 @@ def holds_of(table: Table, owners: Iterable[str], numbers: Mapping[str, int] | N
 
 
 def add_rows(
-    commit: Commit, table: Table, frame: pl.DataFrame, numbers: Mapping[str, int] | None
+    commit: Commit, frames: Mapping[str, pl.DataFrame], numbers: Mapping[str, int] | None
 ) -> None:
-    """Write the rows as parts of a modest size, each with all the given rows of its owners."""
+    """Write rows, given by the name of their table, as new parts."""
+
+    def staged_piece(name: str, rows: pl.DataFrame, owners: list[str]) -> tuple[str, Part]:
+        table = STORED_TABLES[name]
+        return name, staged(commit, table, rows, holds_of(table, owners, numbers))
+
+    pieces = (
+        (name, *piece) for name in frames for piece in _pieces(STORED_TABLES[name], frames[name])
+    )
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        for name, part in threads.map(lambda piece: staged_piece(*piece), pieces):
+            commit.add(name, part)
+
+
+def _pieces(table: Table, frame: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, list[str]]]:
+    """The rows in pieces of a modest size, each with all the given rows of its owners."""
     owner = table.replaced_by[0]
     groups: list[list[str]] = []
     rows = 0
@@ -50,8 +65,7 @@ def add_rows(
         groups[-1].append(name)
         rows += count
     for owners in groups:
-        own = frame if len(groups) == 1 else frame.filter(pl.col(owner).is_in(owners))
-        commit.add(table.name, staged(commit, table, own, holds_of(table, owners, numbers)))
+        yield frame if len(groups) == 1 else frame.filter(pl.col(owner).is_in(owners)), owners
 
 
 def staged(commit: Commit, table: Table, frame: pl.DataFrame, holds: str | None) -> Part:
@@ -66,9 +80,14 @@ def retire(
 ) -> None:
     """Take the rows with the given keys out of these parts. No other runs' parts are opened."""
     keys = {name: _by_length(STORED_TABLES[name], retired[name]) for name in retired}
+    retired_whole = {
+        name: {numbers.get(key[0]) for key in retired[name] if len(key) == 1} for name in retired
+    }
 
     def without_keys(name: str, part: Part) -> list[Part]:
         table = STORED_TABLES[name]
+        if part.holds and numbers_in(part.holds) <= retired_whole[name]:
+            return []
         kept = decode(table, [commit.read(part)])
         for frame in keys[name]:
             kept = kept.join(frame, frame.columns, "anti", maintain_order="left")

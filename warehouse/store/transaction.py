@@ -6,7 +6,7 @@ polars is imported only where rows are handled, since an ingest may find that th
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -71,9 +71,7 @@ class Transaction:
         return pl.concat(frames) if frames else decode(table, [])
 
     def add(self, table: Table, frame: pl.DataFrame) -> None:
-        from warehouse.store.rewrite import add_rows
-
-        add_rows(self.commit, table, frame, self.catalog.numbers)
+        self.apply(Rows(), {table.name: frame})
 
     def add_part(self, table: Table, part: Part, owners: Iterable[str]) -> None:
         """Take in a part that is already staged, and has rows of these runs or folders."""
@@ -85,14 +83,16 @@ class Transaction:
     def retire(self, table: Table, owners: Iterable[str]) -> None:
         self._retired[table.name].update((owner,) for owner in owners)
 
-    def apply(self, rows: Rows) -> None:
+    def apply(self, rows: Rows, frames: Mapping[str, pl.DataFrame] | None = None) -> None:
+        """`frames` has the rows to add to other tables. All are written side by side."""
         for name, keys in rows.retired.items():
             self._retired[name] |= keys
-        for name, added in rows.added.items():
-            if added:
-                from warehouse.store.frames import frame_of
+        if frames or any(rows.added.values()):
+            from warehouse.store.frames import frame_of
+            from warehouse.store.rewrite import add_rows
 
-                self.add(STORED_TABLES[name], frame_of(STORED_TABLES[name], added))
+            added = {n: frame_of(STORED_TABLES[n], own) for n, own in rows.added.items() if own}
+            add_rows(self.commit, {**added, **(frames or {})}, self.catalog.numbers)
 
     def end_step(self) -> None:
         if retired := {name: keys for name, keys in self._retired.items() if keys}:

@@ -67,7 +67,7 @@ def _pass_their_checksums(data: bytearray, fragments: Fragments) -> bool:
     begins, ends = starts[firsts] + _TYPE_AT, (starts + HEADER.size + lengths)[lasts]
     view = memoryview(data)
     blocks = (view[begin:end] for begin, end in zip(begins.tolist(), ends.tolist(), strict=True))
-    return list(map(crc32, blocks)) == checksums[lasts].tolist()
+    return np.array_equal(list(map(crc32, blocks)), checksums[lasts])
 
 
 def at_each_byte(data: bytearray, dtype: str) -> NDArray[Any]:

@@ -1,11 +1,14 @@
 """The rows of a W&B run's history, as rows of numbers."""
 
 import math
+import struct
 from collections.abc import Sequence
+from typing import Any
 
 import jiter
 import numpy as np
 from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
 
 from warehouse.formats.wandb.items import fields_in, numbers_in, text_of
 from warehouse.formats.wandb.schema import Columns, Items
@@ -22,6 +25,8 @@ _END_ITEM = Columns(
 ).SerializeToString()
 #: All that JSON numbers are written with, NaN and Infinity among them, and the comma between two.
 _NUMBER_BYTES = b"0123456789+-.eENaInfity,"
+#: Enough to number the items of the rows that are added together.
+_PLACE_BITS = 28
 
 
 class _Ids(dict[bytes, int]):
@@ -70,7 +75,7 @@ class History:
         values = _as_numbers(columns.jsons[:]) if is_flat else None
         if values is None:
             return False
-        ids = np.fromiter(map(self._ids.__getitem__, keys[:]), np.int64, len(values))
+        ids = _as_array(list(map(self._ids.__getitem__, keys[:])), "q")
         row_numbers = np.cumsum(ids == _ROW_END)
         if row_numbers[-1] != len(rows):
             return False
@@ -81,7 +86,9 @@ class History:
         is_measure = ids >= 0
         ids, values, row_numbers = ids[is_measure], values[is_measure], row_numbers[is_measure]
         # Newer clients shuffle the keys of each row, and equal sets of keys must look alike.
-        order = np.argsort(row_numbers * len(self._builder.numbering) + ids, kind="stable")
+        # Each item's own place is part of what is sorted, which is quicker than a stable argsort.
+        places = (row_numbers * len(self._builder.numbering) + ids) << _PLACE_BITS
+        order = np.sort(places | np.arange(len(ids))) & (2**_PLACE_BITS - 1)
         sizes = np.bincount(row_numbers, minlength=len(rows))
         kept = sizes > 0
         self._builder.add_many(ids[order], values[order], sizes[kept], steps[kept], times[kept])
@@ -93,7 +100,12 @@ def _as_numbers(jsons: list[bytes]) -> Floats | None:
     if text.translate(None, _NUMBER_BYTES):
         return None
     try:
-        numbers = np.array(jiter.from_json(b"[%b]" % text), np.float64)
-    except (ValueError, OverflowError):
+        numbers = _as_array(jiter.from_json(b"[%b]" % text), "d")
+    except (ValueError, struct.error):
         return None
     return numbers if len(numbers) == len(jsons) else None
+
+
+def _as_array(numbers: Sequence[float], code: str) -> NDArray[Any]:
+    """struct converts Python's numbers twice as fast as numpy does."""
+    return np.frombuffer(struct.Struct(f"{len(numbers)}{code}").pack(*numbers), code)

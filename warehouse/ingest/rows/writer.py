@@ -43,14 +43,14 @@ class RowWriter:
         differences = self._differences(runs, assigned.drafts, assigned.stored)
         changed = {run_id for run_ids, _ in differences.values() for run_id in run_ids}
         revised = {run.run_dir for run in runs if run.run_id in changed}
-        self._write_folders(assigned.run_dirs, revised)
-        self._replace(differences)
+        self._replace(differences, self._close_folders(assigned.run_dirs, revised))
 
     def finish(self) -> None:
         """Write all else that the registry has changed, and end the transaction's step."""
         registry = self._registry
         runs = [registry[run_id] for run_id in registry.changed if run_id not in self._written]
-        self._write_folders(list(registry.folders), {run.run_dir for run in runs})
+        revised = {run.run_dir for run in runs}
+        self._transaction.apply(self._close_folders(list(registry.folders), revised))
         only_placed_anew = {run.run_id for run in runs if self._keeps_its_rows(run)}
         for some in _batches(run for run in runs if run.run_id not in only_placed_anew):
             ids = {run_id for run in some for run_id in registry.stored_under(run).every}
@@ -65,7 +65,8 @@ class RowWriter:
         own = (run.run_id,)
         return not run.forgotten_at and self._registry.stored_under(run) == (*own, own, own)
 
-    def _write_folders(self, run_dirs: Iterable[str], revised: set[str]) -> None:
+    def _close_folders(self, run_dirs: Iterable[str], revised: set[str]) -> Rows:
+        """Put the folders into the catalog, and give the rows that follow from their records."""
         rows = Rows()
         for run_dir in run_dirs:
             folder = self._registry.folders[run_dir]
@@ -78,7 +79,7 @@ class RowWriter:
             )
             is_revised = run_dir in revised or bool(has_other_models or folder.removed)
             self._registry.close(run_dir, revise=is_revised)
-        self._transaction.apply(rows)
+        return rows
 
     def _differences(
         self, runs: Sequence[Run], drafts: Mapping[str, Draft], stored: Frames
@@ -130,11 +131,14 @@ class RowWriter:
         runs = pl.concat([of_states[RUNS.name], new_runs])
         return rows | {RUNS.name: with_summaries(runs, rows[SUMMARIES.name])}
 
-    def _replace(self, differences: Mapping[str, tuple[set[str], pl.DataFrame]]) -> None:
+    def _replace(
+        self, differences: Mapping[str, tuple[set[str], pl.DataFrame]], others: Rows | None = None
+    ) -> None:
         """The runs must be in the catalog by now."""
-        for name, (run_ids, rows) in differences.items():
+        for name, (run_ids, _) in differences.items():
             self._transaction.retire(STORED_TABLES[name], run_ids)
-            self._transaction.add(STORED_TABLES[name], rows)
+        frames = {name: rows for name, (_, rows) in differences.items()}
+        self._transaction.apply(others or Rows(), frames)
 
 
 def _batches(runs: Iterable[Run]) -> Iterator[list[Run]]:

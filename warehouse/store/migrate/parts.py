@@ -101,4 +101,6 @@ def _run_facts(commit: Commit) -> RunFacts:
 def _rewrite_runs_together(commit: Commit) -> None:
     if frames := [pl.read_parquet(commit.read(part)) for part in commit.tables[RUNS.name]]:
         commit.tables[RUNS.name] = []
-        add_rows(commit, RUNS, with_present_columns(RUNS, pl.concat(frames, how="diagonal")), None)
+        add_rows(
+            commit, {RUNS.name: with_present_columns(RUNS, pl.concat(frames, how="diagonal"))}, None
+        )
