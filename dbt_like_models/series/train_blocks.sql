@@ -59,30 +59,31 @@ logged as (
     inner join smoothed using (run_id, log_key)
 ),
 
-finite as materialized (
-    select * from logged
+-- Numbering the points by a sort would take as long as all the rest. So each 32 values of log_index
+-- make a page, in which a point sets one bit, and its number is the count of bits up to its own.
+finite as not materialized (
+    select *, log_index >> 5 as page, 1::bigint << (log_index & 31) as own_bit
+    from logged
     where isfinite(value) and step >= 0
 ),
 
-sizes as (
+pages as (
     select
         series,
-        count(*) as points,
-        points // greatest(1, floor(sqrt(points) / 2)::bigint) as blocks,
-        (sum(points) over (order by series) - points)::bigint as points_in_earlier_series
+        page,
+        bit_or(own_bit) as bits,
+        (sum(bit_count(bits)) over (partition by series order by page) - bit_count(bits))::bigint
+            as points_in_earlier_pages,
+        (sum(bit_count(bits)) over (partition by series))::bigint as points,
+        points // greatest(1, floor(sqrt(points) / 2)::bigint) as blocks
     from finite
-    group by series
-),
-
--- One sort of all rows is quicker than a window for each series.
-ranked as (
-    select *, row_number() over (order by series, log_index) as place from finite
+    group by series, page
 ),
 
 numbered as (
-    select *, ranked.place - sizes.points_in_earlier_series as point
-    from ranked
-    inner join sizes using (series)
+    select *, pages.points_in_earlier_pages + bit_count(pages.bits & (own_bit - 1)) + 1 as point
+    from finite
+    inner join pages using (series, page)
 ),
 
 grouped as (

@@ -93,7 +93,7 @@ class Format:
     #: Whether the file may be one, if no format is sure of it.
     could_be: Callable[[Sample], bool] = _never
     #: For a format that scans pass over: the names that are worth telling the user of.
-    is_worth_naming: Callable[[str], bool] = _never
+    is_worth_naming: Callable[[str], bool] | None = None
     #: The folders that may lie between the file and its run folder, from the innermost outwards.
     folders: tuple[re.Pattern[str], ...] = ()
     #: The name that the file's own folder must have, where its name alone says too little.

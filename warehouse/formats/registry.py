@@ -2,6 +2,7 @@
 
 import pkgutil
 import re
+from collections.abc import Callable
 from fnmatch import translate
 from functools import cache, lru_cache
 from importlib import import_module
@@ -29,7 +30,15 @@ def format_called(name: str) -> Format:
 @lru_cache(maxsize=1024)
 def format_by_name(name: str) -> Format | None:
     """The format of log that a scan takes a file of this name for, if it lies in its place."""
-    return next((each for each in all_formats() if each.is_in_place and each.has_name(name)), None)
+    for each in _scanned_formats():
+        if each.has_name(name):
+            return each
+    return None
+
+
+@cache
+def _scanned_formats() -> list[Format]:
+    return [each for each in all_formats() if each.is_in_place]
 
 
 def format_by_content(sample: Sample) -> Format | None:
@@ -64,10 +73,14 @@ def database_formats() -> tuple[Format, ...]:
     return tuple(each for each in all_formats() if each.database)
 
 
-@lru_cache(maxsize=1024)
 def is_worth_naming(name: str) -> bool:
     """A scan passes the file over, though it likely is a log."""
-    return any(each.is_worth_naming(name) for each in all_formats())
+    return any(is_one(name) for is_one in _tests_of_passed_over_names())
+
+
+@cache
+def _tests_of_passed_over_names() -> list[Callable[[str], bool]]:
+    return [each.is_worth_naming for each in all_formats() if each.is_worth_naming]
 
 
 def format_of_named(sample: Sample) -> Format | None:

@@ -82,8 +82,12 @@ class DiskTree:
 
     def peek(self, path: str, size: int) -> bytes | None:
         try:
-            with open(path, "rb", buffering=0) as file:
-                return file.read(size)
+            # `open` would make two more system calls, for each of what may be thousands of files.
+            descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+            try:
+                return os.read(descriptor, size)
+            finally:
+                os.close(descriptor)
         except OSError:
             return None  # Whoever reads the file says what is wrong with it.
 

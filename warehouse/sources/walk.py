@@ -136,7 +136,7 @@ class Walk:
             child = paths.join(path, name)
             if name in states:
                 role = Role.STATE
-            elif paths.storable(child) in self.named_before and _belongs_to(listing, child):
+            elif self._was_named(child) and _belongs_to(listing, child):
                 role = Role.NAMED
             elif not states and could_be_state(name):
                 role = Role.MAYBE_STATE
@@ -157,6 +157,9 @@ class Walk:
             self._collect_logs(listing, path, contents)
             self._note_databases(path, contents)
 
+    def _was_named(self, path: str) -> bool:
+        return bool(self.named_before) and paths.storable(path) in self.named_before
+
     def _note_databases(self, folder: str, contents: Contents) -> None:
         known = self.known_databases
         for name in contents.files:
@@ -167,12 +170,13 @@ class Walk:
 
     def _collect_logs(self, listing: Listing, path: str, contents: Contents) -> None:
         """Collect the run folder's logs that lie here, and in the folders for logs below."""
+        folder_name = paths.split(path)[1]
         for name in contents.files:
             if not (log_format := format_by_name(name)):
                 continue
             child = paths.join(path, name)
             peek = partial(self.tree.peek, child)
-            place = Place(name, paths.split(path)[1], contents.files, peek, path)
+            place = Place(name, folder_name, contents.files, peek, path)
             if log_format.is_found_in(place) and _belongs_to(listing, child):
                 listing.add(Role.LOG, self.tree.file(child))
                 self._collect_companions(listing, child, log_format, contents)
