@@ -66,15 +66,6 @@ def downstream(models: Sequence[Model], names: Iterable[str]) -> set[str]:
     return found
 
 
-def chain_lengths(models: Sequence[Model]) -> dict[str, int]:
-    """For each table and model, the most tables that must be built one after another from it."""
-    lengths: dict[str, int] = {}
-    for model in reversed(models):
-        own = lengths.get(model.name, 0) + (model.materialized == "table")
-        lengths |= {name: max(lengths.get(name, 0), own) for name in model.depends_on}
-    return lengths
-
-
 def selected(
     models: Sequence[Model], selectors: Iterable[str], *, also_known: Iterable[str] = ()
 ) -> set[str]:

@@ -6,7 +6,7 @@ from duckdb import DuckDBPyConnection
 
 from warehouse.build.descriptions import describe_models
 from warehouse.build.draft import Draft
-from warehouse.build.graph import chain_lengths, upstream
+from warehouse.build.graph import upstream
 from warehouse.build.model import Model
 from warehouse.build.parallel import Tasks
 from warehouse.build.per_run import PerRun
@@ -30,9 +30,6 @@ def make_models(draft: Draft, tasks: Tasks, plan: Plan, *, is_stale: bool) -> li
     # Of a prebuilt model, only a table that is made from runs has anything left to do.
     to_make = anew - (plan.prebuilt & (views | constants))
 
-    import os
-
-    tasks.urgency = {} if os.environ.get("NOP") else chain_lengths(plan.models)
     _add_each(tasks, plan, to_make & constants)
     per_run = PerRun(draft.engine, tasks, plan)
     per_run.update(updated)

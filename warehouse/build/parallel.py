@@ -3,21 +3,17 @@
 DuckDB plans a statement on one core, and most of ours take longer to plan than to run.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count
-from queue import PriorityQueue
 from threading import get_ident
 
 from duckdb import DuckDBPyConnection
 
 from warehouse.waiting import result_of
 
-import os
-
-_AT_ONCE = int(os.environ.get("AT", 3))
+_AT_ONCE = 4
 _WAREHOUSE = "warehouse.main"
 Task = Callable[[DuckDBPyConnection], object]
 
@@ -32,11 +28,7 @@ class Tasks:
     def __init__(self, engine: DuckDBPyConnection) -> None:
         self._engine, self._threads = engine, ThreadPoolExecutor(_AT_ONCE)
         self._outcomes: dict[str, Future[None]] = {}
-        self._numbers = count()
-        #: Of the tasks that are ready, the one with the highest number here starts first.
-        self.urgency: Mapping[str, int] = {}
-        self._ready: PriorityQueue[tuple[int, int, Callable[[], None]]] = PriorityQueue()
-        #: One for each task that was ready. It runs whichever is the most urgent by its turn.
+        #: The tasks that have been given to the threads.
         self._started: list[Future[None]] = []
         #: Each thread keeps its cursor, since setting one up costs as much as a small statement.
         self._cursors: dict[int, _Cursor] = {}
@@ -47,7 +39,6 @@ class Tasks:
         """Run `task` once those in `after` have succeeded. A name that no task has is ignored."""
         earlier = [self._outcomes[other] for other in after if other in self._outcomes]
         outcome = self._outcomes[name] = Future()
-        place = -self.urgency.get(name, 0), next(self._numbers)
 
         def run() -> None:
             try:
@@ -63,9 +54,8 @@ class Tasks:
             if unfinished := next((future for future in earlier if not future.done()), None):
                 unfinished.add_done_callback(start_when_ready)
                 return
-            self._ready.put((*place, run))
             with suppress(RuntimeError):  # The threads take no more once they are stopped.
-                self._started.append(self._threads.submit(lambda: self._ready.get()[-1]()))
+                self._started.append(self._threads.submit(run))
 
         start_when_ready()
 
