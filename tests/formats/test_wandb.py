@@ -8,8 +8,11 @@ import pytest
 from helpers import stored, train_log, write_file
 from tracker_writers.wandb import STARTED_AT, WandbRun
 
+from benchmarks.wandb_files import write_fragments
 from warehouse.formats.reading import read_log
-from warehouse.formats.wandb import WANDB
+from warehouse.formats.wandb import HEADER, WANDB, records
+from warehouse.formats.wandb.fragments import sound_fragments
+from warehouse.formats.wandb.schema import RecordList
 from warehouse.parse.limits import Refused
 
 BLOCK_BYTES = 32_768
@@ -217,3 +220,45 @@ def test_a_training_that_did_all_its_epochs_shows_its_planned_steps(tmp_path):
     run = WandbRun(tmp_path, "abc").train(train_log(30), num_train_epochs=1, max_steps=-1)
     assert "max_steps" not in launches(run)[0].fields
     assert launches(run.train([closing(34, 40.0)]))[0].fields["max_steps"] == 34
+
+
+@pytest.fixture
+def few_blocks_at_once(monkeypatch):
+    """A short file then has stretches that are checked many fragments at a time."""
+    monkeypatch.setattr(records, "_BLOCKS_AT_ONCE", 2)
+
+
+def records_of(data):
+    found = records.Records(io.BytesIO(data[len(HEADER) :]), len(HEADER))
+    taken = [record for some in found for record in RecordList.FromString(some).records]
+    return taken, found.offset, found.damaged
+
+
+def test_records_of_any_size_come_back_whole(few_blocks_at_once):
+    draw = random.Random(0)
+    # The first fills its block to within a header's length, so the rest of that is padding.
+    sizes = [BLOCK_BYTES - 17, *(draw.choice([1, 2, 127, 128, 900, 70_000]) for _ in range(60))]
+    written, file = [draw.randbytes(size) for size in sizes], io.BytesIO()
+    file.write(HEADER)
+    for record in written:
+        write_fragments(file, record)
+    assert records_of(file.getvalue()) == (written, file.tell(), 0)
+    first_blocks = bytearray(file.getvalue()[: 2 * BLOCK_BYTES])
+    assert sound_fragments(first_blocks, [len(HEADER), BLOCK_BYTES, 2 * BLOCK_BYTES])
+
+
+def test_checking_blocks_at_once_finds_what_checking_each_fragment_does(
+    long_run, few_blocks_at_once, monkeypatch
+):
+    data, draw = long_run.path.read_bytes(), random.Random(0)
+    assert len(data) > 3 * BLOCK_BYTES
+    headers = [*range(len(HEADER), len(HEADER) + 7), *range(BLOCK_BYTES - 7, BLOCK_BYTES + 7)]
+    files = [data]
+    for place in [*headers, *(draw.randrange(7, 2 * BLOCK_BYTES) for _ in range(200))]:
+        files.append(
+            data[:place] + bytes([data[place] ^ 1 << draw.randrange(8)]) + data[place + 1 :]
+        )
+    at_once = list(map(records_of, files))
+    monkeypatch.setattr(records, "sound_fragments", lambda *_: None)
+    assert at_once == list(map(records_of, files))
+    assert sum(damaged > 0 for *_, damaged in at_once) > 200

@@ -32,7 +32,6 @@ from warehouse.store.schema import STORED_TABLES, folder_of, types_of
 
 # A part this large will hardly be merged away, so it goes to disk while the ingest goes on.
 _SYNC_EARLY_BYTES = 2**16
-_PARITIES_AT_ONCE = 2
 log = logging.getLogger(__name__)
 
 
@@ -118,13 +117,11 @@ class Commit:
         return any(parts != self._stored(name) for name, parts in self.tables.items())
 
     def publish(self) -> Manifest:
-        with ThreadPoolExecutor(_PARITIES_AT_ONCE) as threads:
-            parity = dict(zip(STORED_TABLES, threads.map(self._parity, STORED_TABLES), strict=True))
         after = Manifest(
             uuid.uuid4().hex,
             self.tables,
             {name: types_of(table) for name, table in STORED_TABLES.items()},
-            parity,
+            {name: self._parity(name) for name in STORED_TABLES},
             (self.before and self.before.warehouse_id) or uuid.uuid4().hex,
             self.format_version,
         )

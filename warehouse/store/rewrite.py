@@ -40,17 +40,13 @@ def add_rows(
     commit: Commit, frames: Mapping[str, pl.DataFrame], numbers: Mapping[str, int] | None
 ) -> None:
     """Write rows, given by the name of their table, as new parts."""
-
-    def staged_piece(name: str, rows: pl.DataFrame, owners: list[str]) -> tuple[str, Part]:
-        table = STORED_TABLES[name]
-        return name, staged(commit, table, rows, holds_of(table, owners, numbers))
-
-    pieces = (
-        (name, *piece) for name in frames for piece in _pieces(STORED_TABLES[name], frames[name])
-    )
+    tables = [STORED_TABLES[name] for name in frames]
+    pieces = [(table, *piece) for table in tables for piece in _pieces(table, frames[table.name])]
     with ThreadPoolExecutor(_AT_ONCE) as threads:
-        for name, part in threads.map(lambda piece: staged_piece(*piece), pieces):
-            commit.add(name, part)
+        encoded = threads.map(lambda piece: encode(*piece[:2]), pieces)
+        for (table, _, owners), (rows, data) in zip(pieces, encoded, strict=True):
+            part = stage(commit.root, table.name, rows, data)
+            commit.add(table.name, replace(part, holds=holds_of(table, owners, numbers)))
 
 
 def _pieces(table: Table, frame: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, list[str]]]:
@@ -85,10 +81,10 @@ def retire(
     }
 
     def without_keys(name: str, part: Part) -> list[Part]:
-        table = STORED_TABLES[name]
+        table, data = STORED_TABLES[name], commit.read(part)
         if part.holds and numbers_in(part.holds) <= retired_whole[name]:
             return []
-        kept = decode(table, [commit.read(part)])
+        kept = decode(table, [data])
         for frame in keys[name]:
             kept = kept.join(frame, frame.columns, "anti", maintain_order="left")
         if kept.height in (0, part.rows):

@@ -84,7 +84,7 @@ class Transaction:
         self._retired[table.name].update((owner,) for owner in owners)
 
     def apply(self, rows: Rows, frames: Mapping[str, pl.DataFrame] | None = None) -> None:
-        """`frames` has the rows to add to other tables. All are written side by side."""
+        """`frames` has the rows to add to other tables. All are encoded side by side."""
         for name, keys in rows.retired.items():
             self._retired[name] |= keys
         if frames or any(rows.added.values()):
