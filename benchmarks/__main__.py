@@ -212,6 +212,7 @@ def short_runs(bench: Bench) -> None:
 def shapes(bench: Bench) -> None:
     for write, unit, size in (
         (generate.write_long_state, "entries", 500_000),
+        (generate.write_long_reinforcement_state, "rewards", 250_000),
         (generate.write_wide_state, "keys", 5_000),
     ):
         cases = {}

@@ -116,6 +116,16 @@ def write_long_state(root: Path, entries: int) -> None:
     write_state(root / "run", log, log[-1]["step"], finished=True)
 
 
+def write_long_reinforcement_state(root: Path, entries: int) -> None:
+    rng = random.Random(0)
+    signals = ("reward", "reward_std", "kl", "entropy")
+    log = [
+        entry | {name: rng.random() for name in signals if "loss" in entry}
+        for entry in make_log(0, entries)
+    ]
+    write_state(root / "run", log, log[-1]["step"], finished=True)
+
+
 def write_wide_state(root: Path, keys: int) -> None:
     """Half the keys are in each of twenty evals; the rest, one to a train entry."""
     rng = random.Random(0)

@@ -424,7 +424,11 @@ RESULTS = Table(
             "For a group's total, how many tasks it covers and a digest of their names: "
             "57tasks-1a2b3c.",
         ),
-        "model": ("VARCHAR", "The model as the file names it: a path, a hub id or a run's name."),
+        "model": (
+            "VARCHAR",
+            "The model as the file names it: a path, a hub id or a run's name. A login in the path "
+            "may be a pseudonym.",
+        ),
         "base_model": ("VARCHAR", "For an adapter, the base that the file names."),
         "model_dir": ("VARCHAR", "The folder of the saved model that it is attached to, if known."),
         "status": (

@@ -39,7 +39,9 @@ columns:
   dataset: The argument dataset or dataset_name, which few scripts save.
   train_samples: Examples in the train set, where a results file gives them.
   trainer_run_name: The Trainer's argument run_name, by which W&B and MLflow know the run.
-  output_dir: The Trainer's argument output_dir, as written on the machine that trained.
+  output_dir: >-
+    The Trainer's argument output_dir, as written on the machine that trained. A login in it may be
+    a pseudonym.
 */
 with settings as (
     select

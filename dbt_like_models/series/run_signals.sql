@@ -85,12 +85,19 @@ levels as (
         -- PPO and online DPO add KL up over a completion. GRPO takes the mean over its tokens.
         $kl_limit * if(log_key = 'kl', 1, $kl_completion_factor) as kl_limit,
         greatest(kl_limit, $kl_growth * least(early_value, kl_limit)) as exploded_kl,
-        signal = 'KL' and has_reward as can_explode,
+        signal = 'KL' and has_reward as can_explode
+    from logged
+),
+
+-- This is a step of its own, or DuckDB would work out the levels again for each value of a list.
+passages as (
+    select
+        *,
         list_where(steps, [can_explode and value >= exploded_kl for value in numbers])
             as exploded_steps,
         [abs(value - early_value) <= abs(value - late_value) for value in numbers] as is_as_early,
         list_position(list_reverse(is_as_early), true) as entries_since_early
-    from logged
+    from levels
 )
 
 select
@@ -107,4 +114,4 @@ select
     len(exploded_steps) as exploded_entries,
     exploded_steps[1] as first_exploded_step,
     exploded_steps[-1] as last_exploded_step
-from levels
+from passages

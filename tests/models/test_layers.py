@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 
 import pytest
+import sqlglot
 from helpers import ROOT
+from sqlglot import exp
 
 from warehouse.build.finding_rules import CROSS_RUN, REPORTED
 from warehouse.build.graph import upstream
@@ -63,3 +65,27 @@ def test_the_thresholds_that_a_rule_lists_are_those_of_models_that_it_is_built_f
 def test_no_view_uses_a_function_that_duckdb_1_4_cannot_read(models):
     views = [model for model in models if model.materialized == "view"]
     assert [view.name for view in views if re.search(r"\bif\(", view.sql)] == []
+
+
+def lists_walked_for_each_item(sql):
+    """DuckDB puts an alias's whole expression in its place, even within a loop over a list."""
+    for loop in sqlglot.parse_one(sql, "duckdb").find_all(exp.Lambda, exp.Comprehension):
+        select = loop.find_ancestor(exp.Select)
+        aliases = {each.alias: each.this for each in select.selects if isinstance(each, exp.Alias)}
+        whole = loop if isinstance(loop, exp.Lambda) else loop.find_ancestor(exp.Array)
+        outside = [loop.args.get("iterator"), loop.args.get("expression")]
+        passed_over = {id(name) for part in filter(None, outside) for name in part.walk()}
+        waiting = [x.name for x in whole.find_all(exp.Identifier) if id(x) not in passed_over]
+        while waiting:
+            if definition := aliases.pop(name := waiting.pop(), None):
+                if re.search(
+                    r"list_(avg|median|sum|min|max|sort)", definition.sql("duckdb").lower()
+                ):
+                    yield name
+                waiting += [x.name for x in definition.find_all(exp.Identifier)]
+
+
+def test_no_model_walks_a_list_again_for_each_of_its_items(models):
+    quadratic = "select list_avg(x) as mean, 2 * mean as bar, [item > bar for item in x] from t"
+    assert list(lists_walked_for_each_item(quadratic)) == ["mean"]
+    assert [(m.name, name) for m in models for name in lists_walked_for_each_item(m.sql)] == []
