@@ -53,7 +53,10 @@ def _a_tracker_joins(a, b):
         return True
     first, second = (a.training.launches.index(record.launch) for record in (a, b))
     is_alike = a.kind == b.kind and a.launch.output_dir == b.launch.output_dir
-    return is_alike and abs(first - second) == 1 and not a.training.twins
+    # A record that was deleted before it was seen whole may stop short of the resume's checkpoint.
+    earlier, resume = (a, b) if first < second else (b, a)
+    is_next = abs(first - second) == 1 and earlier.last_step >= resume.launch.start_step
+    return is_alike and is_next and not a.training.twins
 
 
 def _is_an_unmarked_resume(record, other):
@@ -63,14 +66,24 @@ def _is_an_unmarked_resume(record, other):
     return is_in_old_rows and not (other.lies_in_its_folder or other.tracker_id)
 
 
+def _output_dir_in(record):
+    """MLflow lets no parameter change, so a resume under an old id has the first launch's."""
+    if record.kind != "mlflow":
+        return record.launch.output_dir
+    logs = (log for launch in record.training.launches for log in launch.logs)
+    under_its_id = (x for x in logs if (x.kind, x.tracker_id) == (record.kind, record.tracker_id))
+    return next(under_its_id).launch.output_dir
+
+
 def _has_left_its_output_dir(record):
     launch = record.launch
-    return bool(record.tracker_id) and launch.folder.path != launch.disk.root / launch.output_dir
+    named = launch.disk.root / _output_dir_in(record)
+    return bool(record.tracker_id) and launch.folder.path != named
 
 
 def _names_another_folder(record, other):
     """The settings beside a state still have the `output_dir` of a folder that was renamed."""
-    has_the_same = other.has_settings and other.launch.output_dir == record.launch.output_dir
+    has_the_same = other.has_settings and other.launch.output_dir == _output_dir_in(record)
     return _has_left_its_output_dir(record) and not (other.kind == "state" and has_the_same)
 
 

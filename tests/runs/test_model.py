@@ -29,6 +29,8 @@ def test_nor_does_one_that_is_in_a_tracker(tmp_path, seed):
     [
         pytest.param(World, 75, id="a trial that was kept apart in its warm-up trains on"),
         pytest.param(World, 3038, id="a requeued job that strays just after its warm-up"),
+        pytest.param(World, 3058, id="a resume whose losses fit two runs, and whose steps a third"),
+        pytest.param(World, 3097, id="a requeued job whose warm-up a later trial repeats"),
         pytest.param(TrackedWorld, 247, id="an abandoned resume whose first job is forgotten"),
         pytest.param(TrackedWorld, 3000, id="a resume after another training began in its folder"),
         pytest.param(TrackedWorld, 3005, id="the score of a run that moves and is deleted"),
@@ -36,6 +38,12 @@ def test_nor_does_one_that_is_in_a_tracker(tmp_path, seed):
         pytest.param(TrackedWorld, 3065, id="a rerun into the renamed folder of its twin"),
         pytest.param(TrackedWorld, 3100, id="a new id that goes back over an old id's resume"),
         pytest.param(TrackedWorld, 3117, id="a new trial beside an old trial's checkpoint"),
+        pytest.param(TrackedWorld, 4021, id="a state that arrives with its dead twin's log"),
+        pytest.param(TrackedWorld, 4030, id="a resume whose first record was deleted early"),
+        pytest.param(TrackedWorld, 4061, id="a folder that is renamed just after its warm-up"),
+        pytest.param(TrackedWorld, 4072, id="a resume under an old id in a renamed folder"),
+        pytest.param(TrackedWorld, 4104, id="events that name the old folder of their state"),
+        pytest.param(TrackedWorld, 4117, id="a launch that fits two forks, which arrive in turn"),
     ],
 )
 def test_rare_stories(tmp_path, world, seed):

@@ -239,7 +239,7 @@ def _from_rows(
     # How much of the log an earlier file held is not known until it is read again.
     others = [_snapshot(f, History(b"", b"", f["global_step"], history.max_steps)) for f in earlier]
     latest = _snapshot(first, history)
-    return RunStates(run_id, latest, [latest, *others], is_incomplete=True)
+    return RunStates(run_id, latest, [latest, *others], is_incomplete=True, may_have_moved=True)
 
 
 def _snapshot(file: Row, history: History) -> Snapshot:

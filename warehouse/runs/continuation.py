@@ -143,11 +143,16 @@ def _was_trained_anew(earlier: Evidence, later: Evidence) -> bool:
     own = earlier.own_launches()
     starts = [x for x in own if x.begins_from_scratch() and not x.file.format.is_written_whole]
     others = [x for x in (later.launches_beside() if starts else ()) if _starts_anew(x, starts)]
+    step = earlier.snapshot.history.global_step or 0
+    if all(launch.last + launch.interval < step for launch in own):
+        # None of them got as far as the earlier state, so a launch that began before it wrote it.
+        saved_at = earlier.snapshot.modified_at
+        others = [x for x in others if not is_clearly_newer(saved_at, x.started_at)]
     if not (others and (losses := later.losses())):
         return False
     agreements = (compare(launch.losses, losses) for launch in others)
     reaches = (each.reach for each in agreements if each.first_difference == math.inf)
-    reach, step = max(reaches, default=-math.inf), earlier.snapshot.history.global_step or 0
+    reach = max(reaches, default=-math.inf)
     # A launch whose log has gone, where another log has come, did not write the state beside that.
     own_reaches = (compare(x.losses, losses).reach for x in own if x.file.is_present)
     saved = losses["loss"].steps if "loss" in losses else ()

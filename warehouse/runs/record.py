@@ -81,6 +81,8 @@ class RunStates:
     is_kept_apart: bool = False
     #: A state was among the sources of the last ingest that looked into the folder.
     is_listed: bool = False
+    #: It was once stored in another folder, or a repair left that unknown.
+    may_have_moved: bool = False
 
     def present_paths(self) -> set[str]:
         return {snapshot.path for snapshot in self.snapshots if snapshot.is_present}

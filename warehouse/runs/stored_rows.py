@@ -62,14 +62,20 @@ def long_form(rows: Frames, *columns: str) -> pl.DataFrame:
 def stored_output_dirs(
     registry: Registry, runs: Collection[Run], rows: Frames, logins: KnownLogins
 ) -> dict[str, OutputDirs]:
-    """Each `output_dir` among a run's settings, by run id."""
+    """Each `output_dir` among a run's settings, by run id.
+
+    One that a log gave counts only once the run has moved, when it may be the name that its folder
+    had. Before that, it would only hold a launch to whichever run happened to arrive first.
+    """
     ids = {at: run.run_id for run in runs for at in registry.stored_under(run).settings}
     settings = rows[PARAMS.name].filter(pl.col("run_id").is_in(list(ids)), name="output_dir")
     settings = logins.restored_rows(settings, "value_text")
     sidecars = set(filter(sidecar_format, settings["source"].unique()))
     found: dict[str, OutputDirs] = defaultdict(OutputDirs)
     for at, source, output_dir in settings.select("run_id", "source", "value_text").iter_rows():
-        found[ids[at]].every.add(output_dir)
+        states = registry.states_of(ids[at])
+        if source in sidecars or (states and states.may_have_moved):
+            found[ids[at]].every.add(output_dir)
         if source in sidecars:
             found[ids[at]].beside_the_state.add(output_dir)
     return found

@@ -310,4 +310,5 @@ def _united(own: RunStates, found: RunStates, further: RunStates) -> RunStates:
         sidecars=own.sidecars | found.sidecars,
         settings=own.settings | found.settings,
         is_listed=found.is_listed,
+        may_have_moved=own.may_have_moved or found.may_have_moved,
     )

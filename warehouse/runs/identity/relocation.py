@@ -63,7 +63,7 @@ def _arrive(
         arriving = Record(unseen, logs=arriving.logs.as_gone())
     registry.moved.update(registry.move(run, move.new_dir).run_id for run in runs)
     for states in sorted(arriving.states, key=lambda states: precedence(states.latest)):
-        folder.states[states.run_id] = states
+        folder.states[states.run_id] = replace(states, may_have_moved=True)
         found_id = (move.runs or {}).get(states.run_id) or _same_history(states, unmatched)
         if found_id:
             moved, found = registry[states.run_id], registry[found_id]

@@ -22,7 +22,7 @@ class OutputDirs:
     """Each `output_dir` among the stored settings of a state's run. They outlast a renaming."""
 
     every: set[str] = field(default_factory=set)
-    #: Those that were saved beside the state. The others are from logs that it was given before.
+    #: Those that were saved beside the state. The others are from the logs of a run that moved.
     beside_the_state: set[str] = field(default_factory=set)
 
 

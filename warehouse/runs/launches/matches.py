@@ -74,11 +74,16 @@ class Match:
         return any(launch.warmed_up_at <= self.agreement.reach for launch in self.launches)
 
     @property
-    def could_be_any_trial(self) -> bool:
-        """They lie apart, and share no more than each trial of a sweep may share with the rest."""
+    def rests_on_a_warm_up(self) -> bool:
+        """They share no more than each trial of a sweep may share with the rest."""
         first, agreement = self.launches[0], self.agreement
-        is_tied = agreement.has_equal_runtime or first.home == self.draft.home
-        return not is_tied and first.warms_up and agreement.reach <= first.rate_rises_until
+        is_within_it = first.warms_up and agreement.reach <= first.rate_rises_until
+        return is_within_it and not agreement.has_equal_runtime
+
+    @property
+    def could_be_any_trial(self) -> bool:
+        """They share only a warm-up, and not a folder."""
+        return self.rests_on_a_warm_up and self.launches[0].home != self.draft.home
 
 
 @dataclass
@@ -204,15 +209,20 @@ def _is_outdone(found: Match, drafts: Collection[Draft], held: Mapping[Draft, La
     """The launches go on where a run strays or its logs stop, and another run has those losses.
 
     That counts for more than nearness, since a tracker's run may lie far from its other logs.
+    Where only a warm-up ties them to a state or a folder, an equal runtime outdoes even that.
     """
     draft, reach = found.draft, found.agreement.reach
     # Without a learning rate, a table cannot show that it shares more than a warm-up with a state.
     has_rates = np.isfinite(found.launches[0].column("learning_rate")).any()
     is_its_state = draft.states and has_rates and found.agreement.conflict == math.inf
-    if is_its_state or found.launches[0].home == draft.home or reach >= found.launches[-1].last:
+    needs_proof = is_its_state or found.launches[0].home == draft.home
+    is_open_to_proof = found.rests_on_a_warm_up and found.launches[0].is_timed
+    if (needs_proof and not is_open_to_proof) or reach >= found.launches[-1].last:
         return False
     others = (Match.of(found.given, other) for other in drafts if other is not draft)
-    return any(x.agreement.reach > reach and _holds(x, held.get(x.draft, ())) for x in others)
+    further = (x for x in others if x.agreement.reach > reach)
+    enough = (x for x in further if x.agreement.has_equal_runtime or not needs_proof)
+    return any(_holds(x, held.get(x.draft, ())) for x in enough)
 
 
 def _was_abandoned(found: Match, held: Launches) -> bool:

@@ -13,7 +13,7 @@ A launch may differ from its run at the steps that a resume did again. Three pla
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
@@ -23,10 +23,10 @@ import numpy as np
 from warehouse.formats.format import Format
 from warehouse.runs.launches.candidates import Candidates
 from warehouse.runs.launches.draft import Draft, Launches
-from warehouse.runs.launches.file_launch import FileLaunch
+from warehouse.runs.launches.file_launch import FileLaunch, Position
 from warehouse.runs.launches.matches import Match, contradiction, is_displaced, match
 from warehouse.runs.launches.placing import with_resumes_placed, with_steps_by_epochs
-from warehouse.runs.launches.resume_evidence import Owners
+from warehouse.runs.launches.resume_evidence import Owners, is_requeued, reaches
 from warehouse.runs.launches.resumes import link_resumes, owner_of
 from warehouse.runs.launches.tracked_runs import run_dir_of, that_could_be_one_run
 
@@ -112,7 +112,9 @@ class Sorter:
         """
         owners = {x: draft for x in chain(*folders) if (draft := self.stays_with(x))}
         alone: list[Launches] = [(launch,) for launch in chain(*folders) if launch not in owners]
-        certain = match({one: candidates.of(one) for one in alone}, {}).certain
+        tried_alone = match({one: candidates.of(one) for one in alone}, {})
+        certain = _without_outweighed(tried_alone.certain)
+        tied = {one[0].positions[0]: drafts for one, drafts in tried_alone.tied.items()}
         matches = {found.given[0]: found for found in certain}
         owners |= {found.launches[0]: found.draft for found in certain}
         self.proven |= owners.keys()
@@ -135,7 +137,9 @@ class Sorter:
             for launches in _linked(placed, owners, candidates.near(folder[0].home)):
                 owner = owner_of(launches, owners)
                 if owner and not _is_a_rerun(launches, owners, proven[owner]):
-                    held[owner] += launches
+                    own = _until_another_runs_resume(launches, owner, owners, tied)
+                    held[owner] += own
+                    unowned += [rest] if (rest := launches[len(own) :]) else []
                 else:
                     unowned.append(launches)
         return held, unowned
@@ -207,6 +211,34 @@ def _linked(launches: list[FileLaunch], owners: Owners, near: list[Draft]) -> It
     in_order = sorted((guesses.get(x, x) for x in launches), key=lambda launch: launch.order)
     for run in link_resumes(in_order, owners, near):
         yield tuple(as_logged.get(x, x) for x in run) if run[0] in as_logged else run
+
+
+def _without_outweighed(certain: list[Match]) -> list[Match]:
+    """Any trial may share a warm-up. It says more whose resume comes next in a launch's file."""
+    by_position = {found.launches[0].positions[0]: found for found in certain}
+
+    def is_outweighed(found: Match) -> bool:
+        launch, at = found.launches[0], found.launches[0].positions[0]
+        following = by_position.get(at._replace(launch=at.launch + 1))
+        if not (following and following.draft is not found.draft and found.rests_on_a_warm_up):
+            return False
+        resume = following.launches[0]
+        # In an output folder, a launch from scratch may be another trial that took its turn there.
+        is_one_job = is_requeued(launch, resume) or launch.begins_midway()
+        return is_one_job and reaches(launch, resume) and not following.rests_on_a_warm_up
+
+    return [found for found in certain if not is_outweighed(found)]
+
+
+def _until_another_runs_resume(
+    launches: Launches, owner: Draft, owners: Owners, tied: Mapping[Position, list[Draft]]
+) -> Launches:
+    """A resume that has the losses of several other drafts is not this one's for merely fitting."""
+    last_proven = max(number for number, launch in enumerate(launches) if launch in owners)
+    for number, resume in enumerate(launches[last_proven + 1 :], last_proven + 1):
+        if owner not in tied.get(resume.positions[0], [owner]) and not resume.warms_up:
+            return launches[:number]
+    return launches
 
 
 def _is_a_rerun(launches: Launches, owners: Owners, proven: Launches) -> bool:
