@@ -472,6 +472,24 @@ def test_a_copy_that_resets_the_times_of_a_reused_folder_moves_no_result(ingest,
     assert owners(warehouse) == expected
 
 
+@pytest.mark.parametrize("first_is", ["deleted", "renamed"])
+def test_a_run_that_was_renamed_before_any_ingest_keeps_its_scores(
+    ingest, source, warehouse, first_is
+):
+    folder = source / "bert"
+    for seed, new_name in enumerate(("first", "second")):
+        begun = NOON + 2 * seed * HOUR
+        train(folder, seed=seed, time=begun, output_dir="bert")
+        evaluate(source / f"e/{seed}.json", "bert/checkpoint-40", seed, time=begun + HOUR)
+        if not seed:
+            ingest()
+        folder.rename(source / new_name)
+    if first_is == "deleted":
+        shutil.rmtree(source / "first")
+    ingest()
+    assert owners(warehouse) == [("bert", 40, 0), ("second", 40, 1)]
+
+
 def test_only_the_sizes_in_a_checkpoints_results_are_settings(ingest, source, rows):
     file = train(source / "run") / "checkpoint-40/eval_results.json"
     for f1 in (0.9, 0.5):

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -31,6 +31,8 @@ class Fit(NamedTuple):
     is_exact: bool = False
     #: The runs trained in one folder, so that each wrote over the models of the one before.
     is_one_folder: bool = True
+    #: Other runs whose `output_dir` is that very folder. Each may have left it before any ingest.
+    former_tenants: Sequence[KnownRun] = ()
 
 
 class FolderIndex:
@@ -47,9 +49,11 @@ class FolderIndex:
             for folder in places.union(map(parts_of, known.output_dirs)):
                 for length in range(1, len(folder) + 1):
                     self._ending_in[folder[-length:]].setdefault(known, []).append(folder)
-        places_of_trackers = [(k, p) for k in runs for p in self._output_places(k) - k.places]
-        for known, place in places_of_trackers:
-            self._trained_in[place].append(known)
+        self._former_tenants: dict[Parts, list[KnownRun]] = defaultdict(list)
+        output_places = [(k, p) for k in runs for p in self._output_places(k) - k.places]
+        for known, place in output_places:
+            by_place = self._former_tenants if known.lies_in_its_output_dir else self._trained_in
+            by_place[place].append(known)
 
     def trained_in(self, folder: str) -> list[KnownRun]:
         return self._trained_in.get(parts_of(folder), [])
@@ -57,8 +61,10 @@ class FolderIndex:
     def exact_fit(self, folder: str, file: str | None) -> Fit | None:
         """A relative path was meant from the job's working folder, which is likely above `file`."""
         meant = [folder] if is_absolute(folder) else _from_above(file, folder) if file else []
-        runs = next(filter(None, map(self.trained_in, meant)), None)
-        return Fit(runs, len(parts_of(folder)), is_exact=True) if runs else None
+        if not (found := next(filter(self.trained_in, meant), None)):
+            return None
+        runs, others = self.trained_in(found), self._former_tenants.get(parts_of(found), [])
+        return Fit(runs, len(parts_of(folder)), is_exact=True, former_tenants=others[:MAX_RIVALS])
 
     def fit_by_ending(self, folder: str, file: str | None) -> Fit | None:
         """The runs whose folder ends most like this one, if that is more than chance."""
@@ -95,9 +101,9 @@ class FolderIndex:
         return None
 
     def _output_places(self, known: KnownRun) -> set[Parts]:
-        """Where a run that only a tracker knows has saved its models, if that can be told."""
+        """Where a run's `output_dir` leads on this side, if that can be told."""
         places = set()
-        for output_dir in () if known.lies_in_its_output_dir else known.output_dirs:
+        for output_dir in known.output_dirs:
             if is_absolute(output_dir):
                 places.add(parts_of(output_dir))
                 continue

@@ -73,6 +73,12 @@ class KnownRun:
         return parts_of(self.run.run_dir)[-1:] in {parts_of(name)[-1:] for name in names}
 
     @property
+    def is_where_it_was_found(self) -> bool:
+        """It has not moved, and has not been seen to be deleted."""
+        state = self.run.state
+        return not self.former_dirs and (state is None or state.presence == "present")
+
+    @property
     def places(self) -> set[Parts]:
         """The folders on this side in which it has, or once had, its models."""
         own = {self.run.run_dir} if self.lies_in_its_output_dir else set()

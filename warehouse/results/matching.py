@@ -165,6 +165,7 @@ class Matcher:
                 f"It was measured before {runs} saved that model, so it is likely of an earlier "
                 "training in the same folder."
             )
+        left += _unseen_successors(left, path, fit, result)
         if len(left) > 1 and fit.is_one_folder:
             left = _in_a_reused_folder(result, left) or left
         if len(left) > 1:
@@ -238,6 +239,18 @@ def _lying_with(result: Measured, candidates: list[_Candidate]) -> list[_Candida
     return [
         each for each in candidates if each.saving.model_dir in around & each.known.present_dirs
     ]
+
+
+def _unseen_successors(
+    candidates: list[_Candidate], path: ModelPath, fit: Fit, result: Measured
+) -> list[_Candidate]:
+    """Runs that saved there after the candidates were gone, and were renamed before any ingest."""
+    if any(each.known.is_where_it_was_found for each in candidates):
+        return []
+    last = max(each.saving.latest for each in candidates)
+    others = (_Candidate(k, saving) for k in fit.former_tenants if (saving := k.saving_of(path)))
+    later = (each for each in others if each.saving.earliest > last)
+    return [each for each in later if not _was_saved_later(each, fit, result)]
 
 
 def _in_a_reused_folder(result: Measured, candidates: list[_Candidate]) -> list[_Candidate]:
