@@ -35,6 +35,9 @@ from warehouse.tables import BASE_TABLES, LOG_FILES, REJECTS, RUNS
 from warehouse.version import __version__
 
 _CHURN_FLOOR = 50
+# These passes help an update to find the rows of a few runs. A build from nothing reads every row,
+# and they would be a fifth of a small one.
+_OPTIMIZERS_FOR_UPDATES = "join_filter_pushdown,compressed_materialization"
 log = logging.getLogger(__name__)
 
 
@@ -137,7 +140,10 @@ def _build(
     # Deleted rows leave holes, so a file that is mostly replaced is made anew.
     is_anew = not last or churn > _CHURN_FLOOR + manifest.rows(RUNS.name) // 2
 
-    prebuilt = start_anew(draft) if is_anew else {}
+    prebuilt = {}
+    if is_anew:
+        prebuilt = start_anew(draft)
+        draft.engine.execute(f"set disabled_optimizers = '{_OPTIMIZERS_FOR_UPDATES}'")
     with side_by_side(draft.engine) as tasks:
         if is_anew:
             base.load_all(tasks)

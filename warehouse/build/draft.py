@@ -26,8 +26,6 @@ from warehouse.layout import DATABASE, MANIFEST, PENDING
 
 # A build's memory for each of up to eight threads. DuckDB spills what does not fit to disk.
 _MEMORY_MB = 600
-# These passes cost a fifth of a small build, and gain nothing in a large one.
-_COSTLY_OPTIMIZERS = "join_filter_pushdown,compressed_materialization"
 # Two builds that recorded the same values under these keys differ only in their rows.
 _DEFINITION = ("engine", "project", "versions")
 
@@ -55,7 +53,6 @@ class Draft:
             set memory_limit = '{min(max(threads, 2), 8) * _MEMORY_MB}MB';
             set checkpoint_threshold = '1TB';
             set fsync_mode = 'none';
-            set disabled_optimizers = '{_COSTLY_OPTIMIZERS}';
             attach ':memory:' as scratch;
         """)
 
