@@ -68,7 +68,8 @@ def _rows_by_entry(launches: Sequence[FileLaunch]) -> Frames:
     firsts = list(accumulate((len(launch.log) for launch in launches[:-1]), initial=0))
     # Each launch is flattened as a run, under the number of its first entry.
     frames = flatten({str(first): x.log for first, x in zip(firsts, launches, strict=True)})
-    entry = pl.col("run_id").replace_strict(list(map(str, firsts)), firsts) + pl.col("log_index")
+    first_entry = pl.col("run_id").replace_strict({str(first): first for first in firsts})
+    entry = first_entry + pl.col("log_index")
     return {
         table.name: frames[table.name].with_columns(entry=entry).drop("run_id", "log_index")
         for table in VALUE_TABLES
