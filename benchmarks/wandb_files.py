@@ -63,7 +63,7 @@ def _records_of_step(step: int, values: dict[str, float], draw: random.Random) -
 
     for line in (str({key: f"{value:.4g}" for key, value in values.items()}), "\n"):
         printed = integer(1, 1) + nested(2, _timestamp(time)) + nested(3, line.encode())
-        yield nested(_CONSOLE, printed) + _STREAM
+        yield _STREAM + nested(_CONSOLE, printed)
 
 
 def _item(key_field: int, key: str, value: object) -> bytes:

@@ -20,7 +20,6 @@ from benchmarks.wire import integer, nested
 from scripts.fuzz_logs import KEYS, NUMBERS, ODD_VALUES, TAGS, Mutate, odd_log, real_files
 from warehouse.formats.wandb import HEADER
 from warehouse.formats.wandb.records import Records
-from warehouse.formats.wandb.schema import RecordList
 
 TESTS = Path(__file__).parent.parent / "tests"
 sys.path.append(str(TESTS))
@@ -106,11 +105,7 @@ def wandb(random: Random, mutate: Mutate, folder: Path) -> Path:
         run.path.write_bytes(random.choice(real_files("*.wandb", TESTS / "data" / "tracker-runs")))
     with run.path.open("rb") as file:
         file.seek(len(HEADER))
-        records = [
-            record
-            for some in Records(file, len(HEADER))
-            for record in RecordList.FromString(some).records
-        ]
+        records = [record for some in Records(file, len(HEADER)) for record in some]
     for _ in range(random.randrange(5)):
         at = random.randrange(len(records))
         odd = (mutate(random, records[at], TOKENS), _odd_record(random), random.choice(records))

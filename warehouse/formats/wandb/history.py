@@ -1,37 +1,31 @@
 """The rows of a W&B run's history, as rows of numbers."""
 
 import math
-import struct
-from collections.abc import Sequence
-from typing import Any
 
-import jiter
 import numpy as np
 from google.protobuf.message import DecodeError
-from numpy.typing import NDArray
 
+from warehouse.formats.wandb.flat_rows import FlatRows, flat_rows
 from warehouse.formats.wandb.items import fields_in, numbers_in, text_of
-from warehouse.formats.wandb.schema import Columns, Items
-from warehouse.lazy_numpy import Floats
+from warehouse.formats.wandb.schema import Items
+from warehouse.formats.wandb.spans import Spans
 from warehouse.parse.calls import STEP_TAG
 from warehouse.parse.launch import as_step
 from warehouse.parse.parsed_log import LogBuilder
 
-#: The ids that stand for W&B's own keys, and for the mark that is put after each row.
-_STEP, _TIME, _OTHER, _ROW_END = -1, -2, -3, -4
-_END_KEY = b"\0"
-_END_ITEM = Columns(
-    items={"keys": [_END_KEY], "nested_keys": [_END_KEY], "jsons": [b"0"]}
-).SerializeToString()
-#: All that JSON numbers are written with, NaN and Infinity among them, and the comma between two.
-_NUMBER_BYTES = b"0123456789+-.eENaInfity,"
+#: The ids that stand for W&B's own keys.
+_STEP, _TIME, _OTHER = -1, -2, -3
+#: Fewer rows than this are quicker to add one by one.
+_FEW_ROWS = 8
+#: Among more rows than this, one that is not flat is worth narrowing down.
+_MANY_ROWS = 256
 #: Enough to number the items of the rows that are added together.
 _PLACE_BITS = 28
 
 
 class _Ids(dict[bytes, int]):
     def __init__(self, builder: LogBuilder) -> None:
-        super().__init__({b"_step": _STEP, b"_timestamp": _TIME, _END_KEY: _ROW_END})
+        super().__init__({b"_step": _STEP, b"_timestamp": _TIME})
         self._numbering = builder.numbering
 
     def __missing__(self, key: bytes) -> int:
@@ -44,12 +38,17 @@ class History:
         self._builder, self._ids = builder, _Ids(builder)
         self.undecoded = 0
 
-    def add(self, rows: Sequence[bytes]) -> None:
-        if rows and not self._add_as_columns(rows):
+    def add(self, rows: Spans) -> None:
+        if len(rows) >= _FEW_ROWS and (flat := flat_rows(rows)):
+            self._add_flat(flat)
+        elif len(rows) > _MANY_ROWS:
+            self.add(rows[: len(rows) // 2])
+            self.add(rows[len(rows) // 2 :])
+        else:
             for row in rows:
-                self.add_one(row, {})
+                self.add_one(row, closing={})
 
-    def add_one(self, row: bytes, closing: dict[str, float]) -> None:
+    def add_one(self, row: bytes, *, closing: dict[str, float]) -> None:
         """`closing` has what the Trainer put in the summary, if this is the rest of that call."""
         try:
             numbers = numbers_in(fields_in(Items.FromString(row).items))
@@ -63,49 +62,22 @@ class History:
             time = numbers.get("_timestamp", math.nan)
             self._builder.add(in_order, as_step(numbers.get("_step")), time)
 
-    def _add_as_columns(self, rows: Sequence[bytes]) -> bool:
-        """Nearly always each item is one plain number. If not, nothing is added."""
-        try:
-            columns = Columns.FromString(_END_ITEM.join([*rows, b""])).items
-        except DecodeError:
-            return False
-        # A client uses one of the two fields for its keys, so the other holds only the marks.
-        unused, keys = sorted((columns.keys, columns.nested_keys), key=len)
-        is_flat = len(unused) == len(rows) and len(keys) == len(columns.jsons)
-        values = _as_numbers(columns.jsons[:]) if is_flat else None
-        if values is None:
-            return False
-        ids = _as_array(list(map(self._ids.__getitem__, keys[:])), "q")
-        row_numbers = np.cumsum(ids == _ROW_END)
-        if row_numbers[-1] != len(rows):
-            return False
-        steps, times = np.full((2, len(rows)), math.nan)
-        steps[row_numbers[ids == _STEP]] = values[ids == _STEP]
-        times[row_numbers[ids == _TIME]] = values[ids == _TIME]
+    def _add_flat(self, rows: FlatRows) -> None:
+        ids, values = np.take([self._ids[key] for key in rows.keys], rows.key_ids), rows.values
+        row_numbers = np.arange(len(rows.sizes)).repeat(rows.sizes)
+        steps, times = np.full((2, len(rows.sizes)), math.nan)
+        for column, own_id in ((steps, _STEP), (times, _TIME)):
+            own = (ids == own_id).nonzero()[0]
+            column[row_numbers.take(own)] = values.take(own)
         steps[(steps != np.floor(steps)) | (abs(steps) > 2**53)] = math.nan
-        is_measure = ids >= 0
-        ids, values, row_numbers = ids[is_measure], values[is_measure], row_numbers[is_measure]
+        steps[steps == 0] = 0  # A step of -0.0 is 0, as it is for a single row.
+        measures = (ids >= 0).nonzero()[0]
+        row_numbers = row_numbers.take(measures)
         # Newer clients shuffle the keys of each row, and equal sets of keys must look alike.
         # Each item's own place is part of what is sorted, which is quicker than a stable argsort.
-        places = (row_numbers * len(self._builder.numbering) + ids) << _PLACE_BITS
-        order = np.sort(places | np.arange(len(ids))) & (2**_PLACE_BITS - 1)
-        sizes = np.bincount(row_numbers, minlength=len(rows))
+        places = (row_numbers * len(self._builder.numbering) + ids.take(measures)) << _PLACE_BITS
+        order = np.sort(places | measures) & (2**_PLACE_BITS - 1)
+        sizes = np.bincount(row_numbers, minlength=len(rows.sizes))
         kept = sizes > 0
-        self._builder.add_many(ids[order], values[order], sizes[kept], steps[kept], times[kept])
-        return True
-
-
-def _as_numbers(jsons: list[bytes]) -> Floats | None:
-    text = b",".join(jsons)
-    if text.translate(None, _NUMBER_BYTES):
-        return None
-    try:
-        numbers = _as_array(jiter.from_json(b"[%b]" % text), "d")
-    except (ValueError, struct.error):
-        return None
-    return numbers if len(numbers) == len(jsons) else None
-
-
-def _as_array(numbers: Sequence[float], code: str) -> NDArray[Any]:
-    """struct converts Python's numbers twice as fast as numpy does."""
-    return np.frombuffer(struct.Struct(f"{len(numbers)}{code}").pack(*numbers), code)
+        ids, values = ids.take(order), values.take(order)
+        self._builder.add_many(ids, values, sizes[kept], steps[kept], times[kept])
