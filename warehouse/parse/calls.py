@@ -12,7 +12,7 @@ from warehouse.lazy_numpy import Floats, Mask, NDArray, np
 from warehouse.parse.launch import fields_of
 from warehouse.parse.parsed_log import ParsedLog
 from warehouse.parse.pauses import RESTART_SECONDS, Waits, longest_gap
-from warehouse.parse.scalars import Scalars, writable_times
+from warehouse.parse.scalars import Scalars
 from warehouse.parse.settings import Setting
 
 #: Where a tracker counts calls, the Trainer logs its step under this tag.
@@ -21,9 +21,8 @@ STEP_TAG = "train/global_step"
 
 @dataclass(frozen=True)
 class Calls:
+    #: Each row of theirs is a call.
     scalars: Scalars
-    #: For each scalar, the number of its call.
-    rows: NDArray[np.intp]
     #: For each call, the Trainer's step and the time.
     steps: Floats
     times: Floats
@@ -36,15 +35,12 @@ class Calls:
 
     @classmethod
     def of(cls, parsed: ParsedLog, keys: list[str | None]) -> Calls:
-        # Each scalar gets the step and the time of its call last, once the rest are dropped.
-        unknown = np.broadcast_to(math.nan, len(parsed.values))
-        scalars = Scalars(keys, parsed.name_ids, parsed.values, unknown, unknown)
-        rows = parsed.row_numbers()
+        scalars = Scalars.of(parsed, keys)
 
         def having(*some: str) -> Mask:
             has_one = np.zeros(len(parsed.ends), bool)
             if not set(some).isdisjoint(keys):
-                has_one[rows[scalars.named(*some)]] = True
+                has_one[scalars.rows[scalars.named(*some)]] = True
             return has_one
 
         is_train_entry = having("loss") & having("epoch")
@@ -63,13 +59,10 @@ class Calls:
             tag = parsed.names[keys.index("train_runtime")]
             with np.errstate(all="ignore"):
                 began_at = parsed.times - logged_in_each_call(parsed, tag)
-        scalars = _with_other_losses_apart(scalars, is_own.take(rows))
+        scalars = _with_other_losses_apart(scalars, is_own.take(scalars.rows))
         is_kept &= ~_are_repeats(scalars)
-        kept = slice(None) if is_kept.all() else is_kept
-        key_ids, values, rows = scalars.key_ids[kept], scalars.values[kept], rows[kept]
-        times = writable_times(parsed.times)
-        scalars = Scalars(scalars.keys, key_ids, values, steps.take(rows), times.take(rows))
-        return cls(scalars, rows, steps, parsed.times, is_own, is_train_entry, is_summary, began_at)
+        scalars = (scalars if is_kept.all() else scalars.take(is_kept))._replace(row_steps=steps)
+        return cls(scalars, steps, parsed.times, is_own, is_train_entry, is_summary, began_at)
 
     def goes_back(self) -> Mask:
         """The calls at which the Trainer's step falls, or at which it logs a step a second time."""
@@ -145,7 +138,8 @@ class Calls:
         """The finite values of these keys, combined; 0 for a call that has none."""
         is_wanted = self.scalars.named(*keys) & np.isfinite(self.scalars.values)
         combined = np.zeros(len(self.steps))
-        combine.at(combined, self.rows[is_wanted], self.scalars.values[is_wanted].clip(0, 2**53))
+        wanted = self.scalars.take(is_wanted)
+        combine.at(combined, wanted.rows, wanted.values.clip(0, 2**53))
         return combined
 
     def scalars_ending_at_pauses(self, is_start: Mask) -> Scalars:
@@ -157,11 +151,7 @@ class Calls:
         for index in (is_start[own[1:]] & (np.diff(own) > 1)).nonzero()[0].tolist():
             call, seconds = longest_gap(self.times, own[index], own[index + 1])
             is_late[call : own[index + 1]] = seconds > RESTART_SECONDS
-        if not is_late.any():
-            return self.scalars
-        return self.scalars._replace(
-            times=np.where(is_late[self.rows], math.nan, self.scalars.times)
-        )
+        return self.scalars._replace(row_times=np.where(is_late, math.nan, self.scalars.row_times))
 
 
 def _eval_runtimes(keys: list[str | None]) -> list[str]:

@@ -20,21 +20,31 @@ _LAST_TIME = 253_402_300_799
 class Scalars(NamedTuple):
     #: The key of each tag; None for one that is left out.
     keys: list[str | None]
-    #: For each scalar: its index into `keys`, its value, its step and its time.
+    #: For each scalar: its index into `keys`, its value and the number of its row.
     key_ids: NDArray[np.uint16]
     values: Floats
-    steps: Floats
-    times: Floats
+    rows: NDArray[np.intp]
+    #: For each row of the log, its step and its time.
+    row_steps: Floats
+    row_times: Floats
 
     @classmethod
     def of(cls, parsed: ParsedLog, keys: list[str | None]) -> Scalars:
         """`keys` has the key for each of the log's names, and its times are seconds since 1970."""
-        rows, times = parsed.row_numbers(), writable_times(parsed.times)
-        return cls(keys, parsed.name_ids, parsed.values, parsed.steps[rows], times[rows])
+        rows, times = parsed.row_numbers(), _writable_times(parsed.times)
+        return cls(keys, parsed.name_ids, parsed.values, rows, parsed.steps, times)
+
+    @property
+    def steps(self) -> Floats:
+        return self.row_steps.take(self.rows)
+
+    @property
+    def times(self) -> Floats:
+        return self.row_times.take(self.rows)
 
     def take(self, which: Any) -> Scalars:
-        key_ids, values, steps, times = (column[which] for column in self[1:])
-        return Scalars(self.keys, key_ids, values, steps, times)
+        key_ids, values, rows = self.key_ids[which], self.values[which], self.rows[which]
+        return self._replace(key_ids=key_ids, values=values, rows=rows)
 
     def by_step(self) -> Scalars:
         return self.take(np.argsort(self.steps, kind="stable"))
@@ -57,7 +67,7 @@ class Scalars(NamedTuple):
         return is_wanted.take(self.key_ids)
 
 
-def writable_times(times: Floats) -> Floats:
+def _writable_times(times: Floats) -> Floats:
     """Seconds since 1970, with NaN for those that are no date."""
     return np.where((times > 0) & (times < _LAST_TIME), times, math.nan)
 
@@ -84,20 +94,21 @@ def _any_tag_goes_back(scalars: Scalars) -> bool:
 
 def launch_of(scalars: Scalars, groups: NDArray[np.intp], started_at: float, **more: Any) -> Launch:
     """Each group of scalars is an entry, or several where a tag repeats within it."""
-    labels = groups * len(scalars.keys) + scalars.key_ids
     is_first = changes(groups)
     # Most often they are in order already, with no tag twice in a group.
-    if not (np.diff(labels) > 0).all():
-        repeats = _repeats(labels)
+    has_a_later_key = scalars.key_ids[1:] > scalars.key_ids[:-1]
+    if not ((groups[1:] > groups[:-1]) | (has_a_later_key & ~is_first[1:])).all():
+        repeats = _repeats(groups * len(scalars.keys) + scalars.key_ids)
         order = np.lexsort((repeats, groups))
         scalars, is_first = scalars.take(order), changes(groups[order]) | changes(repeats[order])
     firsts = is_first.nonzero()[0]
     if not 0 < started_at < _LAST_TIME:
         started_at = float(np.fmin.reduce(scalars.times))
+    openers = scalars.take(firsts)
     return Launch(
         _log(scalars, firsts),
-        scalars.steps[firsts],
-        scalars.times[firsts] - started_at,
+        openers.steps,
+        openers.times - started_at,
         np.zeros(len(firsts), bool),
         None if math.isnan(started_at) else started_at,
         **more,
@@ -108,7 +119,7 @@ def _log(scalars: Scalars, firsts: NDArray[np.intp]) -> Log:
     """The entries that begin at these scalars."""
     ids, sizes = scalars.key_ids, np.diff(firsts, append=len(scalars.values))
     # Most entries have the keys of the one before, and only the others need to be looked at.
-    one_entry_back = np.arange(len(ids)) - sizes.repeat(sizes)
+    one_entry_back = np.arange(len(ids), dtype=np.int32) - sizes.astype(np.int32).repeat(sizes)
     differs = np.logical_or.reduceat(ids != ids[one_entry_back], firsts) | changes(sizes)
     packed, width = ids.tobytes(), ids.itemsize
     spans = (np.c_[firsts, firsts + sizes][differs] * width).ravel().tolist()

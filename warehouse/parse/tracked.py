@@ -145,8 +145,8 @@ def _scalars_of_others(parsed: ParsedLog) -> Scalars:
     if _LIGHTNING_STEP not in parsed.names:
         return scalars.take(scalars.have_keys())
     is_step = parsed.name_ids == parsed.names.index(_LIGHTNING_STEP)
-    steps = steps_of_calls(logged_in_each_call(parsed, _LIGHTNING_STEP))[parsed.row_numbers()]
-    return scalars._replace(steps=steps).take(scalars.have_keys() & ~is_step)
+    steps = steps_of_calls(logged_in_each_call(parsed, _LIGHTNING_STEP))
+    return scalars._replace(row_steps=steps).take(scalars.have_keys() & ~is_step)
 
 
 def _trainers(
@@ -158,7 +158,7 @@ def _trainers(
 ) -> Iterator[Launch]:
     """One process can train several times, as for the folds of a cross-validation."""
     calls = Calls.of(parsed, keys)
-    if not len(calls.rows):
+    if not len(calls.scalars.rows):
         return
     is_start, doubtful_seconds = calls.goes_back(), np.zeros(len(calls.steps))
     scalars, started_at = calls.scalars, run.started_at or math.nan
@@ -174,19 +174,17 @@ def _trainers(
     check_limit(int(is_start.sum()), MAX_LAUNCHES, "trainings")
 
     has_trained = False
-    starts = calls.rows.searchsorted(is_start.nonzero()[0]).tolist()
-    for start, end in pairwise(sorted({0, *starts, len(calls.rows)})):
+    starts = scalars.rows.searchsorted(is_start.nonzero()[0]).tolist()
+    for start, end in pairwise(sorted({0, *starts, len(scalars.rows)})):
         own = scalars.take(slice(start, end))
-        settings = _settings_at(parsed, calls.rows[end - 1])
+        settings = _settings_at(parsed, own.rows[-1])
         launch = launch_of(
             own,
-            calls.rows[start:end],
+            own.rows,
             math.nan if start else started_at,
             settings=by_source(settings, source),
             fields=fields_of(settings),
-            doubtful_seconds=float(
-                doubtful_seconds[calls.rows[start] : calls.rows[end - 1] + 1].sum()
-            ),
+            doubtful_seconds=float(doubtful_seconds[own.rows[0] : own.rows[-1] + 1].sum()),
         )
         is_eval = ~(launch.is_train | launch.is_summary)
         # A Trainer that has not trained is at step 0, whichever model it evaluates.

@@ -63,12 +63,12 @@ def _others(parsed: ParsedLog) -> list[Launch]:
     progress = epochs if np.isnan(parsed.steps).all() else parsed.steps
     has_steps = bool(((progress == np.floor(progress)) & (abs(progress) < 2**53)).all())
 
-    rows = parsed.row_numbers()
     keys = [*other_keys(parsed.names), EPOCH]
-    scalars = Scalars(keys, parsed.name_ids, parsed.values, progress[rows], seconds[rows])
+    scalars = Scalars(keys, parsed.name_ids, parsed.values, parsed.row_numbers(), progress, seconds)
     is_metric = np.array([name not in not_metrics for name in parsed.names])[parsed.name_ids]
     is_metric &= scalars.have_keys()
-    scalars, rows = scalars.take(is_metric), rows[is_metric]
+    scalars = scalars.take(is_metric)
+    rows = scalars.rows
 
     found = []
     starts = np.searchsorted(rows, _first_rows(scalars, rows, epochs)).tolist()
@@ -129,13 +129,10 @@ def _with_epochs(scalars: Scalars, epochs: Floats) -> Scalars:
     step_numbers = np.unique(scalars.steps[known], return_inverse=True)[1]
     entries = 2 * step_numbers + scalars.are_evals()[known]
     hosts = known[np.unique(entries, return_index=True)[1]]
-    key_ids, values, steps, times = scalars[1:]
-    return Scalars(
-        scalars.keys,
-        np.insert(key_ids, hosts + 1, len(scalars.keys) - 1),
-        np.insert(values, hosts + 1, epochs[hosts]),
-        np.insert(steps, hosts + 1, steps[hosts]),
-        np.insert(times, hosts + 1, times[hosts]),
+    return scalars._replace(
+        key_ids=np.insert(scalars.key_ids, hosts + 1, len(scalars.keys) - 1),
+        values=np.insert(scalars.values, hosts + 1, epochs[hosts]),
+        rows=np.insert(scalars.rows, hosts + 1, scalars.rows[hosts]),
     )
 
 
