@@ -3,16 +3,18 @@
 import io
 import math
 import random
+from pathlib import Path
 
+import polars as pl
 import pytest
 from helpers import stored, train_log, write_file
 from tracker_writers.wandb import STARTED_AT, WandbRun
 
 from benchmarks.wandb_files import write_fragments
+from benchmarks.wire import integer, nested
 from warehouse.formats.reading import read_log
-from warehouse.formats.wandb import HEADER, WANDB, records
+from warehouse.formats.wandb import HEADER, WANDB, history, records
 from warehouse.formats.wandb.fragments import sound_fragments
-from warehouse.formats.wandb.schema import RecordList
 from warehouse.parse.limits import Refused
 
 BLOCK_BYTES = 32_768
@@ -230,7 +232,7 @@ def few_blocks_at_once(monkeypatch):
 
 def records_of(data):
     found = records.Records(io.BytesIO(data[len(HEADER) :]), len(HEADER))
-    taken = [record for some in found for record in RecordList.FromString(some).records]
+    taken = [record for some in found for record in some]
     return taken, found.offset, found.damaged
 
 
@@ -243,7 +245,7 @@ def test_records_of_any_size_come_back_whole(few_blocks_at_once):
     for record in written:
         write_fragments(file, record)
     assert records_of(file.getvalue()) == (written, file.tell(), 0)
-    first_blocks = bytearray(file.getvalue()[: 2 * BLOCK_BYTES])
+    first_blocks = memoryview(bytearray(file.getvalue()[: 3 * BLOCK_BYTES]))
     assert sound_fragments(first_blocks, [len(HEADER), BLOCK_BYTES, 2 * BLOCK_BYTES])
 
 
@@ -262,3 +264,93 @@ def test_checking_blocks_at_once_finds_what_checking_each_fragment_does(
     monkeypatch.setattr(records, "sound_fragments", lambda *_: None)
     assert at_once == list(map(records_of, files))
     assert sum(damaged > 0 for *_, damaged in at_once) > 200
+
+
+def item(key, json, key_field=2):
+    return nested(1, nested(key_field, key) + nested(16, json))
+
+
+def file_of(written):
+    file = io.BytesIO()
+    file.write(HEADER)
+    for record in written:
+        write_fragments(file, record)
+    return file.getvalue()
+
+
+def test_a_records_kind_is_found_behind_the_fields_that_any_record_may_have():
+    number, control, info = integer(1, 2**30), nested(16, b"\x08\x01"), nested(200, b"x" * 300)
+    rows = [nested(2, item(b"loss", b"%d" % n)) for n in range(4)]
+    written = [rows[0], number + rows[1] + info, number + control + info + rows[2], number + info]
+    parsed = read(file_of([*written, info + nested(13, rows[3])])).parsed
+    assert (parsed.values.tolist(), WANDB.detail_of(parsed, [])) == ([0, 1, 2], None)
+
+
+def test_a_record_that_claims_more_than_it_has_is_damage():
+    row = nested(2, item(b"loss", b"1"))
+    parsed = read(file_of([row[:-1], row, b"\xff" * 9])).parsed
+    assert parsed.values.tolist() == [1]
+    assert "at least 2" in WANDB.detail_of(parsed, [])
+
+
+USUAL_JSON = [b"0", b"-0", b"-0.0", b"1e-05", b"2.5E+3", b"NaN", b"-Infinity", b"9" * 30]
+ODD_ITEMS = [
+    item(b"flag", b"true"),
+    item(b"text", b'"12"'),
+    item(b"pair", b"[1, 2]"),
+    item(b"by_class", b'{"cat": 1}'),
+    item(b"bytes", b"\xff"),
+    item(b"empty", b""),
+    item(b"k" * 130, b"1"),
+    nested(1, nested(2, b"outer") + nested(2, b"inner") + nested(16, b"3")),
+    nested(1, nested(16, b"4") + nested(2, b"turned")),
+    nested(2, integer(1, 130)) + item(b"late", b"5"),
+    nested(200, b"info" * 3) + item(b"later", b"6"),
+    item(b"cut", b"78")[:-1],
+]
+
+
+@pytest.mark.parametrize("odd", [b"", *ODD_ITEMS], ids=range(len(ODD_ITEMS) + 1))
+def test_rows_that_are_cut_out_together_are_those_that_protobuf_gives(odd, monkeypatch):
+    draw = random.Random(len(odd))
+    # So many keys that some share a slot of the hash table, and keys that differ only at the end.
+    keys = [b"", b"a", b"a\0", "é".encode(), b"_step", *(b"layer/%d" % n for n in range(900))]
+    rows = [
+        b"".join(
+            item(key, draw.choice([*USUAL_JSON, b"%r" % draw.random()]), draw.choice((1, 2)))
+            for key in draw.sample(keys, draw.randrange(1, 9))
+        )
+        + draw.choice([b"", nested(2, integer(1, n)), nested(2, b"") + nested(200, b"i" * 20)])
+        for n in range(600)
+    ]
+    rows[400] = item(b"first", b"1") + odd
+    data, flat_counts = file_of(nested(2, row) for row in rows), []
+    add_flat = history.History._add_flat
+
+    def counting(self, flat):
+        flat_counts.append(len(flat.sizes))
+        add_flat(self, flat)
+
+    monkeypatch.setattr(history.History, "_add_flat", counting)
+    together = read(data).parsed.dump()
+    assert sum(flat_counts) == (450 if odd else 600)
+    monkeypatch.setattr(history, "flat_rows", lambda _: None)
+    assert together == read(data).parsed.dump()
+
+
+def test_a_long_log_is_stored_once_in_pieces_and_read_on_from_them(warehouse, source, monkeypatch):
+    run, staged = WandbRun(source, "abc").train(train_log(20_000), seed=1), []
+    write_bytes = Path.write_bytes
+
+    def noting(path, data):
+        if path.name.endswith(".parquet.new") and "parsed_logs" in pl.read_parquet_schema(data):
+            staged.append(pl.read_parquet(data)["record"])
+        return write_bytes(path, data)
+
+    monkeypatch.setattr(Path, "write_bytes", noting)
+    warehouse.ingest(source, build=False)
+    [records] = staged
+    assert (records.count(), records.len() > 2) == (1, True)
+    run.train(train_log(20_010)[-1:])
+    assert warehouse.ingest(source, build=False).grown_runs == 1
+    assert stored(warehouse, "train_logs")["step"].to_list() == list(range(10, 20_011, 10))

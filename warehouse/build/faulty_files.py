@@ -50,7 +50,10 @@ def _records_holding(
     parts = holding(manifest.parts(LEDGER.name), list(numbers.values()))
     ledger = select_from(draft.root, manifest, LEDGER, parts)
     for run_dir, record in draft.engine.sql(
-        f"select run_dir, record from ({ledger}) where run_dir in (select unnest($run_dirs))",
+        f"""
+        select run_dir, record from ({ledger})
+        where record is not null and run_dir in (select unnest($run_dirs))
+        """,
         params={"run_dirs": list(numbers)},
     ).fetchall():
         yield run_dir, json.loads(record)

@@ -37,6 +37,8 @@ def take_in(
             run_rows += _admit(registry, folder, mount_of(folder.run_dir), is_revised=is_revised)
             _note(folder, changes, result)
         result.warnings += warnings
+        if transaction.let_wait(outcome.ledger_rows):
+            outcome.ledger_rows = []
         for table, part in outcome.stage(transaction.root).parts.items():
             transaction.add_part(STORED_TABLES[table], part, outcome.owners[table])
         transaction.apply(Rows(retired=outcome.retired))

@@ -12,6 +12,7 @@ from warehouse.sources.presence import Mounts
 from warehouse.store.catalog import Catalog, Run, as_text, now
 from warehouse.store.commit import Commit
 from warehouse.store.frames import decode
+from warehouse.store.ledger import whole_rows
 from warehouse.store.rewrite import holds_of
 from warehouse.store.schema import CATALOG, LEDGER, STORED_TABLES
 from warehouse.store.transaction import Transaction
@@ -61,8 +62,8 @@ def keys_in(commit: Commit, table: Table) -> pl.DataFrame:
 
 def all_records(commit: Commit) -> Iterator[tuple[str, Record]]:
     for part in commit.tables[LEDGER.name]:
-        for run_dir, *dumped in decode(LEDGER, [commit.read(part)]).iter_rows():
-            yield run_dir, Record.load(*dumped)
+        for row in whole_rows(decode(LEDGER, [commit.read(part)]).iter_rows()):
+            yield row[0], Record.load(*row[1:])
 
 
 def _from_row(run_id: str, run_dir: str, row: dict[str, Any] | None) -> Run:

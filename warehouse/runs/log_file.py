@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import accumulate, chain
 from typing import Any, Literal, NamedTuple
 
@@ -112,9 +113,7 @@ class LogFile:
         return self.assignments[launch] if launch < len(self.assignments) else None
 
     def load_launches(self) -> list[Launch]:
-        if not self.launches:
-            return []
-        return self.format.launches_in(ParsedLog.load(self.parsed), self.path)
+        return list(_launches_in(self.format, self.parsed, self.path)) if self.launches else []
 
     def holding(self, parsed: ParsedLog) -> "LogFile":
         """The file with this content. Raises `Refused` if its launches are past a limit.
@@ -127,7 +126,7 @@ class LogFile:
             parsed = parsed.with_texts(without_logins)
             dumped = parsed.dump()
             has_pseudonyms = bool(pseudonyms_in(texts_of(dumped).decode()))
-        launches = self.format.launches_in(parsed, self.path)
+        launches = _launches_in(self.format, dumped, self.path)
         history = history_of_launch(launches[0], self.format.name) if launches else None
         return replace(
             self,
@@ -266,6 +265,12 @@ class FolderLogs:
         )
         searched, related = tuple(stored["searched"]), tuple(stored["related"])
         return cls(tuple(files), searched, related, stored.get("tracked_runs", {}))
+
+
+@lru_cache(maxsize=1)
+def _launches_in(log_format: Format, dumped: bytes, path: str) -> Sequence[Launch]:
+    """A log's launches are needed when it is read, and again when they are assigned to runs."""
+    return log_format.launches_in(ParsedLog.load(dumped), path)
 
 
 def _log_file(stored: dict[str, Any], parsed: bytes) -> LogFile:

@@ -12,6 +12,7 @@ from warehouse.runs.log_file import FolderLogs
 from warehouse.sources import paths
 from warehouse.sources.model_files import SavedModel
 from warehouse.store.catalog import Existence, FolderSummary, Trace
+from warehouse.store.ledger import whole_rows
 from warehouse.store.schema import LEDGER
 from warehouse.store.transaction import Transaction
 
@@ -239,8 +240,10 @@ class _StoredSnapshot(NamedTuple):
 def dumped_records(transaction: Transaction, run_dirs: Iterable[str]) -> dict[str, Dumped]:
     """The records of those folders that are stored. No other part of the ledger is opened."""
     stored = {run_dir for run_dir in run_dirs if run_dir in transaction.catalog.folders}
-    rows = transaction.read(LEDGER, stored).iter_rows() if stored else ()
-    return {row[0]: row[1:] for row in rows}
+    waiting = [transaction.waiting[run_dir] for run_dir in stored & transaction.waiting.keys()]
+    written = stored - transaction.waiting.keys()
+    rows = transaction.read(LEDGER, written).iter_rows() if written else ()
+    return {row[0]: row[1:] for row in (*whole_rows(rows), *waiting)}
 
 
 def load_records(transaction: Transaction, run_dirs: Iterable[str]) -> dict[str, Record]:

@@ -7,7 +7,7 @@ import logging
 import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -63,10 +63,10 @@ def stage(root: Path, table: str, rows: int, data: bytes) -> Part:
     return _stage_as(root, f"{folder_of(table)}/{uuid.uuid4().hex}.parquet", rows, data)
 
 
-def _stage_as(root: Path, path: str, rows: int, data: bytes) -> Part:
+def _stage_as(root: Path, path: str, rows: int, data: bytes, sha256: str | None = None) -> Part:
     (root / PENDING).mkdir(exist_ok=True)
     _staged_at(root, path).write_bytes(data)
-    return Part(path, rows, len(data), hashlib.sha256(data).hexdigest())
+    return Part(path, rows, len(data), sha256 or hashlib.sha256(data).hexdigest())
 
 
 def _staged_at(root: Path, path: str) -> Path:
@@ -172,11 +172,13 @@ class Commit:
             # If the last parity or a retired part is damaged, the parts that stay will do.
             with suppress(Damaged):
                 return self._stage_parity(table, [last, *differing])
-        return self._stage_parity(table, new.values())
+        return self._stage_parity(table, list(new.values()))
 
-    def _stage_parity(self, table: str, files: Iterable[Part]) -> Part:
+    def _stage_parity(self, table: str, files: Sequence[Part]) -> Part:
         data = combined(map(self.read, files), max(part.size for part in self.tables[table]))
-        parity = _stage_as(self.root, f"{SPARE}/{table}-{uuid.uuid4().hex}.parity", 0, data)
+        path = f"{SPARE}/{table}-{uuid.uuid4().hex}.parity"
+        # The parity of a single part is a copy of it.
+        parity = _stage_as(self.root, path, 0, data, files[0].sha256 if len(files) == 1 else None)
         self._track(parity)
         return parity
 

@@ -4,15 +4,17 @@ import io
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from warehouse.store.ledger import in_pieces
 from warehouse.store.manifest import FORMAT_VERSION, Manifest
 from warehouse.store.masking import masked_rows
 from warehouse.store.parts import read_part
+from warehouse.store.schema import LEDGER
 from warehouse.tables import Table
 
 #: Under this key of its Parquet metadata, a part names the format that it was written in.
@@ -38,16 +40,18 @@ def schema_of(table: Table) -> pl.Schema:
 
 def frame_of(table: Table, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
     """A frame from rows whose values are in the table's order."""
+    rows = list(in_pieces(rows)) if table is LEDGER else rows
     columns = zip(*rows, strict=True) if rows else [()] * len(table.columns)
-    return pl.DataFrame(
-        pl.Series(name, list(values), dtype)
-        for (name, dtype), values in zip(schema_of(table).items(), columns, strict=True)
-    )
+    typed = zip(schema_of(table).items(), columns, strict=True)
+    return pl.DataFrame([pl.Series(name, list(values), dtype) for (name, dtype), values in typed])
 
 
 def conformed(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
-    """The frame with exactly the table's columns. One that it lacks is NULL."""
+    """The frame with exactly the table's columns. One that it lacks is NULL. An Enum stays one."""
     schema = schema_of(table)
+    schema.update(
+        {n: dtype for n, dtype in frame.schema.items() if n in schema and dtype == pl.Enum}
+    )
     if frame.schema == schema:
         return frame
     missing = (pl.lit(None, schema[name]).alias(name) for name in schema if name not in frame)
@@ -71,20 +75,26 @@ def as_enum(texts: Sequence[str | None]) -> pl.Series:
     return pl.Series(texts, dtype=pl.Enum([t for t in dict.fromkeys(texts) if t is not None]))
 
 
-def distinct_in_order(texts: pl.Series) -> list[str]:
-    """For a column in which equal texts lie together."""
-    if isinstance(texts.dtype, pl.Enum):
-        codes = texts.to_physical().to_numpy()
-        firsts = (codes[1:] != codes[:-1]).nonzero()[0] + 1
-        return texts.gather([0, *firsts.tolist()]).to_list()
-    return texts.unique(maintain_order=True).to_list()
+def as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    """With plain text in place of each Enum."""
+    return frame.cast({name: pl.String for name, dtype in frame.schema.items() if dtype == pl.Enum})
+
+
+def stacked(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
+    """The rows of both. Enums stay so unless both have rows."""
+    if first.is_empty() or second.is_empty():
+        return first if first.height else second
+    return pl.concat([as_text(first), as_text(second)])
 
 
 def count_each(texts: pl.Series) -> Counter[str]:
     """In the order in which they first come. It is quick where equal texts lie together."""
     counts: Counter[str] = Counter()
-    for length, text in texts.rle().struct.unnest().iter_rows():
-        counts[text] += length
+    codes = texts.to_physical()
+    firsts = codes.ne_missing(codes.shift()).arg_true()
+    spans = pairwise([*firsts.to_list(), len(texts)])
+    for text, (first, end) in zip(texts.gather(firsts).to_list(), spans, strict=True):
+        counts[text] += end - first
     return counts
 
 
@@ -96,10 +106,10 @@ def encode(table: Table, frame: pl.DataFrame) -> Encoded:
 def _as_parquet(frame: pl.DataFrame) -> Encoded:
     """An Enum column is stored as plain text."""
     enums = [name for name, dtype in frame.schema.items() if dtype == pl.Enum]
-    as_text = {**frame.schema, **dict.fromkeys(enums, pl.String())}
+    stored = {**frame.schema, **dict.fromkeys(enums, pl.String())}
     metadata = {FORMAT_KEY: str(FORMAT_VERSION)}
     if enums:
-        metadata |= _metadata_of(tuple(as_text.items()))
+        metadata |= _metadata_of(tuple(stored.items()))
     buffer = io.BytesIO()
     # Logged doubles hardly compress: zstd saves a tenth of the bytes for twice the time.
     # polars leaves NaN out of its statistics, which would make readers skip rows that match.

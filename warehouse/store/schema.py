@@ -7,13 +7,13 @@ from warehouse.tables import BASE_TABLES, LABELS, RESULTS, Table
 
 LEDGER = Table(
     "ledger",
-    "One row per run folder, with all that is known of its files. Read only if it changed.",
+    "For each run folder, all that is known of its files. Read only if it changed.",
     ("run_dir",),
     {
         "run_dir": ("VARCHAR", "The run folder."),
-        "record": ("VARCHAR", "JSON: the folder's files, runs and snapshots."),
+        "record": ("VARCHAR", "JSON: its files, runs and snapshots. NULL in a further row."),
         "histories": ("BLOB", "For each run, a digest of each entry, then the step of each."),
-        "parsed_logs": ("BLOB", "What was read of each of the folder's logs, one after the other."),
+        "parsed_logs": ("BLOB", "What was read of its logs. It goes on in the further rows."),
     },
 )
 CATALOG = Table(

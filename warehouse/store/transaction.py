@@ -6,20 +6,23 @@ polars is imported only where rows are handled, since an ingest may find that th
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from warehouse.store.catalog import Catalog
 from warehouse.store.commit import Commit
+from warehouse.store.ledger import LedgerRow
 from warehouse.store.manifest import Manifest
 from warehouse.store.parts import Part
-from warehouse.store.schema import CATALOG, STORED_TABLES
+from warehouse.store.schema import CATALOG, LEDGER, STORED_TABLES
 from warehouse.tables import Table
 
 if TYPE_CHECKING:
     import polars as pl
+
+_MOST_WAITING_BYTES = 32 * 2**20
 
 
 @dataclass
@@ -46,6 +49,9 @@ class Transaction:
     def __init__(self, commit: Commit, catalog: Catalog) -> None:
         self.root, self.commit, self.catalog = commit.root, commit, catalog
         self._retired: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+        #: The rows of the ledger that the last step left in memory, by folder, and this step's.
+        self.waiting: dict[str, LedgerRow] = {}
+        self._will_wait: list[LedgerRow] = []
         self.end_step()
 
     @classmethod
@@ -80,6 +86,16 @@ class Transaction:
         holds = holds_of(table, owners, self.catalog.numbers)
         self.commit.add(table.name, replace(part, holds=holds))
 
+    def let_wait(self, rows: Sequence[LedgerRow]) -> bool:
+        """Add rows to the ledger that the next step will mostly replace, if there is room.
+
+        They are written only if they outlast that step, and `read` does not give them until then.
+        """
+        size = sum(len(value) for row in (*self._will_wait, *rows) for value in row)
+        if has_room := size <= _MOST_WAITING_BYTES:
+            self._will_wait += rows
+        return has_room
+
     def retire(self, table: Table, owners: Iterable[str]) -> None:
         self._retired[table.name].update((owner,) for owner in owners)
 
@@ -92,9 +108,12 @@ class Transaction:
             from warehouse.store.rewrite import add_rows
 
             added = {n: frame_of(STORED_TABLES[n], own) for n, own in rows.added.items() if own}
-            add_rows(self.commit, {**added, **(frames or {})}, self.catalog.numbers)
+            add_rows(self.commit, {**(frames or {}), **added}, self.catalog.numbers)
 
     def end_step(self) -> None:
+        replaced = self._retired[LEDGER.name]
+        self.apply(Rows({LEDGER.name: [x for x in self.waiting.values() if x[:1] not in replaced]}))
+        self.waiting, self._will_wait = {row[0]: row for row in self._will_wait}, []
         if retired := {name: keys for name, keys in self._retired.items() if keys}:
             from warehouse.store.rewrite import retire
 

@@ -13,7 +13,7 @@ from warehouse.ingest.rows.spelling import respelled
 from warehouse.runs.launches.draft import Draft
 from warehouse.runs.launches.file_launch import FileLaunch
 from warehouse.runs.stored_rows import VALUE_TABLES, Frames, long_form
-from warehouse.store.frames import conformed, frame_of
+from warehouse.store.frames import as_text, conformed, frame_of, stacked
 from warehouse.tables import TRAIN_LOGS
 
 #: Where a value lies in its run. Two logs that have a key there tell of the same value.
@@ -21,7 +21,10 @@ _PLACE = ("run_id", "step", "is_post_training")
 
 
 def added_rows(drafts: Mapping[str, Draft], states: Frames) -> Frames:
-    """The rows for the runs with these ids, whose states have the given rows."""
+    """The rows for the runs with these ids, whose states have the given rows.
+
+    Text may come as an Enum.
+    """
     launches = list(respelled(drafts, states))
     if not launches:
         return {table.name: frame_of(table, []) for table in VALUE_TABLES}
@@ -30,16 +33,15 @@ def added_rows(drafts: Mapping[str, Draft], states: Frames) -> Frames:
     known = _known(rows, entries.filter(pl.col("run_id").is_in(_contested(drafts))), states)
     indexed = _with_log_indexes(entries, known, states, drafts)
     strays = _strays(rows, entries, known, indexed, states)
+    sources = sorted({launch.file.format.source for _, launch in launches})
+    indexed = indexed.cast({"run_id": pl.Enum(sorted(drafts)), "source": pl.Enum(sources)})
     added = {}
     for table in VALUE_TABLES:
-        own = rows[table.name]
-        whole = _of_entries(
-            own, indexed.select("entry", cs.by_name(table.columns, require_all=False))
-        )
-        added[table.name] = conformed(table, whole)
+        own, wanted = rows[table.name], cs.by_name("entry", *table.columns, require_all=False)
+        added[table.name] = conformed(table, _of_entries(own, indexed.select(wanted)))
         if table is not TRAIN_LOGS and strays.height:
-            joining = _of_entries(own, entries).join(strays, ["entry", "log_key"])
-            added[table.name] = pl.concat([added[table.name], conformed(table, joining)])
+            joining = as_text(_of_entries(own, entries)).join(strays, ["entry", "log_key"])
+            added[table.name] = stacked(added[table.name], conformed(table, joining))
     return added
 
 
@@ -84,9 +86,10 @@ def _of_entries(rows: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
     wanted, numbers = entries["entry"].to_numpy(), rows["entry"].to_numpy()
     places = np.full(max(wanted.max(initial=0), numbers.max(initial=0)) + 1, -1, np.int32)
     places[wanted] = np.arange(len(wanted))
-    places = places.take(numbers)
-    kept = rows.drop(entries.columns, strict=False).filter(places >= 0)
-    return kept.with_columns(cs.enum().cast(pl.String)).hstack(entries[places[places >= 0]])
+    places, kept = places.take(numbers), rows.drop(entries.columns, strict=False)
+    if not (is_wanted := places >= 0).all():
+        places, kept = places[is_wanted], kept.filter(is_wanted)
+    return kept.hstack(entries[places])
 
 
 def _contested(drafts: Mapping[str, Draft]) -> list[str]:
@@ -101,7 +104,7 @@ def _contested(drafts: Mapping[str, Draft]) -> list[str]:
 def _known(rows: Frames, contested: pl.DataFrame, states: Frames) -> pl.DataFrame:
     """The `entry` and `log_key` of each value of these entries that a better source has too."""
     is_contested = pl.col("run_id").is_in(contested["run_id"].unique().to_list())
-    of_logs = {name: _of_entries(frame, contested) for name, frame in rows.items()}
+    of_logs = {name: as_text(_of_entries(frame, contested)) for name, frame in rows.items()}
     of_states = {name: frame.filter(is_contested) for name, frame in states.items()}
     values = pl.concat(
         [
@@ -130,7 +133,7 @@ def _with_log_indexes(
     step = pl.col("step")
     spans = state_steps.group_by("run_id").agg(state_start=step.min(), state_end=step.max())
     firsts = {i: d.states.latest.history.entries if d.states else 0 for i, d in drafts.items()}
-    new = entries.join(known, "entry", "anti", maintain_order="left").join(
+    new = entries.filter(~pl.col("entry").is_in(known["entry"].implode())).join(
         spans, "run_id", "left", maintain_order="left"
     )
     # The entries of one log keep their order, even where its steps go back.
@@ -156,7 +159,7 @@ def _strays(
     old = entries.filter(~pl.col("is_printed")).join(indexed, "entry", "anti")
     keyed = (rows[table.name] for table in VALUE_TABLES if table is not TRAIN_LOGS)
     values = pl.concat(
-        _of_entries(frame, old).select(*_PLACE, "entry", "log_key") for frame in keyed
+        as_text(_of_entries(frame, old).select(*_PLACE, "entry", "log_key")) for frame in keyed
     )
     strays = values.join(known, ["entry", "log_key"], "anti")
     if strays.is_empty():

@@ -18,7 +18,7 @@ from warehouse.runs.identity.registry import Registry, StoredUnder
 from warehouse.runs.launches.draft import Draft
 from warehouse.runs.stored_rows import VALUE_TABLES, WRITTEN_TABLES, Frames, state_rows, stored_rows
 from warehouse.store.catalog import Run
-from warehouse.store.frames import count_each, frame_of
+from warehouse.store.frames import as_text, count_each, frame_of, stacked
 from warehouse.store.schema import STORED_TABLES
 from warehouse.store.transaction import Rows
 from warehouse.tables import LOG_NOTES, LOG_TIMES, PARAMS, RUNS, SAVED_MODELS, SUMMARIES
@@ -108,10 +108,7 @@ class RowWriter:
         of_states = {name: rows.filter(has_state) for name, rows in stored.items()}
         states = state_rows(of_states)
         added = added_rows(drafts, states)
-        rows = {
-            name: pl.concat([states[name], own]).sort("run_id", "log_index", maintain_order=True)
-            for name, own in added.items()
-        }
+        rows = {name: _in_order(stacked(states[name], own)) for name, own in added.items()}
         rows |= clock_rows(drafts) | {LOG_NOTES.name: of_states[LOG_NOTES.name]}
         folders = {
             draft.run_dir: self._registry.folders[draft.run_dir] for draft in drafts.values()
@@ -121,7 +118,8 @@ class RowWriter:
 
         ends_a_run = pl.col("run_id").ne_missing(pl.col("run_id").shift(-1))
         lasts = (rows[name].select("run_id", "log_index").filter(ends_a_run) for name in added)
-        entries = dict(pl.concat(lasts).group_by("run_id").agg(pl.max("log_index") + 1).iter_rows())
+        of_runs = pl.concat(map(as_text, lasts)).group_by("run_id")
+        entries = dict(of_runs.agg(pl.max("log_index") + 1).iter_rows())
         of_logs = (
             row_of_logs(draft, entries.get(run_id, 0)) | {"run_id": run_id}
             for run_id, draft in drafts.items()
@@ -129,7 +127,7 @@ class RowWriter:
         )
         new_runs = frame_of(RUNS, [list(map(row.get, RUNS.columns)) for row in of_logs])
         runs = pl.concat([of_states[RUNS.name], new_runs])
-        return rows | {RUNS.name: with_summaries(runs, rows[SUMMARIES.name])}
+        return rows | {RUNS.name: with_summaries(runs, as_text(rows[SUMMARIES.name]))}
 
     def _replace(
         self, differences: Mapping[str, tuple[set[str], pl.DataFrame]], others: Rows | None = None
@@ -139,6 +137,15 @@ class RowWriter:
             self._transaction.retire(STORED_TABLES[name], run_ids)
         frames = {name: rows for name, (_, rows) in differences.items()}
         self._transaction.apply(others or Rows(), frames)
+
+
+def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each run's rows together, by `log_index`. They mostly are so, and a sort would copy them."""
+    goes_on = rows["run_id"].eq_missing(rows["run_id"].shift())
+    lie_together = rows["run_id"].filter(~goes_on).is_unique().all()
+    if lie_together and not (goes_on & (rows["log_index"].diff() < 0)).any():
+        return rows
+    return rows.sort("run_id", "log_index", maintain_order=True)
 
 
 def _batches(runs: Iterable[Run]) -> Iterator[list[Run]]:
@@ -177,6 +184,7 @@ def _differing(old: pl.DataFrame, new: pl.DataFrame) -> tuple[set[str], pl.DataF
     """The ids of the runs whose rows differ, and their new rows."""
     if old.is_empty():
         return set(count_each(new["run_id"])), new
+    new = as_text(new)
     run_ids = {run_id for run_id, _ in _digests(old).items() ^ _digests(new).items()}
     return run_ids, new.filter(pl.col("run_id").is_in(run_ids))
 

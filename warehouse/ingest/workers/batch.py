@@ -17,9 +17,13 @@ from warehouse.sources.connection import REMOTE_THREADS
 from warehouse.sources.files import File, gains_from_threads
 from warehouse.sources.listing import Listing
 from warehouse.store.commit import stage
+from warehouse.store.ledger import LedgerRow
 from warehouse.store.parts import Part
+from warehouse.store.schema import LEDGER, STORED_TABLES
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from warehouse.ingest.reading.folder import FolderUpdate
 
 
@@ -41,6 +45,9 @@ class Outcome:
     folders: "list[FolderUpdate]" = field(default_factory=list)
     #: The new rows, as their number and the bytes of a Parquet file, until `stage` writes them.
     encoded: dict[str, tuple[int, bytes]] = field(default_factory=dict)
+    #: The ledger's new rows, which are not encoded yet where some folder has logs. Assigning those
+    #: to runs changes the rows again.
+    ledger_rows: list[LedgerRow] = field(default_factory=list)
     #: The Parquet files that `stage` has written into the warehouse's pending folder.
     parts: dict[str, Part] = field(default_factory=dict)
     #: The ids of the runs, or the paths of the folders, that the new rows belong to.
@@ -48,7 +55,21 @@ class Outcome:
     #: The keys of the stored rows that are to be deleted, mostly because new rows replace them.
     retired: dict[str, set[tuple[str, ...]]] = field(default_factory=lambda: defaultdict(set))
 
+    def add(self, table: str, frame: "pl.DataFrame") -> None:
+        # This module loads polars, which an ingest that finds no change can do without.
+        from warehouse.store.frames import count_each, encode
+
+        if frame.height:
+            self.encoded[table] = encode(STORED_TABLES[table], frame)
+            # A table's first column names a row's run or folder, whose rows lie together.
+            self.owners[table] = list(count_each(frame.to_series()))
+
     def stage(self, root: Path) -> "Outcome":
+        from warehouse.store.frames import frame_of
+
+        if self.ledger_rows:
+            self.add(LEDGER.name, frame_of(LEDGER, self.ledger_rows))
+            self.ledger_rows = []
         for table in list(self.encoded):
             self.parts[table] = stage(root, table, *self.encoded.pop(table))
         return self
@@ -84,8 +105,7 @@ def _run(batch: Batch) -> Outcome:
     from warehouse.ingest.reading.recognising import recognise
     from warehouse.ingest.reading.states import new_snapshots, read_states
     from warehouse.ingest.rows.flatten import flatten
-    from warehouse.store.frames import distinct_in_order, encode, frame_of
-    from warehouse.store.schema import STORED_TABLES
+    from warehouse.store.frames import frame_of
     from warehouse.store.transaction import Rows
 
     def read(listing: Listing) -> FolderRead:
@@ -109,12 +129,11 @@ def _run(batch: Batch) -> Outcome:
     for folder, new in updates:
         outcome.folders.append(folder)
         rows.extend(new.rows)
+    if any(folder.summary and folder.summary.logs for folder in outcome.folders):
+        outcome.ledger_rows = rows.added.pop(LEDGER.name, [])
     frames = flatten({run_id: log for _, new in updates for run_id, log in new.logs.items()})
     frames |= {table: frame_of(STORED_TABLES[table], added) for table, added in rows.added.items()}
     for table, frame in frames.items():
-        if frame.height:
-            outcome.encoded[table] = encode(STORED_TABLES[table], frame)
-            # A table's first column names a row's run or folder, whose rows lie together.
-            outcome.owners[table] = distinct_in_order(frame.to_series())
+        outcome.add(table, frame)
     outcome.retired = rows.retired
     return outcome
