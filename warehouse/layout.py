@@ -16,6 +16,8 @@ PARQUET = "parquet"
 #: The parts of the ledger, and a folder for each of the store's other tables.
 LEDGER_PARTS = "ledger"
 INTERNAL = "internal"
+#: What scans need not look into again. Without it they only take longer.
+PASSED_OVER = f"{INTERNAL}/passed-over.bin"
 #: A copy of the manifest, and each table's parity file.
 SPARE = "spare"
 SPARE_MANIFEST = f"{SPARE}/{MANIFEST}"

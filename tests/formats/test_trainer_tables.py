@@ -314,3 +314,30 @@ def test_a_readme_in_a_checkpoint_is_not_opened(warehouse, source, monkeypatch):
     monkeypatch.setattr(DiskTree, "peek", lambda _, path, size: pytest.fail(path))
     warehouse.ingest(source, build=False)
     assert stored(warehouse, "log_files").is_empty()
+
+
+def test_a_file_without_a_table_is_opened_again_only_when_it_has_changed(
+    warehouse, source, monkeypatch
+):
+    opened, peek = [], DiskTree.peek
+
+    def noting(tree, path, size):
+        opened.append(path.rpartition("/")[2])
+        return peek(tree, path, size)
+
+    def opened_by_an_ingest():
+        opened.clear()
+        warehouse.ingest(source, build=False)
+        return sorted(opened)
+
+    monkeypatch.setattr(DiskTree, "peek", noting)
+    write_state(source / "run", train_log(20))
+    write_file(source / "README.md", "# A project")
+    write_file(source / "train.ipynb", notebook_text("<p>"))
+    assert opened_by_an_ingest() == ["README.md", "train.ipynb"]
+    assert opened_by_an_ingest() == []
+    write_file(source / "train.ipynb", notebook_text(table_html(train_log(30, seed=1))))
+    assert opened_by_an_ingest() == ["train.ipynb"]
+    assert len(stored(warehouse, "runs")) == 2
+    write_file(warehouse.path / "internal/passed-over.bin", "cut short")
+    assert opened_by_an_ingest() == ["README.md", "train.ipynb"]

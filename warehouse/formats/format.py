@@ -37,7 +37,7 @@ class Place(NamedTuple):
     #: The names of the files in the same folder.
     beside: Collection[str]
     #: Gives so many of its first bytes, or all if it has fewer. None where that would cost a
-    #: request, and in an archive. What is done with them must be quick, as every scan does it.
+    #: request, and in an archive. Empty for a file that was passed over, and has not changed.
     peek: Callable[[int], bytes | None] = lambda _: None
     #: The whole path of its folder.
     folder: str = ""
@@ -45,7 +45,7 @@ class Place(NamedTuple):
 
 def named(*names: str) -> Callable[[str], bool]:
     """The test for a file that has one of these names, gzipped or not."""
-    return lambda name: name.removesuffix(".gz") in names
+    return {*names, *(f"{name}.gz" for name in names)}.__contains__
 
 
 def on_first_use(name: str) -> Callable[..., Any]:
@@ -157,7 +157,7 @@ class Format:
         for name in ("kind", "source"):
             object.__setattr__(self, name, getattr(self, name) or self.name)
         if self.database:
-            object.__setattr__(self, "has_name", lambda name: name == self.name_of_a_run)
+            object.__setattr__(self, "has_name", self.name_of_a_run.__eq__)
             object.__setattr__(self, "is_in_place", _never)
 
     @property

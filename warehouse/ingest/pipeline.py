@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -17,6 +17,7 @@ from warehouse.ingest.reading.saved_models import no_record_warning
 from warehouse.ingest.result import IngestResult
 from warehouse.ingest.workers.batch import Batch
 from warehouse.ingest.workers.scheduling import run_batches
+from warehouse.layout import PASSED_OVER
 from warehouse.results.upkeep import update_results
 from warehouse.runs.changes import Changes
 from warehouse.runs.identity.registry import Registry
@@ -24,8 +25,10 @@ from warehouse.runs.moves.detection import Moves
 from warehouse.runs.moves.missing import MissingFiles
 from warehouse.runs.record import dumped_records
 from warehouse.sources.listing import Listing
+from warehouse.sources.passed_over import PassedOver
 from warehouse.sources.scan import Scan
 from warehouse.sources.spool import Spool
+from warehouse.store.commit import replace_file
 from warehouse.store.manifest import Manifest
 from warehouse.store.transaction import Transaction
 
@@ -75,6 +78,8 @@ def ingest(
     if manifest is None and not (result.usable_files or result.rejects):
         return Ingested(None, result, problems, set())
     manifest = registry.transaction.publish()
+    if marks := scan.passed_over.dump():
+        replace_file(root, PASSED_OVER, marks)
     count_scores(result, root, manifest)
     return Ingested(manifest, result, problems, run_dirs)
 
@@ -125,6 +130,12 @@ def read_again(transaction: Transaction, sources: Sequence[str], run_dirs: Colle
     assign_and_write(registry, Changes(reader.changes.run_dirs))
 
 
+def _passed_over_by(root: Path) -> PassedOver:
+    with suppress(OSError):
+        return PassedOver((root / PASSED_OVER).read_bytes())
+    return PassedOver()
+
+
 class _Reader:
     """Reads the folders that changed into the registry, and counts the files of all."""
 
@@ -141,6 +152,7 @@ class _Reader:
             with_logs=options.with_logs,
             opens_archives=options.archives,
             reopens_archives=options.restore,
+            passed_over=_passed_over_by(self._transaction.root),
         )
         self.result, self.changes = IngestResult(), Changes()
         self.changes.restore_in = self.changes.run_dirs if options.restore else ()

@@ -22,6 +22,7 @@ from warehouse.sources.files import File, first_line, has_vanished, unreadable
 from warehouse.sources.globbing import Pattern, with_patterns
 from warehouse.sources.listing import Coverage, Listing, Role
 from warehouse.sources.log_folders import run_dir_of_file, run_dir_of_logs_in
+from warehouse.sources.passed_over import PassedOver
 from warehouse.sources.places import Place, as_stored, place_of
 from warehouse.sources.presence import PresenceCheck
 from warehouse.sources.spool import Spool
@@ -54,6 +55,7 @@ class Scan:
     #: The stamp for the folders of each archive that was opened, by its root; and that of
     #: each database that was opened, by its path.
     archives_read: dict[str, str] = field(default_factory=dict)
+    passed_over: PassedOver = field(default_factory=PassedOver)
     presence_check: PresenceCheck = field(init=False)
     #: The folders that were scanned whole, with the stamp of those that are archives.
     _roots: dict[str, str | None] = field(default_factory=dict)
@@ -63,7 +65,7 @@ class Scan:
     _streams: int = 0
     #: Each archive that has had its turn, with what stopped its reading short.
     _archives: dict[str, Refused | None] = field(default_factory=dict)
-    _passed_over: set[str] = field(default_factory=set)
+    _unread_archives: set[str] = field(default_factory=set)
     _job_outputs: set[str] = field(default_factory=set)
     _named_now: set[str] = field(default_factory=set)
     #: For each host as it is stored, the same with the user name and password that a source gave.
@@ -103,7 +105,7 @@ class Scan:
 
     def count_unread_archives(self) -> int:
         """How many archives lie in the folders, and were read neither now nor before."""
-        return len(self._passed_over - self._archives.keys())
+        return len(self._unread_archives - self._archives.keys())
 
     def count_unread_job_outputs(self) -> int:
         """How many output files of jobs lie in the folders, and were never named."""
@@ -190,6 +192,7 @@ class Scan:
         if kind == "folder":
             tree = place.tree(path, deep=True)
             walk = Walk(tree, self.named_before, self.with_logs, self._unlisted)
+            walk.passed_over = self.passed_over
             yield from self._with_archives(place, walk, path, depth)
             self._roots[paths.storable(path)] = None
             self._job_outputs |= walk.job_outputs
@@ -233,7 +236,7 @@ class Scan:
                     inside = self._archive(place, path, file, depth + paths.depth_below(top, path))
                     yield from _into_folder(listing, file, inside)
                 elif not is_known:
-                    self._passed_over.add(file.path)
+                    self._unread_archives.add(file.path)
             yield listing
 
     def _stream(self, stream: IO[bytes]) -> Listing:

@@ -23,6 +23,7 @@ from warehouse.sources.model_files import (
     is_shard_folder,
     is_trainer_weights,
 )
+from warehouse.sources.passed_over import PassedOver, mark_of
 from warehouse.sources.trees import Contents, Tree
 
 
@@ -42,6 +43,7 @@ class Walk:
     unlisted: set[str] = field(default_factory=set)
     #: The output files of jobs that were met. They are read only when they are named.
     job_outputs: set[str] = field(default_factory=set, kw_only=True)
+    passed_over: PassedOver = field(default_factory=PassedOver, kw_only=True)
     #: Folders that were listed for the logs of a run folder above, and wait for their turn.
     _ahead: dict[str, Contents] = field(default_factory=dict)
     #: The saved models that have folders inside them.
@@ -131,9 +133,9 @@ class Walk:
 
     def _collect(self, listing: Listing, path: str, contents: Contents) -> None:
         states = set(filter(is_state, contents.files))
-        found = False
+        found, prefix = False, paths.join(path, "")
         for name in contents.files:
-            child = paths.join(path, name)
+            child = prefix + name
             if name in states:
                 role = Role.STATE
             elif self._was_named(child) and _belongs_to(listing, child):
@@ -175,9 +177,11 @@ class Walk:
             if not (log_format := format_by_name(name)):
                 continue
             child = paths.join(path, name)
-            peek = partial(self.tree.peek, child)
-            place = Place(name, folder_name, contents.files, peek, path)
-            if log_format.is_found_in(place) and _belongs_to(listing, child):
+            marks: list[bytes] = []
+            peek = partial(self._peek, child, log_format, marks)
+            if not log_format.is_found_in(Place(name, folder_name, contents.files, peek, path)):
+                self.passed_over.marks.update(dict.fromkeys(marks))
+            elif _belongs_to(listing, child):
                 listing.add(Role.LOG, self.tree.file(child))
                 self._collect_companions(listing, child, log_format, contents)
         for name in filter(could_hold_logs, contents.folders):
@@ -190,6 +194,11 @@ class Walk:
                 listing.coverage.passed_over.add(paths.storable(child))
             else:
                 self._collect_logs(listing, child, self._ahead[child])
+
+    def _peek(self, path: str, log_format: Format, marks: list[bytes], size: int) -> bytes | None:
+        """Also adds the file's mark to `marks`, from before it was read."""
+        marks.append(mark_of(self.tree.file(path), log_format))
+        return b"" if marks[-1] in self.passed_over.marks else self.tree.peek(path, size)
 
     def _collect_companions(
         self, listing: Listing, path: str, log_format: Format, beside: Contents

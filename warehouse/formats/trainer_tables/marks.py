@@ -34,9 +34,9 @@ def may_show_a_table(place: Place) -> bool:
     if place.folder_name == _JUPYTERS_COPIES:
         return False
     head = _head(place, _NOTEBOOK_HEAD_BYTES)
-    if head is None or len(head) == _NOTEBOOK_HEAD_BYTES:
-        return True
-    # Every scan does this, so the bytes are searched as they are, and from the end, which Python
+    if not head or len(head) == _NOTEBOOK_HEAD_BYTES:
+        return head != b""
+    # There may be thousands, so the bytes are searched as they are, and from the end, which Python
     # does three times as fast. In UTF-16 the marks are others.
     if encoding_of(head) == "utf-16":
         return True

@@ -29,7 +29,7 @@ def launches(parsed: ParsedLog, path: str) -> list[Launch]:
 WANDB = Format(
     name="wandb",
     trust=88,
-    has_name=lambda name: name.removesuffix(".gz").endswith(".wandb"),
+    has_name=lambda name: name.endswith((".wandb", ".wandb.gz")),
     has_content=_begins_like_a_run,
     read=on_first_use("wandb.reader:read"),
     launches=launches,
