@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -55,11 +55,18 @@ class Log:
         self, name: str, entries: NDArray[np.intp] | slice = _ALL
     ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """The entries' values for a key, and which of them logged one. The rest are junk."""
-        by_shape = np.array([shape.positions.get(name, -1) for shape in self.shapes], np.intp)
-        positions = by_shape.take(self.shape_ids[entries])
-        if not len(self.values):
-            return np.zeros(len(positions)), positions >= 0
-        return self.values.take(self.bounds[:-1][entries] + positions), positions >= 0
+        return next(self.columns([name], entries))
+
+    def columns(
+        self, names: Iterable[str], entries: NDArray[np.intp] | slice = _ALL
+    ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.bool_]]]:
+        """`column` for each of several keys."""
+        shape_ids, starts = self.shape_ids[entries], self.bounds[:-1][entries]
+        values = self.values if len(self.values) else np.zeros(1)
+        for name in names:
+            by_shape = np.array([shape.positions.get(name, -1) for shape in self.shapes], np.intp)
+            positions = by_shape.take(shape_ids)
+            yield values.take(starts + positions), positions >= 0
 
     def steps(self) -> NDArray[np.float64]:
         """Each entry's step, or NaN where it has none that is a whole number."""
@@ -94,6 +101,8 @@ class Log:
 
 def end_to_end(logs: Sequence[Log]) -> Log:
     """Many logs as one, since a call to numpy costs about as much as a short log's numbers."""
+    if len(logs) == 1:
+        return logs[0]
     numbering: dict[Shape, int] = {}
     renumbered = [numbering.setdefault(s, len(numbering)) for log in logs for s in log.shapes]
     lengths = list(map(len, logs))

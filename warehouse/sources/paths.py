@@ -34,7 +34,9 @@ def readable_parts(path: str) -> list[str]:
     archive, inside, inner = path.partition(INSIDE)
     if inside and is_archive(archive):
         path = f"{_ARCHIVE.sub('', archive)}/{inner}"
-    return [part for part in _SCHEME.sub(r"\1", path).split("/") if part]
+    if scheme := _SCHEME.match(path):
+        path = scheme[1] + path[scheme.end() :]
+    return list(filter(None, path.split("/")))
 
 
 def join(folder: str, name: str) -> str:

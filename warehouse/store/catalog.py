@@ -8,6 +8,7 @@ import json
 import uuid
 from collections.abc import Iterable, Iterator, Sequence, Set
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -144,6 +145,8 @@ class Catalog:
         self.changed: set[str] = set()
         self._runs: dict[str, list[Run]] = {}
         self._logs: dict[str, LogLinks | None] = {}
+        # One random number serves for all, since each costs a call to the system.
+        self._revisions = (f"{number:032x}" for number in count(uuid.uuid4().int))
         self._last_run: int | None = None
         self._last_folder = max(self.numbers.values(), default=-1)
 
@@ -213,7 +216,7 @@ class Catalog:
         # A build finds the runs to drop by the folder that they lay in.
         has_other_runs = run_dir not in self.folders or self.folders[run_dir].run_ids != run_ids
         if revise or has_other_runs:
-            fields["revision"] = uuid.uuid4().hex
+            fields["revision"] = next(self._revisions)
         self.update(
             run_dir,
             run_ids=run_ids,

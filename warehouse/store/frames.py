@@ -4,7 +4,7 @@ import io
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -90,11 +90,8 @@ def stacked(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
 def count_each(texts: pl.Series) -> Counter[str]:
     """In the order in which they first come. It is quick where equal texts lie together."""
     counts: Counter[str] = Counter()
-    codes = texts.to_physical()
-    firsts = codes.ne_missing(codes.shift()).arg_true()
-    spans = pairwise([*firsts.to_list(), len(texts)])
-    for text, (first, end) in zip(texts.gather(firsts).to_list(), spans, strict=True):
-        counts[text] += end - first
+    for length, text in texts.rle().struct.unnest().rows():
+        counts[text] += length
     return counts
 
 

@@ -1,7 +1,7 @@
 """Packed logs to the rows of the five log tables, many runs at a time."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import Any
 
 import numpy as np
@@ -87,8 +87,9 @@ class _Entries:
 
     def train_logs(self) -> pl.DataFrame:
         entries = self._of_kind(EntryKind.TRAIN)
-        names = TRAIN_LOGS.columns.keys() - {"source"}
-        return _from_state(TRAIN_LOGS, {name: self._column(name, entries) for name in names})
+        return _from_state(
+            TRAIN_LOGS, self._columns(TRAIN_LOGS.columns.keys() - {"source"}, entries)
+        )
 
     def one_row_a_value(self, table: Table) -> pl.DataFrame:
         log = self._log
@@ -107,41 +108,41 @@ class _Entries:
 
         columns = {"value": pl.Series(log.values[log.bounds[entries].repeat(rows) + position])}
         entry = pl.Series(np.arange(len(entries), dtype=np.uint32).repeat(rows))
-        for name in table.columns.keys() - {"value", "source"}:
-            if name in Slot._fields:
-                columns[name] = as_enum([getattr(each, name) for each in slots])[slot]
-            else:
-                columns[name] = self._column(name, entries)[entry]
+        for name in table.columns.keys() & Slot._fields:
+            columns[name] = as_enum([getattr(each, name) for each in slots])[slot]
+        of_entries = self._columns(table.columns.keys() - {"source", *columns}, entries)
+        columns |= {name: column[entry] for name, column in of_entries.items()}
         return _from_state(table, columns)
 
     def _of_kind(self, kind: EntryKind) -> NDArray[np.intp]:
         is_wanted = np.array([meaning.kind == kind for meaning in self._meanings], bool)
         return is_wanted.take(self._meaning_ids).nonzero()[0]
 
-    def _column(self, name: str, entries: NDArray[np.intp]) -> pl.Series:
-        """A column that belongs to an entry as a whole."""
-        match name:
-            case "run_id":
-                return self._run_ids[self._runs.take(entries)]
-            case "log_index":
-                return pl.Series(entries - self._firsts.take(self._runs.take(entries)))
-            case "step":
-                return pl.Series(self._steps.take(entries), nan_to_null=True).cast(pl.Int64)
-            case "is_post_training":
-                summaries = np.concatenate([[-1], self._of_kind(EntryKind.SUMMARY)])
-                summary = summaries[summaries.searchsorted(entries) - 1]
-                is_after = summary >= self._firsts[self._runs[entries]]
-                # A missing step is NaN here, and so is not above the summary's.
-                return pl.Series(is_after & ~(self._steps[entries] > self._steps[summary]))
-        numbers, logged = self._log.column(name, entries)
-        if logged.all():
-            return pl.Series(numbers)
-        return pl.Series(numbers).set(pl.Series(~logged), None)
+    def _columns(self, names: Set[str], entries: NDArray[np.intp]) -> dict[str, pl.Series]:
+        """Columns that belong to an entry as a whole."""
+        runs, steps = self._runs.take(entries), self._steps.take(entries)
+        firsts = self._firsts.take(runs)
+        columns = {
+            "run_id": self._run_ids[runs],
+            "log_index": pl.Series(entries - firsts),
+            "step": pl.Series(steps, nan_to_null=True).cast(pl.Int64),
+        }
+        if "is_post_training" in names:
+            summaries = np.concatenate([[-1], self._of_kind(EntryKind.SUMMARY)])
+            summary = summaries[summaries.searchsorted(entries) - 1]
+            # A missing step is NaN here, and so is not above the summary's.
+            is_after = (summary >= firsts) & ~(steps > self._steps[summary])
+            columns["is_post_training"] = pl.Series(is_after)
+        keys = list(names - columns.keys())
+        for key, (numbers, logged) in zip(keys, self._log.columns(keys, entries), strict=True):
+            column = pl.Series(numbers)
+            columns[key] = column if logged.all() else column.set(pl.Series(~logged), None)
+        return columns
 
 
 def _from_state(table: Table, columns: dict[str, pl.Series]) -> pl.DataFrame:
     columns["source"] = as_enum([FROM_STATE]).new_from_index(0, len(columns["run_id"]))
-    return pl.DataFrame({name: columns[name] for name in table.columns})
+    return pl.DataFrame([columns[name].alias(name) for name in table.columns])
 
 
 def _notes(logs: dict[str, Log]) -> pl.DataFrame:

@@ -85,7 +85,7 @@ def _run(
 
     def has_room() -> bool:
         busy = sum(not pending.done() for pending, _ in started)
-        if executor.helps and not listed and busy >= executor.helps * len(waiting):
+        if executor.helps and not listed and busy >= executor.helps * max(len(waiting) - 1, 1):
             return False  # The last batches would wait behind others while we stood idle.
         return busy < executor.capacity and len(started) < 4 * executor.capacity
 
