@@ -1,5 +1,7 @@
 """The time of a run that MLflow nests in another counts once."""
 
+from operator import itemgetter
+
 import pytest
 from helpers import train_log
 from tracker_writers.mlflow import START, FileStore, SqlStore, run_id_of
@@ -96,3 +98,22 @@ def test_a_tag_that_is_set_or_changed_later_is_read(kind, source, ingest, rows):
         store.set_tag(IDS["search"], "mlflow.parentRunId", parent)
         ingest()
         assert rows("log_files", "nested_id", "parent_id") == [(IDS["search"], parent)]
+
+
+def test_early_stopping_would_save_only_a_parents_own_share_of_the_time(source, warehouse):
+    store = SqlStore(source / "mlflow.db")
+    worsening = ({"step": at, "eval_loss": at / 100, "eval_runtime": 0.1} for at in (20, 40, 200))
+    log = [*trained(200, silent=range(60, 150))[1](1), *worsening]
+    store.write(
+        IDS["waiting"], "waiting", "nlp", ARGUMENTS, sorted(log, key=itemgetter("step")), START
+    )
+
+    def hours_saved():
+        warehouse.ingest(source)
+        replays = warehouse.query("early-stopping", {"run": "waiting", "patience": 1})
+        return replays["est_hours_saved"].item()
+
+    alone = hours_saved()
+    write(store, "awaited")
+    assert alone > 0
+    assert hours_saved() == pytest.approx(alone * SECONDS["waiting"] / 200, abs=1 / 3600)
