@@ -3,7 +3,7 @@
 import glob
 from collections.abc import Mapping
 
-from warehouse.build.draft import Draft
+from warehouse.build.draft import Draft, refill
 from warehouse.build.model import DIRECTION_SETTINGS
 from warehouse.statements import rows_of
 
@@ -11,7 +11,7 @@ from warehouse.statements import rows_of
 def set_directions(draft: Draft, directions: Mapping[str, str]) -> None:
     ordered = sorted(directions, key=glob.has_magic)
     rows = [(name, directions[name] == "max", rank) for rank, name in enumerate(ordered)]
-    draft.refill(DIRECTION_SETTINGS.name, rows)
+    refill(DIRECTION_SETTINGS, rows, draft.engine)
 
 
 def unused_directions(draft: Draft) -> list[str]:

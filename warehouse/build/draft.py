@@ -2,13 +2,14 @@
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+from duckdb import DuckDBPyConnection
 
 from warehouse.build.model import BUILD_INFO, STAGING
 from warehouse.database import (
@@ -21,8 +22,9 @@ from warehouse.database import (
     take_previous,
 )
 from warehouse.disk import lacks_locks
-from warehouse.engine import connect, literal
+from warehouse.engine import Scalar, connect, literal
 from warehouse.layout import DATABASE, MANIFEST, PENDING
+from warehouse.tables import Table
 
 # A build's memory for each of up to eight threads. DuckDB spills what does not fit to disk.
 _MEMORY_MB = 600
@@ -81,13 +83,6 @@ class Draft:
         self.start_from(newest_database(self.home))
         return self.last_build
 
-    def refill(self, table: str, rows: list[tuple[Any, ...]]) -> None:
-        """Replace the rows of one of the runner's own tables."""
-        self.engine.execute(f"delete from {STAGING}.{table}")
-        if rows:
-            values = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
-            self.engine.execute(f"insert into {STAGING}.{table} values {values}")
-
     def finish(self, *, keep_previous: bool) -> None:
         """Make the file the warehouse's database."""
         self.engine.execute("checkpoint warehouse; use memory; detach warehouse")
@@ -114,8 +109,13 @@ class Draft:
         """)
 
 
-def write_build_info(info: Mapping[str, Any], engine: duckdb.DuckDBPyConnection) -> None:
+def refill(table: Table, rows: Iterable[Sequence[Scalar]], engine: DuckDBPyConnection) -> None:
+    """Replace the rows of one of the runner's own tables."""
+    engine.execute(f"delete from {STAGING}.{table.name}")
+    if values := ", ".join(f"({', '.join(map(literal, row))})" for row in rows):
+        engine.execute(f"insert into {STAGING}.{table.name} values {values}")
+
+
+def write_build_info(info: Mapping[str, Any], engine: DuckDBPyConnection) -> None:
     """Record what the next build must know."""
-    table = f"{STAGING}.{BUILD_INFO.name}"
-    rows = ", ".join(f"({literal(name)}, {literal(json.dumps(info[name]))})" for name in info)
-    engine.execute(f"delete from {table}; insert into {table} values {rows}")
+    refill(BUILD_INFO, ((name, json.dumps(value)) for name, value in info.items()), engine)

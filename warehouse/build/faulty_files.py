@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from warehouse.build.draft import Draft
+from warehouse.build.draft import Draft, refill
 from warehouse.build.model import FAULTY_FILES
 from warehouse.sources import paths
 from warehouse.store.manifest import Manifest, holding
@@ -32,7 +32,7 @@ def set_faulty_files(draft: Draft, manifest: Manifest) -> None:
         for path, seconds in _times_in(record).items()
         if path in faulty
     ]
-    draft.refill(FAULTY_FILES.name, rows)
+    refill(FAULTY_FILES, rows, draft.engine)
 
 
 def _records_holding(

@@ -59,10 +59,8 @@ class Tasks:
 
         start_when_ready()
 
-    def sql(
-        self, name: str, sql: str, after: Iterable[str] = (), search_path: str = _WAREHOUSE
-    ) -> None:
-        self.add(name, lambda connection: connection.execute(sql), after, search_path)
+    def sql(self, name: str, sql: str) -> None:
+        self.add(name, lambda connection: connection.execute(sql))
 
     def wait_for(self, *names: str) -> None:
         for name in filter(self._outcomes.__contains__, names):

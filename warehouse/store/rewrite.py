@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from warehouse.store.commit import Commit, stage
-from warehouse.store.frames import count_each, decode, encode, frame_of
+from warehouse.store.frames import Encoded, count_each, decode, encode, frame_of
 from warehouse.store.manifest import holding
 from warehouse.store.parts import Part
 from warehouse.store.ranges import as_ranges, numbers_in
@@ -44,9 +44,8 @@ def add_rows(
     pieces = [(table, *piece) for table in tables for piece in _pieces(table, frames[table.name])]
     with ThreadPoolExecutor(_AT_ONCE) as threads:
         encoded = threads.map(lambda piece: encode(*piece[:2]), pieces)
-        for (table, _, owners), (rows, data) in zip(pieces, encoded, strict=True):
-            part = stage(commit.root, table.name, rows, data)
-            commit.add(table.name, replace(part, holds=holds_of(table, owners, numbers)))
+        for (table, _, owners), rows in zip(pieces, encoded, strict=True):
+            commit.add(table.name, _staged(commit, table, rows, holds_of(table, owners, numbers)))
 
 
 def _pieces(table: Table, frame: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, list[str]]]:
@@ -65,7 +64,11 @@ def _pieces(table: Table, frame: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, l
 
 
 def staged(commit: Commit, table: Table, frame: pl.DataFrame, holds: str | None) -> Part:
-    return replace(stage(commit.root, table.name, *encode(table, frame)), holds=holds)
+    return _staged(commit, table, encode(table, frame), holds)
+
+
+def _staged(commit: Commit, table: Table, rows: Encoded, holds: str | None) -> Part:
+    return replace(stage(commit.root, table.name, *rows), holds=holds)
 
 
 def retire(
