@@ -40,7 +40,9 @@ def listings_of_runs(
             assert own_format.database
             runs = {run.folder or run.key: run for run in own_format.database.list_runs(connection)}
             for folder, run in runs.items():
-                run_dir = paths.run_dir_in_database(files[0].path, masked_name(folder))
+                # Masking thousands of names is slow, and one that is stored had nothing to mask.
+                if (run_dir := paths.run_dir_in_database(files[0].path, folder)) not in stored:
+                    run_dir = paths.run_dir_in_database(files[0].path, masked_name(folder))
                 stamp = stamp_of_run(run)
                 listing = Listing.whole(run_dir, depth + 1, stamp)
                 if stored.get(run_dir) != stamp:
