@@ -36,7 +36,7 @@ def tables_page() -> str:
     with tempfile.TemporaryDirectory() as folder:
         warehouse = Warehouse(folder)
         warehouse.build()
-        with warehouse._reading() as engine:
+        with warehouse._access.reading() as engine:
             for table in sorted(catalog(engine), key=lambda table: table.label):
                 section = "Marts" if table.schema == "main" else "Staging"
                 columns = ((f"`{c.name}`", c.type, c.description) for c in table.columns)

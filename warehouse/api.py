@@ -5,29 +5,23 @@ The engines take most of a second to import, so each method imports only what it
 
 from __future__ import annotations
 
-import logging
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
-from warehouse import lone_commands
+from warehouse import answers, lone_commands
+from warehouse.access import Access
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.ingest.result import IngestError, IngestResult
-from warehouse.layout import DATABASE
 from warehouse.store.manifest import (
     Manifest,
-    OldFormat,
-    find_manifest,
-    read_unlocked,
     require_manifest,
 )
 
 if TYPE_CHECKING:
     import polars as pl
-    from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
     from warehouse.build.build import Built
     from warehouse.build.data_tests import TestResult
@@ -36,12 +30,8 @@ if TYPE_CHECKING:
     from warehouse.labels.edit import LabelResult
     from warehouse.labels.results import Results
     from warehouse.publish.publish import Publication
-    from warehouse.query.canned import CannedQuery
     from warehouse.query.gates import Comparison
-    from warehouse.query.shaping import Shape
-    from warehouse.query.spelling import Head
     from warehouse.repair.verify import Verification
-    from warehouse.settings import Settings
     from warehouse.views.plot import Plot
     from warehouse.views.report import Report
     from warehouse.views.story import Story
@@ -49,18 +39,6 @@ if TYPE_CHECKING:
 
 DEFAULT_DIR = "runs.warehouse"
 DEFAULT_SCHEMA = "warehouse"
-T = TypeVar("T")
-_log = logging.getLogger(__name__)
-
-
-class Answer(NamedTuple):
-    """Rows that are yet to be computed, which the CLI prints without importing polars."""
-
-    engine: DuckDBPyConnection
-    rows: DuckDBPyRelation
-    #: Takes the first rows, once they are known. If they show that nothing was found, it warns of
-    #: any text in the SQL that looks misspelled.
-    hint_if_empty: Callable[[Head], None]
 
 
 class Warehouse:
@@ -137,14 +115,14 @@ class Warehouse:
         from warehouse.publish.server import check_url
         from warehouse.watch.watcher import Watcher
 
-        self._require_folder()
+        self._access.require_folder()
         if publish is not None:
             check_url(publish)
         publishing = None if publish is None else partial(self.publish, publish, schema=schema)
         names = _source_names(sources)
         ingest = partial(self._ingest_watched, archives=archives)
         watcher = Watcher(
-            self.path, names, ingest, self._reading, on_event, command, publishing, archives
+            self.path, names, ingest, self._access.reading, on_event, command, publishing, archives
         )
         return watcher.run(every, once=once, on_pass=on_pass)
 
@@ -154,11 +132,11 @@ class Warehouse:
         from warehouse.publish.server import check_url
 
         check_url(url)
-        self._require_folder("Publishing it could put old rows in the place of newer ones.")
-        with self._explaining():
-            manifest = require_manifest(self._folder_to_read())
+        self._access.require_folder("Publishing it could put old rows in the place of newer ones.")
+        with self._access.explaining():
+            manifest = require_manifest(self._access.folder_to_read())
         # A view of the user's own may read a file.
-        reading = partial(self._reading, allow_files=True)
+        reading = partial(self._access.reading, allow_files=True)
         return publish(url, schema, manifest.warehouse_id, reading)
 
     def sql(
@@ -173,8 +151,10 @@ class Warehouse:
 
         Each polars, pandas or Arrow frame in `frames` is a table of that name, to join with.
         """
-        with self._sql(sql, params or {}, allow_files=allow_files, frames=frames) as answer:
-            return _hinted_frame(answer)
+        with answers.of_sql(
+            self._access, sql, params or {}, allow_files=allow_files, frames=frames
+        ) as answer:
+            return answers.hinted_frame(answer)
 
     def query(
         self,
@@ -193,8 +173,9 @@ class Warehouse:
         from warehouse.query.shaping import Shape
 
         shape = Shape(where, _listed(sort), _listed(columns), limit)
-        with self._query(self._find_query(name), params or {}, shape) as answer:
-            return _hinted_frame(answer)
+        query = answers.find_query(self._access, name)
+        with answers.of_query(self._access, query, params or {}, shape) as answer:
+            return answers.hinted_frame(answer)
 
     def compare(
         self, new: str, base: str, *, metric: str | None = None, fail_if_worse: float | None = None
@@ -206,7 +187,7 @@ class Warehouse:
         """
         from warehouse.query.gates import compare
 
-        with self._reading(needs_current_build=True) as engine:
+        with self._access.reading(needs_current_build=True) as engine:
             return compare(engine, new, base, metric, fail_if_worse)
 
     def check(self, pattern: str = "*", *, fail_on: str = "failed") -> pl.DataFrame:
@@ -217,8 +198,8 @@ class Warehouse:
         """
         from warehouse.query.gates import check
 
-        with self._reading(needs_current_build=True) as engine:
-            return _frame(check(engine, pattern, fail_on))
+        with self._access.reading(needs_current_build=True) as engine:
+            return answers.as_frame(check(engine, pattern, fail_on))
 
     @overload
     def describe(
@@ -241,19 +222,23 @@ class Warehouse:
         from warehouse.query import describe
         from warehouse.query.schema_text import schema_text
 
-        with self._reading(any_release=True) as engine:
+        with self._access.reading(any_release=True) as engine:
             if table:
                 found = describe.find_table(engine, table)
-                return schema_text([found]) if schema else _frame(describe.columns(engine, found))
+                return (
+                    schema_text([found])
+                    if schema
+                    else answers.as_frame(describe.columns(engine, found))
+                )
             if schema:
                 return schema_text(describe.catalog(engine, with_staging=all))
-            return _frame(describe.tables(engine, with_staging=all))
+            return answers.as_frame(describe.tables(engine, with_staging=all))
 
     def show(self, run: str) -> Story:
         """One run's story. `run` is an id, a name, or an unambiguous part of a name."""
         from warehouse.views.story import find_story
 
-        with self._reading() as engine:
+        with self._access.reading() as engine:
             return find_story(engine, run)
 
     def plot(
@@ -274,7 +259,7 @@ class Warehouse:
         """
         from warehouse.views.plot import make_plot
 
-        with self._reading() as engine:
+        with self._access.reading() as engine:
             return make_plot(
                 engine,
                 _flat(runs),
@@ -292,30 +277,30 @@ class Warehouse:
         """Write one self-contained HTML page of the runs that `pattern` names."""
         from warehouse.views.report import write_report
 
-        with self._reading() as engine:
+        with self._access.reading() as engine:
             return write_report(engine, Path(output).expanduser(), pattern)
 
     def connect(self, tool: str | None = None) -> dict[str, dict[str, str]]:
         """The settings that connect each kind of BI tool, or one kind, to the database."""
         from warehouse.views.clients import connection_settings
 
-        with self._explaining():
-            if self._is_lone_database():
+        with self._access.explaining():
+            if self._access.is_lone_database():
                 return lone_commands.connect(self.path, tool)
-            is_temporary = self._folder_to_read() != self.path
+            is_temporary = self._access.folder_to_read() != self.path
         if is_temporary:
             raise WarehouseError(
                 f"{self.path} has no database for a tool to open until it is migrated. Have its "
                 "owner run `warehouse build`, or copy the folder and give the copy with -w."
             )
-        return connection_settings(self._database(), tool)
+        return connection_settings(self._access.database(), tool)
 
     def shell(self) -> int:
         """Run DuckDB's own shell on the database, read-only, and give its exit status."""
         from warehouse.views.clients import run_shell
 
-        with self._explaining():
-            return run_shell(self._database())
+        with self._access.explaining():
+            return run_shell(self._access.database())
 
     def build(
         self,
@@ -328,7 +313,7 @@ class Warehouse:
 
         `variables` hold until the next build. Where there is no warehouse, this makes an empty one.
         """
-        with self._writing() as manifest:
+        with self._access.writing() as manifest:
             if manifest is None:
                 from warehouse.store.transaction import Transaction
 
@@ -340,13 +325,13 @@ class Warehouse:
         from warehouse.build.data_tests import run_tests
         from warehouse.database import build_info
 
-        if self._is_lone_database():
-            with self._explaining():
+        if self._access.is_lone_database():
+            with self._access.explaining():
                 return lone_commands.test(self.path, _listed(select))
-        with self._reading() as engine:
+        with self._access.reading() as engine:
             overrides = build_info(engine, "overrides")["overrides"]
         self.build(variables=overrides)
-        with self._reading(allow_files=True) as engine:
+        with self._access.reading(allow_files=True) as engine:
             return run_tests(engine, _listed(select))
 
     def label(
@@ -372,7 +357,7 @@ class Warehouse:
             raise UsageError("Name the runs to label, or give '*' for all of them.")
         if from_file is None and not (set or unset):
             return self._list_labels(chosen)
-        self._require_folder()
+        self._access.require_folder()
         if from_file is None:
             make_edit = partial(
                 labelling.edit_of_runs, runs=chosen, values=set or {}, unset=_listed(unset)
@@ -380,10 +365,10 @@ class Warehouse:
         else:
             path = Path(from_file).expanduser()
             # Reading an export may build the database, which cannot be done under the lock.
-            with self._explaining():
-                rows = read_label_file(path, self._reading)
+            with self._access.explaining():
+                rows = read_label_file(path, self._access.reading)
             make_edit = partial(labelling.edit_of_file, path=path, rows=rows)
-        with self._changing() as manifest:
+        with self._access.changing() as manifest:
             with stored_runs(self.path, manifest) as engine:
                 edit = make_edit(engine)
             manifest, result = labelling.apply_edit(self.path, manifest, edit)
@@ -410,12 +395,16 @@ class Warehouse:
 
         path = None if from_file is None else Path(from_file).expanduser()
         choice = Choice(_flat(runs), unattached, key, step, path)
-        with self._explaining():
+        with self._access.explaining():
             change = change_asked_for(choice, attach, remove=remove)
         if change is None:
-            self._require_folder("`warehouse sql 'from results'` lists its scores.")
-            return self._from_store(partial(listed, choice=choice))
-        with self._changing() if change.needs_a_warehouse else self._writing() as before:
+            self._access.require_folder("`warehouse sql 'from results'` lists its scores.")
+            return self._access.from_store(partial(listed, choice=choice))
+        with (
+            self._access.changing()
+            if change.needs_a_warehouse
+            else self._access.writing() as before
+        ):
             manifest, result = change.apply(self.path, before)
             self._build_after("The scores are stored", manifest)
         return result
@@ -427,7 +416,7 @@ class Warehouse:
         """
         from warehouse.ingest.relocate import relocate
 
-        with self._changing() as manifest:
+        with self._access.changing() as manifest:
             manifest, names = relocate(self.path, manifest, os.fspath(old), os.fspath(new))
             self._build_after("The runs are relocated", manifest)
         return names
@@ -439,7 +428,7 @@ class Warehouse:
         """
         from warehouse.ingest.forget import forget
 
-        with self._changing() as manifest:
+        with self._access.changing() as manifest:
             found = self._find_exactly(_flat(runs))
             manifest = forget(self.path, manifest, {run["run_id"] for run in found})
             # An updated file would keep the removed rows in its free blocks.
@@ -455,11 +444,15 @@ class Warehouse:
         from warehouse.repair.commands import check, mend
 
         if repair:
-            self._require_folder()
-        with self._explaining():
-            if self._is_lone_database():
+            self._access.require_folder()
+        with self._access.explaining():
+            if self._access.is_lone_database():
                 return lone_commands.verify(self.path)
             return (mend if repair else check)(self.path, self._rebuild)
+
+    @property
+    def _access(self) -> Access:
+        return Access(self.path)
 
     def _ingest(
         self, sources: Sequence[str], options: Options, build: bool
@@ -467,7 +460,7 @@ class Warehouse:
         """What the ingest found, and why the models could not be built, if they could not."""
         from warehouse.ingest.pipeline import ingest
 
-        with self._writing() as before:
+        with self._access.writing() as before:
             found = ingest(self.path, before, sources, options)
             try:
                 if build and found.manifest:
@@ -495,10 +488,10 @@ class Warehouse:
     def _list_labels(self, runs: Sequence[str]) -> LabelResult:
         from warehouse.labels.edit import listed
 
-        if self._is_lone_database():
-            with self._explaining():
+        if self._access.is_lone_database():
+            with self._access.explaining():
                 return lone_commands.list_labels(self.path, runs)
-        return self._from_store(lambda root, manifest: listed(root, manifest, runs))
+        return self._access.from_store(lambda root, manifest: listed(root, manifest, runs))
 
     def _find_exactly(self, runs: Sequence[str]) -> list[dict[str, Any]]:
         """The runs that `forget` would remove, for the CLI to ask about first."""
@@ -508,155 +501,8 @@ class Warehouse:
             with stored_runs(root, manifest) as engine:
                 return find_exactly(engine, runs)
 
-        self._require_folder()
-        return self._from_store(find)
-
-    def _from_store(self, read: Callable[[Path, Manifest], T]) -> T:
-        with self._explaining():
-            root = self._folder_to_read()
-            return read_unlocked(root, partial(read, root))
-
-    def _is_lone_database(self) -> bool:
-        return os.path.isfile(self.path)
-
-    def _require_folder(self, because: str = "It can be read, but not changed.") -> None:
-        if self._is_lone_database():
-            raise lone_commands.refusal(self.path, because)
-
-    def _folder_to_read(self) -> Path:
-        """The warehouse's folder, migrated if it is old. An old, read-only one gives a copy."""
-        try:
-            find_manifest(self.path)
-        except OldFormat:
-            from warehouse.store.migrate import migrated_folder
-
-            return migrated_folder(self.path)
-        return self.path
-
-    def _database(self) -> Path:
-        """The database's path, once it is up to date, for another program to open."""
-        from warehouse.database import Held
-        from warehouse.query.current import current_database
-
-        with self._explaining():
-            if self._is_lone_database():
-                return lone_commands.checked(self.path)
-            root = self._folder_to_read()
-            # A client that holds it read-write is the very one that needs the right settings.
-            with suppress(Held):
-                current_database(root, in_place=True).close()
-        return root / DATABASE
-
-    @contextmanager
-    def _writing(self) -> Iterator[Manifest | None]:
-        """Become the writer. A warehouse that an earlier version made is first migrated."""
-        from warehouse.store.migrate import writing_migrated
-
-        self._require_folder()
-        with self._explaining(), writing_migrated(self.path) as manifest:
-            yield manifest
-
-    @contextmanager
-    def _changing(self) -> Iterator[Manifest]:
-        """Become the writer of a warehouse that must exist already."""
-        self._require_folder()
-        with suppress(OldFormat):
-            require_manifest(self.path)
-        with self._writing() as manifest:
-            yield manifest or require_manifest(self.path)
-
-    @contextmanager
-    def _reading(
-        self,
-        *,
-        allow_files: bool = False,
-        needs_current_build: bool = False,
-        any_release: bool = False,
-    ) -> Iterator[DuckDBPyConnection]:
-        """`any_release` lets a caller that needs no bundled model read any lone database."""
-        from warehouse.query.reader import reading
-
-        with self._explaining():
-            opening: AbstractContextManager[DuckDBPyConnection]
-            needs = {"allow_files": allow_files, "needs_current_build": needs_current_build}
-            if self._is_lone_database():
-                opening = lone_commands.reading(self.path, **needs, any_release=any_release)
-            else:
-                opening = reading(self._folder_to_read(), **needs)
-            with opening as engine:
-                yield engine
-
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            place = error.filename or self.path
-            raise WarehouseError(f"{place}: {error.strerror or error}.") from None
-        except RuntimeError as error:
-            if str(error) == "Query interrupted":  # This is what DuckDB makes of Ctrl-C.
-                raise KeyboardInterrupt from None
-            raise
-
-    @contextmanager
-    def _sql(
-        self,
-        sql: str,
-        params: Mapping[str, Any],
-        *,
-        allow_files: bool = False,
-        frames: Mapping[str, Any] | None = None,
-    ) -> Iterator[Answer]:
-        from warehouse.query.reader import add_frames, run_sql
-        from warehouse.query.spelling import hint_at_sql
-
-        with self._reading(allow_files=allow_files, any_release=True) as engine:
-            if frames:
-                add_frames(engine, frames)
-            rows = run_sql(engine, sql, params)
-            yield Answer(engine, rows, partial(hint_at_sql, engine, sql, params))
-
-    def _find_query(self, name: str) -> CannedQuery:
-        from warehouse.query.canned import find_query
-
-        settings = self._query_settings()
-        query = find_query(settings, name)
-        # A query in the missing folder may replace this one, and be the stricter of the two.
-        if query.needs_current_build:
-            settings.require_folders("query_paths")
-        return query
-
-    def _query_settings(self) -> Settings:
-        """The settings by which canned queries are found, with a warning if some cannot be."""
-        from warehouse.settings import MissingFolder, load_settings
-
-        settings = load_settings(self.path)
-        try:
-            settings.require_folders("query_paths")
-        except MissingFolder as error:
-            _log.warning("%s Its queries are left out.", error)
-        return settings
-
-    @contextmanager
-    def _query(
-        self, query: CannedQuery, params: Mapping[str, Any], shape: Shape
-    ) -> Iterator[Answer]:
-        from warehouse.query.canned import run_query
-        from warehouse.query.empty_answers import explain_no_rows
-        from warehouse.query.shaping import shaped
-        from warehouse.query.spelling import hint_at_where
-
-        with self._reading(needs_current_build=query.needs_current_build) as engine:
-            rows = run_query(engine, query, params)
-
-            def hint(head: Head) -> None:
-                if not head:
-                    explain_no_rows(engine, query, rows)
-                hint_at_where(engine, rows, shape.where, head)
-
-            yield Answer(engine, shaped(rows, shape), hint)
+        self._access.require_folder()
+        return self._access.from_store(find)
 
     def _build(
         self,
@@ -693,19 +539,3 @@ def _listed(select: str | Sequence[str]) -> Sequence[str]:
 
 def _flat(given: Sequence[str | Sequence[str]]) -> list[str]:
     return [item for items in given for item in _listed(items)]
-
-
-def _hinted_frame(answer: Answer) -> pl.DataFrame:
-    from warehouse.query.frames import first_rows
-    from warehouse.query.spelling import HEAD_ROWS
-
-    frame = _frame(answer.rows)
-    if frame.height < HEAD_ROWS:
-        answer.hint_if_empty(first_rows(frame, HEAD_ROWS))
-    return frame
-
-
-def _frame(rows: DuckDBPyRelation) -> pl.DataFrame:
-    from warehouse.query.frames import to_frame
-
-    return to_frame(rows)

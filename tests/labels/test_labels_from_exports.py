@@ -12,7 +12,7 @@ QUERIES = ("runs", "health", "leaderboard", "convergence", "best-vs-final")
 @pytest.fixture
 def label_names(sample_warehouse):
     def read(file):
-        rows = read_label_file(file, sample_warehouse._reading)
+        rows = read_label_file(file, sample_warehouse._access.reading)
         return {name for row in rows for name in row.labels}
 
     return read

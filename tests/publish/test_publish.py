@@ -70,7 +70,7 @@ def assert_equal_to_source(url, warehouse, tables):
     with (
         dbapi.connect(url) as connection,
         connection.cursor() as cursor,
-        warehouse._reading() as db,
+        warehouse._access.reading() as db,
     ):
         for table in tables:
             cursor.execute(f"select * from warehouse.{table}")

@@ -69,7 +69,7 @@ def test_the_schema_is_whole_and_short_enough_to_paste(grid):
 
 def test_each_bundled_table_has_a_topic_and_only_the_values_that_are_shown(grid):
     assert set(grid.describe()["topic"]) == set(TOPICS)
-    with grid._reading() as engine:
+    with grid._access.reading() as engine:
         for table in catalog(engine, with_staging=False):
             for column in (column for column in table.columns if column.accepted_values):
                 held = engine.sql(f"select distinct {column.name} from {table.name}").fetchall()

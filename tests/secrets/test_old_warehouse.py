@@ -194,7 +194,7 @@ def test_reading_it_shows_no_secret(warehouse, cli, tmp_path, monkeypatch, is_wr
     if is_writable:
         assert leaks_by_file(warehouse.path) == {}
     else:
-        assert leaks_by_file(warehouse._folder_to_read()) == {}
+        assert leaks_by_file(warehouse._access.folder_to_read()) == {}
         assert file_contents(warehouse) == before
 
 

@@ -152,7 +152,7 @@ def test_a_copy_gives_way_when_the_owner_commits(warehouse, monkeypatch, tmp_pat
 def test_a_copy_has_the_id_that_the_original_will_have(warehouse, monkeypatch):
     with monkeypatch.context() as patch:
         make_read_only(warehouse, patch)
-        of_copy = require_manifest(warehouse._folder_to_read()).warehouse_id
+        of_copy = require_manifest(warehouse._access.folder_to_read()).warehouse_id
     warehouse.label()
     assert require_manifest(warehouse.path).warehouse_id == of_copy
 

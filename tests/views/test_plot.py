@@ -79,7 +79,7 @@ def test_the_usual_keys_take_one_pass_over_those_logged(sample_warehouse):
             return super().__eq__(other)
 
     logged = {run: [Key(f"cell_{n}") for n in range(1000)] + ["loss"] for run in "ab"}
-    with sample_warehouse._reading() as engine:
+    with sample_warehouse._access.reading() as engine:
         assert usual_keys(engine, logged) == ["loss"]
     assert Key.comparisons < 5000
 

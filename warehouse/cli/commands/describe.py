@@ -48,7 +48,7 @@ def describe(
         return
     chosen = choose_format(format, output)
     is_for_reading = chosen == Format.TABLE and not output
-    with Warehouse(warehouse)._reading(any_release=True) as engine:
+    with Warehouse(warehouse)._access.reading(any_release=True) as engine:
         if table and is_for_reading:
             _print_table(engine, describe.find_table(engine, table), with_staging)
         elif table:

@@ -63,7 +63,7 @@ def verify(
     """
     checked = Warehouse(warehouse)
     found = checked.verify(repair=repair)
-    if checked._is_lone_database():
+    if checked._access.is_lone_database():
         if found.problems:
             raise WarehouseError(*found.problems)
         say(f"All of {checked.path} can be read.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from warehouse import answers
 from warehouse.api import Warehouse
 from warehouse.cli.options import (
     DigitsOption,
@@ -61,7 +62,8 @@ def sql(
         text = sys.stdin.read().removeprefix("\ufeff")
     chosen = choose_format(format, output)
     params = {name: typed(value) for name, value in assignments(param).items()}
-    with Warehouse(warehouse)._sql(text, params, allow_files=allow_files) as answer:
+    access = Warehouse(warehouse)._access
+    with answers.of_sql(access, text, params, allow_files=allow_files) as answer:
         if (head := emit(answer.engine, answer.rows, chosen, output, digits)) is not None:
             answer.hint_if_empty(head)
 
@@ -101,13 +103,17 @@ def query(
     if not name:
         _list_queries(asked, chosen, output)
         return
-    found = asked._find_query(name)
+    found = answers.find_query(asked._access, name)
     repeatable = [parameter.name for parameter in found.parameters.values() if parameter.many]
     params = {
         key: values if key in repeatable else values[-1]
         for key, values in all_assignments(param).items()
     }
-    with asked._query(found, params, Shape(where)) as (engine, rows, hint_if_empty):
+    with answers.of_query(asked._access, found, params, Shape(where)) as (
+        engine,
+        rows,
+        hint_if_empty,
+    ):
         shown = shaped(rows, Shape(None, sort or (), columns or (), limit))
         head: Head | None
         if found.paper_layout and chosen in (Format.LATEX, Format.MARKDOWN) and not columns:
@@ -148,7 +154,7 @@ def _folder_total(word: str, folders: int, measured: int, total_bytes: int | Non
 def _list_queries(asked: Warehouse, chosen: str, output: Path | None) -> None:
     from warehouse.query.canned import query_files, read_query
 
-    files = query_files(asked._query_settings())
+    files = query_files(answers.query_settings(asked._access))
     queries = [read_query(path) for path in files.values()]
     if chosen == Format.TABLE and not output:
         for found in queries:
