@@ -354,3 +354,15 @@ def test_a_long_log_is_stored_once_in_pieces_and_read_on_from_them(warehouse, so
     run.train(train_log(20_010)[-1:])
     assert warehouse.ingest(source, build=False).grown_runs == 1
     assert stored(warehouse, "train_logs")["step"].to_list() == list(range(10, 20_011, 10))
+
+
+def test_a_row_with_far_more_items_than_the_rest_comes_back_whole():
+    wide = b"".join(item(b"%d" % n, b"1") for n in range(500))
+    rows = [wide, *200 * [item(b"0", b"2")]]
+    assert read(file_of(nested(2, row) for row in rows)).parsed.values.sum() == 900
+
+
+def test_endless_updates_of_the_run_are_refused(monkeypatch):
+    monkeypatch.setattr("warehouse.formats.wandb.reader.MAX_WANDB_UPDATES", 10)
+    with pytest.raises(Refused, match="limit of 10 updates"):
+        read(file_of(11 * [nested(18, b"")]))

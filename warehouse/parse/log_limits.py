@@ -11,6 +11,8 @@ MAX_RECORD_BYTES = 32 * 2**20
 MAX_RECORDS = 2_500_000
 #: W&B also makes a record of each redrawing of a progress bar.
 MAX_WANDB_RECORDS = 50_000_000
+#: Its records of the run, the config and the exit, each of which is decoded and noted alone.
+MAX_WANDB_UPDATES = 200_000
 #: Lines of JSON, or lines of console output that have to be looked into.
 MAX_LINES = 350_000
 MAX_VALUES = 2_500_000

@@ -5,6 +5,7 @@ Nearly all rows are such. Their items are laid out alike, so they can be cut out
     _ITEM size, _KEY or _NESTED_KEY size, the key, _JSON size, the number
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -60,11 +61,11 @@ def _items(rows: Spans) -> tuple[Spans, Spans, Integers] | None:
         size: Integers = byte[1:].take(at).astype(np.int64) + _TO_CONTENT
         return at + size * np.equal(byte.take(at), tag)
 
-    usual_size = int(rows.sizes.mean())
-    found = follow_chains(rows.starts, rows.ends, lambda at: after(_ITEM, at), usual_size)
-    if not (found and found[1].all()):
+    # Each row takes a step for each item of the longest, so one far longer than the rest is cut.
+    most_items = max(rows.sizes.mean(), 1)
+    starts, counts = follow_chains(rows.starts, rows.ends, partial(after, _ITEM), most_items)
+    if not counts.all():
         return None
-    starts, counts = found
     size, key_tag, key_size = (byte[place:].take(starts) for place in range(1, _TO_KEY))
     key_starts = starts + _TO_KEY
     key_ends: Integers = np.add(key_starts, key_size)

@@ -17,6 +17,7 @@ from warehouse.formats.wandb.spans import Spans
 from warehouse.lazy_numpy import Integers
 from warehouse.parse.launch import DAMAGE
 from warehouse.parse.limits import MAX_SIDECAR_BYTES, Refused, check_limit
+from warehouse.parse.log_limits import MAX_WANDB_UPDATES
 from warehouse.parse.parsed_log import LogBuilder
 from warehouse.parse.tracked import TrackedRun, note_run, note_settings
 
@@ -51,7 +52,7 @@ class _Reader:
         self._builder, self.history = builder, History(builder)
         #: The closing numbers that wait for their row.
         self.closing: dict[str, float] = {}
-        self._config_bytes = 0
+        self._config_bytes = self._other_records = 0
 
     def take(self, records: Spans) -> None:
         """The rows of history between two other records that count are added together."""
@@ -60,6 +61,8 @@ class _Reader:
         counts = (kinds == CONFIG) | (kinds == RUN) | (kinds == EXIT)
         counts[_closing_updates(kinds, contents)] = True
         rows, others = (kinds == HISTORY).nonzero()[0], counts.nonzero()[0]
+        self._other_records += len(others)
+        check_limit(self._other_records, MAX_WANDB_UPDATES, "updates of the run and its config")
         *earlier_rows, last_rows = np.split(rows, rows.searchsorted(others))
         for earlier, kind, other in zip(earlier_rows, kinds[others], contents[others], strict=True):
             self._take_rows(contents[earlier])

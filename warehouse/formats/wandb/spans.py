@@ -4,6 +4,7 @@ A long run has millions of records, keys and numbers. A Python object for each w
 ingest.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -50,20 +51,22 @@ def at_each_byte(data: memoryview, dtype: str) -> NDArray[Any]:
 
 
 def follow_chains(
-    firsts: Integers, limits: Integers, following: Callable[[Integers], Integers], most_links: int
-) -> tuple[Integers, Integers] | None:
+    firsts: Integers,
+    limits: Integers,
+    following: Callable[[Integers], Integers],
+    most_links: float = math.inf,
+) -> tuple[Integers, Integers]:
     """Where the links of some chains begin, chain after chain, and how many each chain has.
 
     A link tells where the next begins, so one chain can only be followed a link at a time. But
-    many can be followed in step. A chain ends at its limit, or where `following` does not move on.
-    None if a chain has more than about `most_links`.
+    many can be followed in step. A chain ends at its limit, where `following` does not move on, or
+    soon after `most_links`.
     """
-    places = [firsts]
-    while len(places) == 1 or (places[-1] != places[-2]).any():
-        if len(places) > most_links + 2 * _LINKS_AT_ONCE:
-            return None
+    places, has_moved = [firsts], True
+    while has_moved and len(places) <= most_links:
         for _ in range(_LINKS_AT_ONCE):
             places.append(np.minimum(following(places[-1]), limits))
+        has_moved = bool((places[-1] != places[-2]).any())
     table = np.array(places)
     is_link = table[:-1] != table[1:]
     return table[:-1].T[is_link.T], is_link.sum(axis=0)
