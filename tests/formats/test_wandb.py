@@ -294,19 +294,19 @@ def test_a_record_that_claims_more_than_it_has_is_damage():
 
 
 USUAL_JSON = [b"0", b"-0", b"-0.0", b"1e-05", b"2.5E+3", b"NaN", b"-Infinity", b"9" * 30]
+NOT_TEXT = [item(b"bytes", b"\xff"), item(b"cut", b"78")[:-1]]
 ODD_ITEMS = [
     item(b"flag", b"true"),
     item(b"text", b'"12"'),
     item(b"pair", b"[1, 2]"),
     item(b"by_class", b'{"cat": 1}'),
-    item(b"bytes", b"\xff"),
     item(b"empty", b""),
     item(b"k" * 130, b"1"),
     nested(1, nested(2, b"outer") + nested(2, b"inner") + nested(16, b"3")),
     nested(1, nested(16, b"4") + nested(2, b"turned")),
     nested(2, integer(1, 130)) + item(b"late", b"5"),
     nested(200, b"info" * 3) + item(b"later", b"6"),
-    item(b"cut", b"78")[:-1],
+    *NOT_TEXT,
 ]
 
 
@@ -324,18 +324,38 @@ def test_rows_that_are_cut_out_together_are_those_that_protobuf_gives(odd, monke
         for n in range(600)
     ]
     rows[400] = item(b"first", b"1") + odd
-    data, flat_counts = file_of(nested(2, row) for row in rows), []
-    add_flat = history.History._add_flat
+    data, decoded = file_of(nested(2, row) for row in rows), []
+    numbers_in = history.numbers_in
 
-    def counting(self, flat):
-        flat_counts.append(len(flat.sizes))
-        add_flat(self, flat)
+    def noting(fields):
+        decoded.append(fields)
+        return numbers_in(fields)
 
-    monkeypatch.setattr(history.History, "_add_flat", counting)
-    together = read(data).parsed.dump()
-    assert sum(flat_counts) == (450 if odd else 600)
-    monkeypatch.setattr(history, "flat_rows", lambda _: None)
-    assert together == read(data).parsed.dump()
+    monkeypatch.setattr(history, "numbers_in", noting)
+    together = read(data).parsed
+    # A value that is not UTF-8 has all the rows decoded.
+    assert len(decoded) == bool(odd) or odd in NOT_TEXT
+    monkeypatch.setattr(history, "_FEW_BYTES", math.inf)
+    assert together.dump() == read(data).parsed.dump()
+    assert len(decoded) >= 599
+
+
+def test_a_row_with_far_more_items_than_the_rest_comes_back_whole():
+    wide = b"".join(item(b"%d" % n, b"1") for n in range(500))
+    rows = [wide, *200 * [item(b"0", b"2")]]
+    assert read(file_of(nested(2, row) for row in rows)).parsed.values.sum() == 900
+
+
+def test_endless_updates_of_the_run_are_refused(monkeypatch):
+    monkeypatch.setattr("warehouse.formats.wandb.reader.MAX_WANDB_UPDATES", 10)
+    with pytest.raises(Refused, match="limit of 10 updates"):
+        read(file_of(11 * [nested(18, b"")]))
+
+
+def test_closing_numbers_pass_over_an_empty_row():
+    summary, row = nested(3, item(b"train_runtime", b"9", 1)), item(b"train/global_step", b"5")
+    [found] = read(file_of([summary, nested(2, b""), nested(2, row)])).parsed.rows()
+    assert found.values == {"train/train_runtime": 9, "train/global_step": 5}
 
 
 def test_a_long_log_is_stored_once_in_pieces_and_read_on_from_them(warehouse, source, monkeypatch):
@@ -354,15 +374,3 @@ def test_a_long_log_is_stored_once_in_pieces_and_read_on_from_them(warehouse, so
     run.train(train_log(20_010)[-1:])
     assert warehouse.ingest(source, build=False).grown_runs == 1
     assert stored(warehouse, "train_logs")["step"].to_list() == list(range(10, 20_011, 10))
-
-
-def test_a_row_with_far_more_items_than_the_rest_comes_back_whole():
-    wide = b"".join(item(b"%d" % n, b"1") for n in range(500))
-    rows = [wide, *200 * [item(b"0", b"2")]]
-    assert read(file_of(nested(2, row) for row in rows)).parsed.values.sum() == 900
-
-
-def test_endless_updates_of_the_run_are_refused(monkeypatch):
-    monkeypatch.setattr("warehouse.formats.wandb.reader.MAX_WANDB_UPDATES", 10)
-    with pytest.raises(Refused, match="limit of 10 updates"):
-        read(file_of(11 * [nested(18, b"")]))

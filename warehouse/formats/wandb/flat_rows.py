@@ -1,4 +1,4 @@
-"""Many rows of history as columns, where each item is a short key and one plain number.
+"""The rows of history in which each item is a short key and one plain number, as columns.
 
 Nearly all rows are such. Their items are laid out alike, so they can be cut out together:
 
@@ -13,9 +13,10 @@ import polars as pl
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
+from warehouse.formats.wandb.items import text_of
 from warehouse.formats.wandb.schema import Items
 from warehouse.formats.wandb.spans import Spans, follow_chains
-from warehouse.lazy_numpy import Floats, Integers
+from warehouse.lazy_numpy import Floats, Integers, Mask
 
 #: The tags by which protobuf marks these fields of a row, and of an item.
 _ITEM, _STEP = 0x0A, 0x12
@@ -25,64 +26,80 @@ _SHORT = 128
 #: The bytes before an item's content, before its key, and between its key and its number.
 _TO_CONTENT, _TO_KEY, _TO_NUMBER = 2, 4, 3
 _SMALLEST_ITEM = _TO_KEY + _TO_NUMBER + 1
+#: A row of this size has more keys than a log may, or has something else.
+_LONG_ROW_BYTES = 2**21
 #: Row i fills all but the first i bytes of a key with one that UTF-8 never has.
 _FILLINGS = (1 - np.tri(_SHORT, k=-1, dtype=np.uint8)) * 0xFF
 _HASH_FACTOR, _SLOT_BITS = 0x9E3779B97F4A7C15, 15
 
 
-class FlatRows(NamedTuple):
-    #: The distinct keys, in the order in which they first come.
-    keys: list[bytes]
-    #: For each item, its index into `keys`, and its value.
+class Columns(NamedTuple):
+    """The numbers of some rows."""
+
+    keys: list[str]
+    #: For each number, its index into `keys`, and its value.
     key_ids: Integers
     values: Floats
-    #: How many items each row has.
+    #: How many numbers each row has.
     sizes: Integers
 
 
-def flat_rows(rows: Spans) -> FlatRows | None:
-    """None if any row has an item of another kind, or far more items than the others."""
-    if not (items := _items(rows)):
-        return None
-    keys, numbers, sizes = items
-    if (values := _values(numbers)) is None:
-        return None
+def flat_rows(rows: Spans, may_be_flat: Mask) -> Columns:
+    """A row that is not flat has no number here."""
+    is_tried = may_be_flat & (rows.sizes < _LONG_ROW_BYTES)
+    rows = Spans(rows.data, rows.starts, np.where(is_tried, rows.ends, rows.starts))
+    keys, numbers, sizes = _items(rows)
+    if not len(keys):
+        return Columns([], np.zeros(0, np.int64), np.zeros(0), sizes)
+    values, is_number = _values(numbers)
+    is_flat = sizes > 0
+    is_flat[sizes.cumsum().searchsorted((~is_number).nonzero()[0], "right")] = False
+    is_flat[is_flat] = _end_with_their_items(
+        rows[is_flat], numbers.ends[sizes.cumsum() - 1][is_flat]
+    )
+    if sizes[~is_flat].any():
+        kept = is_flat.repeat(sizes)
+        keys, values, sizes = keys[kept], values[kept], sizes * is_flat
     first_alike = _first_alike(_as_words(keys))
     is_first = first_alike == np.arange(len(keys))
-    return FlatRows(list(keys[is_first]), (is_first.cumsum() - 1).take(first_alike), values, sizes)
+    key_ids = (is_first.cumsum() - 1).take(first_alike)
+    return Columns(list(map(text_of, keys[is_first])), key_ids, values, sizes)
 
 
-def _items(rows: Spans) -> tuple[Spans, Spans, Integers] | None:
-    """The key and the number of each item, and how many items each row has."""
+def _items(rows: Spans) -> tuple[Spans, Spans, Integers]:
+    """The key and the number of each item, and how many items each row has.
+
+    An item that is laid out otherwise gets an empty number.
+    """
     byte = np.frombuffer(rows.data, np.uint8)
-
-    def after(tag: int, at: Integers) -> Integers:
-        """The end of the field here, if it has this tag. Else the same place."""
-        size: Integers = byte[1:].take(at).astype(np.int64) + _TO_CONTENT
-        return at + size * np.equal(byte.take(at), tag)
-
-    # Each row takes a step for each item of the longest, so one far longer than the rest is cut.
-    most_items = max(rows.sizes.mean(), 1)
-    starts, counts = follow_chains(rows.starts, rows.ends, partial(after, _ITEM), most_items)
-    if not counts.all():
-        return None
+    starts, counts = follow_chains(rows.starts, rows.ends, partial(_after, byte, _ITEM))
     size, key_tag, key_size = (byte[place:].take(starts) for place in range(1, _TO_KEY))
     key_starts = starts + _TO_KEY
     key_ends: Integers = np.add(key_starts, key_size)
     tag, more_tag, number_size = (byte[place:].take(key_ends) for place in range(_TO_NUMBER))
     number_starts = key_ends + _TO_NUMBER
     ends: Integers = np.add(number_starts, number_size)
-    is_flat = (key_tag == _KEY) | (key_tag == _NESTED_KEY)
-    is_flat &= (tag == _JSON[0]) & (more_tag == _JSON[1]) & (size < _SHORT)
-    is_flat &= ends == starts + _TO_CONTENT + size
-    if not is_flat.all():
-        return None
-    rests = Spans(rows.data, ends[counts.cumsum() - 1], rows.ends)
-    # What follows a row's step is mostly too short to be an item.
-    may_have_items = rests.ends - after(_STEP, rests.starts) >= _SMALLEST_ITEM
-    if (rests.sizes < 0).any() or _has_items(b"".join(rests[may_have_items])):
-        return None
+    is_usual = (key_tag == _KEY) | (key_tag == _NESTED_KEY)
+    is_usual &= (tag == _JSON[0]) & (more_tag == _JSON[1]) & (size < _SHORT)
+    is_usual &= ends == starts + _TO_CONTENT + size
+    ends[~is_usual] = number_starts[~is_usual]
     return Spans(rows.data, key_starts, key_ends), Spans(rows.data, number_starts, ends), counts
+
+
+def _after(byte: NDArray[np.uint8], tag: int, at: Integers) -> Integers:
+    """The end of the field at each place, if it has this tag. Else the same place."""
+    size: Integers = byte[1:].take(at).astype(np.int64) + _TO_CONTENT
+    return at + size * np.equal(byte.take(at), tag)
+
+
+def _end_with_their_items(rows: Spans, item_ends: Integers) -> Mask:
+    """The rows whose items, which end at these places, are followed by no more."""
+    rests = Spans(rows.data, item_ends, rows.ends)
+    after_steps = _after(np.frombuffer(rows.data, np.uint8), _STEP, item_ends)
+    # What follows a row's step is mostly too short to be an item.
+    has_more = rows.ends - after_steps >= _SMALLEST_ITEM
+    has_more[has_more] = list(map(_has_items, rests[has_more]))
+    return (rests.sizes >= 0) & ~has_more
 
 
 def _has_items(fields: bytes) -> bool:
@@ -92,29 +109,32 @@ def _has_items(fields: bytes) -> bool:
         return True
 
 
-def _values(numbers: Spans) -> Floats | None:
+def _values(numbers: Spans) -> tuple[Floats, Mask]:
+    """Also tells which of them are numbers at all."""
     # Unlike a series of bytes, this one is made without a copy.
     data = pl.Series(np.frombuffer(numbers.data, np.uint8)).implode().cast(pl.Binary)
 
     def parsed(some: Spans) -> pl.Expr:
         texts = pl.lit(data).bin.slice(pl.Series(some.starts), pl.Series(some.sizes))
-        return texts.cast(pl.String).cast(pl.Float64)
+        return texts.cast(pl.String).cast(pl.Float64, strict=False)
 
     # polars works on columns side by side, so each half is one. They may share the middle number.
-    values, half = np.empty(len(numbers)), (len(numbers) + 1) // 2
+    half = (len(numbers) + 1) // 2
     try:
-        halves = pl.select(first=parsed(numbers[:half]), last=parsed(numbers[-half:]))
-        values[:half], values[-half:] = (each.to_numpy() for each in halves)
-    except pl.exceptions.PolarsError:
-        return None
+        first, last = pl.select(first=parsed(numbers[:half]), last=parsed(numbers[-half:]))
+    except pl.exceptions.ComputeError:  # Some text is not UTF-8.
+        return np.zeros(len(numbers)), np.zeros(len(numbers), bool)
+    column = pl.concat([first, last.tail(len(numbers) - half)])
+    values = column.to_numpy(writable=True)
     # JSON's -0 is a whole number, and those have no sign of zero.
-    return np.where((values == 0) & (numbers.sizes == len("-0")), 0, values)
+    values[(values == 0) & (numbers.sizes == len("-0"))] = 0
+    return values, column.is_not_null().to_numpy()
 
 
 def _as_words(keys: Spans) -> NDArray[np.uint64]:
     """For each key a row of numbers, which is equal for equal keys."""
     sizes = keys.sizes
-    width = int(sizes.max()) // 8 * 8 + 8
+    width = int(sizes.max(initial=0)) // 8 * 8 + 8
     fillings = _FILLINGS[:, :width].copy().view(np.uint64)
     return keys.heads(width).view(np.uint64) | fillings.take(sizes, axis=0)
 

@@ -1,83 +1,105 @@
 """The rows of a W&B run's history, as rows of numbers."""
 
 import math
+from collections.abc import Iterator, Mapping
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from warehouse.formats.wandb.flat_rows import FlatRows, flat_rows
-from warehouse.formats.wandb.items import fields_in, numbers_in, text_of
+from warehouse.formats.wandb.flat_rows import Columns, flat_rows
+from warehouse.formats.wandb.items import fields_in, numbers_in
 from warehouse.formats.wandb.schema import Items
 from warehouse.formats.wandb.spans import Spans
+from warehouse.lazy_numpy import Floats, Integers
 from warehouse.parse.calls import STEP_TAG
-from warehouse.parse.launch import as_step
 from warehouse.parse.parsed_log import LogBuilder
 
-#: The ids that stand for W&B's own keys.
+#: The ids that stand for W&B's own keys, which all begin with `_`.
 _STEP, _TIME, _OTHER = -1, -2, -3
-#: Fewer rows than this are quicker to add one by one.
-_FEW_ROWS = 8
-#: Among more rows than this, one that is not flat is worth narrowing down.
-_MANY_ROWS = 256
-#: Enough to number the items of the rows that are added together.
+_OWN_IDS = {"_step": _STEP, "_timestamp": _TIME}
+#: Fewer bytes of rows than this are quicker to decode one by one.
+_FEW_BYTES = 4096
+#: Enough to number the items of the rows that are decoded together.
 _PLACE_BITS = 28
+#: For some rows by their index, what the Trainer put in the summary just before.
+Closings = Mapping[int, dict[str, float]]
 
 
-class _Ids(dict[bytes, int]):
-    def __init__(self, builder: LogBuilder) -> None:
-        super().__init__({b"_step": _STEP, b"_timestamp": _TIME})
-        self._numbering = builder.numbering
+class Rows(NamedTuple):
+    """The arguments of `LogBuilder.add_many`."""
 
-    def __missing__(self, key: bytes) -> int:
-        self[key] = _OTHER if key.startswith(b"_") else self._numbering[text_of(key)]
-        return self[key]
+    ids: Integers
+    values: Floats
+    sizes: Integers
+    steps: Floats
+    times: Floats
 
 
 class History:
     def __init__(self, builder: LogBuilder) -> None:
-        self._builder, self._ids = builder, _Ids(builder)
+        self._numbering = builder.numbering
         self.undecoded = 0
 
-    def add(self, rows: Spans) -> None:
-        if len(rows) >= _FEW_ROWS and (flat := flat_rows(rows)):
-            self._add_flat(flat)
-        elif len(rows) > _MANY_ROWS:
-            self.add(rows[: len(rows) // 2])
-            self.add(rows[len(rows) // 2 :])
-        else:
-            for row in rows:
-                self.add_one(row, closing={})
+    def rows(self, rows: Spans, closings: Closings, cuts: Integers) -> Iterator[Rows]:
+        """The rows before each cut, and then the rest. One with no measure is left out."""
+        ids, values, sizes, steps, times = self._measures(self._columns(rows, closings))
+        bounds = np.append(0, sizes.cumsum())
+        for start, end in pairwise([0, *cuts.tolist(), len(rows)]):
+            numbers, kept = slice(bounds[start], bounds[end]), start + sizes[start:end].nonzero()[0]
+            yield Rows(ids[numbers], values[numbers], sizes[kept], steps[kept], times[kept])
 
-    def add_one(self, row: bytes, *, closing: dict[str, float]) -> None:
-        """`closing` has what the Trainer put in the summary, if this is the rest of that call."""
+    def _columns(self, rows: Spans, closings: Closings) -> Columns:
+        """Flat rows are cut out together, and the others are decoded and put in among them."""
+        may_be_flat = np.full(len(rows), rows.sizes.sum() >= _FEW_BYTES)
+        may_be_flat[list(closings)] = False
+        flat = keys, key_ids, values, sizes = flat_rows(rows, may_be_flat)
+        if not len(others := (sizes == 0).nonzero()[0]):
+            return flat
+        closing = (closings.get(index, {}) for index in others.tolist())
+        decoded = list(map(self._numbers_in, rows[others], closing))
+        places = sizes.cumsum()[others].repeat(counts := list(map(len, decoded)))
+        sizes[others] = counts
+        more_keys = list(dict.fromkeys(chain(*decoded)))
+        id_of = {key: index for index, key in enumerate(more_keys, len(keys))}
+        key_ids = np.insert(key_ids, places, [id_of[key] for key in chain(*decoded)])
+        values = np.insert(values, places, [x for numbers in decoded for x in numbers.values()])
+        return Columns(keys + more_keys, key_ids, values, sizes)
+
+    def _numbers_in(self, row: bytes, closing: dict[str, float]) -> dict[str, float]:
         try:
             numbers = numbers_in(fields_in(Items.FromString(row).items))
         except DecodeError:
             self.undecoded += 1
-            return
-        numbers = closing | numbers if STEP_TAG in numbers else numbers
-        own = {name: number for name, number in numbers.items() if not name.startswith("_")}
-        ids = {name: self._builder.numbering[name] for name in own}
-        if in_order := {name: own[name] for name in sorted(own, key=ids.__getitem__)}:
-            time = numbers.get("_timestamp", math.nan)
-            self._builder.add(in_order, as_step(numbers.get("_step")), time)
+            return {}
+        return closing | numbers if STEP_TAG in numbers else numbers
 
-    def _add_flat(self, rows: FlatRows) -> None:
-        ids, values = np.take([self._ids[key] for key in rows.keys], rows.key_ids), rows.values
-        row_numbers = np.arange(len(rows.sizes)).repeat(rows.sizes)
-        steps, times = np.full((2, len(rows.sizes)), math.nan)
+    def _measures(self, columns: Columns) -> Rows:
+        """Without W&B's own keys, which give each row its step and its time."""
+        ids, values, count = self._ids(columns), columns.values, len(columns.sizes)
+        row_numbers = np.arange(count).repeat(columns.sizes)
+        steps, times = np.full((2, count), math.nan)
         for column, own_id in ((steps, _STEP), (times, _TIME)):
             own = (ids == own_id).nonzero()[0]
             column[row_numbers.take(own)] = values.take(own)
         steps[(steps != np.floor(steps)) | (abs(steps) > 2**53)] = math.nan
-        steps[steps == 0] = 0  # A step of -0.0 is 0, as it is for a single row.
         measures = (ids >= 0).nonzero()[0]
         row_numbers = row_numbers.take(measures)
         # Newer clients shuffle the keys of each row, and equal sets of keys must look alike.
         # Each item's own place is part of what is sorted, which is quicker than a stable argsort.
-        places = (row_numbers * len(self._builder.numbering) + ids.take(measures)) << _PLACE_BITS
+        places = (row_numbers * len(self._numbering) + ids.take(measures)) << _PLACE_BITS
         order = np.sort(places | measures) & (2**_PLACE_BITS - 1)
-        sizes = np.bincount(row_numbers, minlength=len(rows.sizes))
-        kept = sizes > 0
-        ids, values = ids.take(order), values.take(order)
-        self._builder.add_many(ids, values, sizes[kept], steps[kept], times[kept])
+        sizes = np.bincount(row_numbers, minlength=count)
+        return Rows(ids.take(order), values.take(order), sizes, steps, times)
+
+    def _ids(self, columns: Columns) -> Integers:
+        """The log's id for the key of each number. It numbers keys as they are first met."""
+        keys, key_ids, *_ = columns
+        firsts, ids = np.zeros((2, len(keys)), np.int64)
+        firsts[key_ids[::-1]] = np.arange(len(key_ids))[::-1]
+        for index in firsts.argsort().tolist():
+            key = keys[index]
+            ids[index] = _OWN_IDS.get(key, _OTHER) if key.startswith("_") else self._numbering[key]
+        of_numbers: Integers = ids.take(key_ids)
+        return of_numbers

@@ -1,10 +1,11 @@
 """Reading a .wandb file: its run, its settings, its history and how it ended."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BufferedIOBase
 from typing import IO, Any, cast
 
-import numpy as np
 from google.protobuf.message import DecodeError
 
 from warehouse.formats.wandb import HEADER
@@ -52,36 +53,40 @@ class _Reader:
         self._builder, self.history = builder, History(builder)
         #: The closing numbers that wait for their row.
         self.closing: dict[str, float] = {}
-        self._config_bytes = self._other_records = 0
+        self._config_bytes = self._updates = 0
 
     def take(self, records: Spans) -> None:
-        """The rows of history between two other records that count are added together."""
         kinds, contents = kinds_of(records)
         self.history.undecoded += int((kinds == MALFORMED).sum())
-        counts = (kinds == CONFIG) | (kinds == RUN) | (kinds == EXIT)
-        counts[_closing_updates(kinds, contents)] = True
-        rows, others = (kinds == HISTORY).nonzero()[0], counts.nonzero()[0]
-        self._other_records += len(others)
-        check_limit(self._other_records, MAX_WANDB_UPDATES, "updates of the run and its config")
-        *earlier_rows, last_rows = np.split(rows, rows.searchsorted(others))
-        for earlier, kind, other in zip(earlier_rows, kinds[others], contents[others], strict=True):
-            self._take_rows(contents[earlier])
-            try:
-                self._take_other(kind, other)
-            except DecodeError:
-                self.history.undecoded += 1
-        self._take_rows(contents[last_rows])
+        rows = ((kinds == HISTORY) & (contents.sizes > 0)).nonzero()[0]
+        updates = ((kinds == CONFIG) | (kinds == RUN) | (kinds == EXIT)).nonzero()[0]
+        summaries = _closing_updates(kinds, contents)
+        self._updates += len(updates) + len(summaries)
+        check_limit(self._updates, MAX_WANDB_UPDATES, "updates of the run and its config")
 
-    def _take_rows(self, rows: Spans) -> None:
-        if rows and self.closing:
-            self.history.add_one(*rows[:1], closing=self.closing)
-            self.closing, rows = {}, rows[1:]
-        self.history.add(rows)
+        closings = {0: self.closing}
+        for row, summary in zip(rows.searchsorted(summaries), contents[summaries], strict=True):
+            with self._decoding():
+                closings[row] = closings.get(row, {}) | _closing_numbers(summary)
+        self.closing = closings.pop(len(rows), {})
+        closings = {row: numbers for row, numbers in closings.items() if numbers}
 
-    def _take_other(self, kind: int, content: bytes) -> None:
-        if kind == SUMMARY:
-            self._take_summary(Items.FromString(content).items)
-        elif kind == CONFIG:
+        between = self.history.rows(contents[rows], closings, rows.searchsorted(updates))
+        for kind, update in zip(kinds[updates], contents[updates], strict=True):
+            self._builder.add_many(*next(between))
+            with self._decoding():
+                self._take_update(kind, update)
+        self._builder.add_many(*next(between))
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except DecodeError:
+            self.history.undecoded += 1
+
+    def _take_update(self, kind: int, content: bytes) -> None:
+        if kind == CONFIG:
             self._take_config(Items.FromString(content))
         elif kind == EXIT:
             note_run(self._builder, _ended_with(Exit.FromString(content).code))
@@ -91,11 +96,6 @@ class _Reader:
             key, name, project = map(text_of, (run.id, run.name, run.project))
             note_run(self._builder, TrackedRun(key, name, project, started_at or None))
             self._take_config(run.config)
-
-    def _take_summary(self, items: Any) -> None:
-        numbers = numbers_in(fields_in(items)) if len(items) == 1 else {}
-        for key in (key for key in numbers if _CLOSING_KEY.fullmatch(key.encode(errors="replace"))):
-            self.closing[f"train/{key}"] = numbers[key]
 
     def _take_config(self, config: Any) -> None:
         self._config_bytes += config.ByteSize()
@@ -109,6 +109,12 @@ def _closing_updates(kinds: Integers, contents: Spans) -> Integers:
     found = _CLOSING_KEY.finditer(contents[short].heads(_ONE_NUMBER_BYTES).tobytes())
     indexes: Integers = short[[each.start() // _ONE_NUMBER_BYTES for each in found]]
     return indexes
+
+
+def _closing_numbers(summary: bytes) -> dict[str, float]:
+    items = Items.FromString(summary).items
+    numbers = numbers_in(fields_in(items)) if len(items) == 1 else {}
+    return {f"train/{key}": x for key, x in numbers.items() if _CLOSING_KEY.fullmatch(key.encode())}
 
 
 def _ended_with(code: int) -> TrackedRun:

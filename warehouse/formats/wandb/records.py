@@ -83,8 +83,9 @@ class Records:
         cut = (types != _WHOLE).nonzero()[0]
         for index, start, end, kind in np.c_[cut, starts[cut], ends[cut], types[cut]].tolist():
             if record := self._joined(bytes(data[start:end]), kind):
-                is_record[index], places[:, index] = True, (size, size + len(record))
-                data[size : (size := size + len(record))] = record
+                start, size = size, size + len(record)
+                data[start:size] = record
+                is_record[index], places[:, index] = True, (start, size)
         if is_record.any():
             self.offset = position + int(ends[is_record][-1])
         data[size : size + PADDING] = bytes(PADDING)

@@ -4,7 +4,6 @@ A long run has millions of records, keys and numbers. A Python object for each w
 ingest.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -51,22 +50,24 @@ def at_each_byte(data: memoryview, dtype: str) -> NDArray[Any]:
 
 
 def follow_chains(
-    firsts: Integers,
-    limits: Integers,
-    following: Callable[[Integers], Integers],
-    most_links: float = math.inf,
+    firsts: Integers, limits: Integers, following: Callable[[Integers], Integers]
 ) -> tuple[Integers, Integers]:
     """Where the links of some chains begin, chain after chain, and how many each chain has.
 
     A link tells where the next begins, so one chain can only be followed a link at a time. But
-    many can be followed in step. A chain ends at its limit, where `following` does not move on, or
-    soon after `most_links`.
+    many can be followed in step. A chain ends at its limit, or where `following` does not move on.
     """
-    places, has_moved = [firsts], True
-    while has_moved and len(places) <= most_links:
+    places, goes_on = [firsts], np.ones(len(firsts), bool)
+    while 2 * goes_on.sum() > len(firsts):
         for _ in range(_LINKS_AT_ONCE):
             places.append(np.minimum(following(places[-1]), limits))
-        has_moved = bool((places[-1] != places[-2]).any())
+        goes_on = places[-1] != places[-2]
     table = np.array(places)
     is_link = table[:-1] != table[1:]
-    return table[:-1].T[is_link.T], is_link.sum(axis=0)
+    links, counts = table[:-1].T[is_link.T], is_link.sum(axis=0)
+    # Once half have ended, the longer ones go on without them.
+    if goes_on.any():
+        more, more_counts = follow_chains(places[-1][goes_on], limits[goes_on], following)
+        links = np.insert(links, counts.cumsum()[goes_on].repeat(more_counts), more)
+        counts[goes_on] += more_counts
+    return links, counts
