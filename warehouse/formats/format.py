@@ -37,7 +37,7 @@ class Place(NamedTuple):
     #: The names of the files in the same folder.
     beside: Collection[str]
     #: Gives so many of its first bytes, or all if it has fewer. None where that would cost a
-    #: request, and in an archive. Empty for a file that was passed over, and has not changed.
+    #: request, and in an archive. What is done with them must be quick, as scans meet many.
     peek: Callable[[int], bytes | None] = lambda _: None
     #: The whole path of its folder.
     folder: str = ""
@@ -85,6 +85,7 @@ class Format:
     #: Whether a file of that name, which a scan met, is one. With None, scans pass them all over.
     is_in_place: Callable[[Place], bool] | None = lambda _: True
     #: Most files of that name are something else, so one that cannot be opened is no fault.
+    #: One that is not `is_in_place` is remembered, and not asked about again until it changes.
     has_a_common_name: bool = False
     #: Whether the content leaves no doubt.
     has_content: Callable[[Sample], bool] = _never

@@ -78,8 +78,8 @@ def ingest(
     if manifest is None and not (result.usable_files or result.rejects):
         return Ingested(None, result, problems, set())
     manifest = registry.transaction.publish()
-    if marks := scan.passed_over.dump():
-        replace_file(root, PASSED_OVER, marks)
+    if digests := scan.passed_over.dump():
+        replace_file(root, PASSED_OVER, digests)
     count_scores(result, root, manifest)
     return Ingested(manifest, result, problems, run_dirs)
 
@@ -130,7 +130,7 @@ def read_again(transaction: Transaction, sources: Sequence[str], run_dirs: Colle
     assign_and_write(registry, Changes(reader.changes.run_dirs))
 
 
-def _passed_over_by(root: Path) -> PassedOver:
+def _passed_over(root: Path) -> PassedOver:
     with suppress(OSError):
         return PassedOver((root / PASSED_OVER).read_bytes())
     return PassedOver()
@@ -152,7 +152,7 @@ class _Reader:
             with_logs=options.with_logs,
             opens_archives=options.archives,
             reopens_archives=options.restore,
-            passed_over=_passed_over_by(self._transaction.root),
+            passed_over=PassedOver() if options.restore else _passed_over(self._transaction.root),
         )
         self.result, self.changes = IngestResult(), Changes()
         self.changes.restore_in = self.changes.run_dirs if options.restore else ()

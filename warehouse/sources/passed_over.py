@@ -5,30 +5,34 @@ A project may have thousands of notebooks and READMEs, and `watch` scans them ev
 
 from hashlib import blake2b
 
-from warehouse.formats.format import Format
+from warehouse.formats.format import Format, Place
 from warehouse.sources.files import File
 from warehouse.version import __version__
 
-_MARK_BYTES = 8
-#: Beyond this many files, those that were met longest ago are looked into again.
+_DIGEST_BYTES = 8
+#: Beyond this many files, those that were remembered first are looked into again.
 _MOST_FILES = 200_000
 
 
 class PassedOver:
-    """A mark stands for a file as it is, and for the reader that judged it."""
+    """A digest stands for a file as it is, and for the reader that judged it."""
 
     def __init__(self, stored: bytes = b"") -> None:
-        starts = range(0, len(stored) - _MARK_BYTES + 1, _MARK_BYTES)
-        self.marks = dict.fromkeys(stored[start : start + _MARK_BYTES] for start in starts)
-        self._stored_count = len(self.marks)
+        starts = range(0, len(stored) - _DIGEST_BYTES + 1, _DIGEST_BYTES)
+        self._digests = dict.fromkeys(stored[start : start + _DIGEST_BYTES] for start in starts)
+        self._stored_count = len(self._digests)
+
+    def is_a_log(self, file: File, log_format: Format, place: Place) -> bool:
+        """The format's verdict. Give the file as it was before anything was read of it."""
+        text = f"{__version__} {log_format.version} {file.stamp} {file.path}"
+        digest = blake2b(text.encode(), digest_size=_DIGEST_BYTES).digest()
+        if digest not in self._digests and log_format.is_found_in(place):
+            return True
+        self._digests[digest] = None
+        return False
 
     def dump(self) -> bytes | None:
-        """None if no mark is new."""
-        if len(self.marks) == self._stored_count:
+        """None if no digest is new."""
+        if len(self._digests) == self._stored_count:
             return None
-        return b"".join(list(self.marks)[-_MOST_FILES:])
-
-
-def mark_of(file: File, log_format: Format) -> bytes:
-    text = f"{__version__} {log_format.version} {file.stamp} {file.path}"
-    return blake2b(text.encode(), digest_size=_MARK_BYTES).digest()
+        return b"".join(list(self._digests)[-_MOST_FILES:])

@@ -23,7 +23,7 @@ from warehouse.sources.model_files import (
     is_shard_folder,
     is_trainer_weights,
 )
-from warehouse.sources.passed_over import PassedOver, mark_of
+from warehouse.sources.passed_over import PassedOver
 from warehouse.sources.trees import Contents, Tree
 
 
@@ -177,11 +177,8 @@ class Walk:
             if not (log_format := format_by_name(name)):
                 continue
             child = paths.join(path, name)
-            marks: list[bytes] = []
-            peek = partial(self._peek, child, log_format, marks)
-            if not log_format.is_found_in(Place(name, folder_name, contents.files, peek, path)):
-                self.passed_over.marks.update(dict.fromkeys(marks))
-            elif _belongs_to(listing, child):
+            place = Place(name, folder_name, contents.files, partial(self.tree.peek, child), path)
+            if self._is_a_log(child, log_format, place) and _belongs_to(listing, child):
                 listing.add(Role.LOG, self.tree.file(child))
                 self._collect_companions(listing, child, log_format, contents)
         for name in filter(could_hold_logs, contents.folders):
@@ -195,10 +192,10 @@ class Walk:
             else:
                 self._collect_logs(listing, child, self._ahead[child])
 
-    def _peek(self, path: str, log_format: Format, marks: list[bytes], size: int) -> bytes | None:
-        """Also adds the file's mark to `marks`, from before it was read."""
-        marks.append(mark_of(self.tree.file(path), log_format))
-        return b"" if marks[-1] in self.passed_over.marks else self.tree.peek(path, size)
+    def _is_a_log(self, path: str, log_format: Format, place: Place) -> bool:
+        if log_format.has_a_common_name:
+            return self.passed_over.is_a_log(self.tree.file(path), log_format, place)
+        return log_format.is_found_in(place)
 
     def _collect_companions(
         self, listing: Listing, path: str, log_format: Format, beside: Contents

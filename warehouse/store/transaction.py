@@ -91,9 +91,10 @@ class Transaction:
 
         They are written only if they outlast that step, and `read` does not give them until then.
         """
-        size = sum(len(value) for row in (*self._will_wait, *rows) for value in row)
-        if has_room := size <= _MOST_WAITING_BYTES:
+        size = sum(len(value) for row in rows for value in row)
+        if has_room := size <= self._room_to_wait:
             self._will_wait += rows
+            self._room_to_wait -= size
         return has_room
 
     def retire(self, table: Table, owners: Iterable[str]) -> None:
@@ -111,9 +112,11 @@ class Transaction:
             add_rows(self.commit, {**(frames or {}), **added}, self.catalog.numbers)
 
     def end_step(self) -> None:
-        replaced = self._retired[LEDGER.name]
-        self.apply(Rows({LEDGER.name: [x for x in self.waiting.values() if x[:1] not in replaced]}))
+        replaced = {run_dir for (run_dir,) in self._retired[LEDGER.name]}
+        outlasting = [row for run_dir, row in self.waiting.items() if run_dir not in replaced]
+        self.apply(Rows({LEDGER.name: outlasting}))
         self.waiting, self._will_wait = {row[0]: row for row in self._will_wait}, []
+        self._room_to_wait: int = _MOST_WAITING_BYTES
         if retired := {name: keys for name, keys in self._retired.items() if keys}:
             from warehouse.store.rewrite import retire
 

@@ -34,8 +34,8 @@ def may_show_a_table(place: Place) -> bool:
     if place.folder_name == _JUPYTERS_COPIES:
         return False
     head = _head(place, _NOTEBOOK_HEAD_BYTES)
-    if not head or len(head) == _NOTEBOOK_HEAD_BYTES:
-        return head != b""
+    if head is None or len(head) == _NOTEBOOK_HEAD_BYTES:
+        return True
     # There may be thousands, so the bytes are searched as they are, and from the end, which Python
     # does three times as fast. In UTF-16 the marks are others.
     if encoding_of(head) == "utf-16":
