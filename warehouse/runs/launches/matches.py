@@ -12,6 +12,7 @@ import numpy as np
 
 from warehouse.runs.evidence.agreement import Agreement, compare
 from warehouse.runs.evidence.dates import is_clearly_newer
+from warehouse.runs.evidence.fingerprints import EVAL_LOSS
 from warehouse.runs.evidence.settings import first_difference
 from warehouse.runs.launches.copies import is_copy, tell_the_same
 from warehouse.runs.launches.draft import Draft, Launches, losses_of_all
@@ -19,6 +20,7 @@ from warehouse.runs.launches.file_launch import FileLaunch
 from warehouse.runs.launches.output_dirs import saves_elsewhere, saves_into
 from warehouse.runs.launches.placing import placed
 from warehouse.runs.launches.tracked_runs import (
+    earlier_by_id,
     last_to_save,
     precedes_the_start,
     ran_at_another_time,
@@ -59,7 +61,7 @@ class Match:
         for other in self.draft.abandoned:
             launch = placed(given, other.losses)
             theirs = compare(launch.losses, other.losses)
-            is_that_launch = launch.first == other.first and theirs.first_difference == math.inf
+            is_that_launch = _begin_alike(launch, other) and theirs.first_difference == math.inf
             explains_the_runtime = (
                 theirs.has_equal_runtime or ours.conflict <= ours.runtime_conflict
             )
@@ -84,6 +86,13 @@ class Match:
     def could_be_any_trial(self) -> bool:
         """They share only a warm-up, and not a folder."""
         return self.rests_on_a_warm_up and self.launches[0].home != self.draft.home
+
+
+def _begin_alike(launch: FileLaunch, other: FileLaunch) -> bool:
+    """A table of evals begins where a whole log of its launch has its first eval."""
+    if launch.shows_only_evals and EVAL_LOSS in other.losses:
+        return launch.first in other.losses[EVAL_LOSS].steps[:1]
+    return launch.first == other.first
 
 
 @dataclass
@@ -196,12 +205,20 @@ def _was_begun_by_another(found: Match, proven_starts: Callable[[Draft], Launche
     """A runtime proves that another launch began the run, which counts for more than nearness."""
     if found.agreement.has_equal_runtime or not found.launches[0].begins_from_scratch():
         return False
-    return is_displaced(found.launches, proven_starts(found.draft))
+    proven = proven_starts(found.draft)
+    return found.launches[0] not in proven and is_displaced(found.launches, proven)
 
 
 def _proven_starts(draft: Draft, claimants: Collection[Launches]) -> Launches:
-    starts = (own for own in claimants if own[0].is_timed and own[0].begins_from_scratch())
-    tried = (Match.of(own, draft) for own in starts if len(claimants) > 1)
+    """The runtime may be one of a launch that went on under the start's id."""
+    if len(claimants) < 2:
+        return []
+    alone = sorted((own[0] for own in claimants if len(own) == 1), key=lambda x: x.order)
+    by_last: dict[FileLaunch, Launches] = {}
+    for later, earlier in earlier_by_id(alone):
+        by_last[later] = (*by_last.pop(earlier, [earlier]), later)
+    timed = [own for own in (*claimants, *by_last.values()) if any(x.is_timed for x in own)]
+    tried = (Match.of(own, draft) for own in timed if own[0].begins_from_scratch())
     return [found.launches[0] for found in tried if found.agreement.has_equal_runtime]
 
 
