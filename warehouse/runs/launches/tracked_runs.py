@@ -87,11 +87,17 @@ def _clock_gap(launch: FileLaunch, draft: Draft) -> float:
 
 def last_to_save(launches: Sequence[FileLaunch], draft: Draft) -> FileLaunch | None:
     """Of equal trainings into the draft's folder, the later wrote over the other's checkpoints."""
-    if not (draft.states and all(x.started_at and x.home == draft.home for x in launches)):
+    if not (draft.states and all(x.started_at and _saved_into(x, draft) for x in launches)):
         return None
     saved_at = draft.states.latest.modified_at
     in_time = [x for x in launches if not is_clearly_newer(x.started_at, saved_at)]
     return max(in_time or launches, key=lambda launch: launch.order, default=None)
+
+
+def _saved_into(launch: FileLaunch, draft: Draft) -> bool:
+    """The folder may have been renamed since. The settings in it still have its old name."""
+    output_dir = launch.text_setting("output_dir")
+    return launch.home == draft.home or output_dir in draft.output_dirs.beside_the_state
 
 
 def run_dir_of(draft: Draft) -> str:
