@@ -13,7 +13,7 @@ from tracker_writers.wandb import STARTED_AT, WandbRun
 from benchmarks.wandb_files import write_fragments
 from benchmarks.wire import integer, nested
 from warehouse.formats.reading import read_log
-from warehouse.formats.wandb import HEADER, WANDB, history, records
+from warehouse.formats.wandb import HEADER, WANDB, flat_rows, history, records
 from warehouse.formats.wandb.fragments import sound_fragments
 from warehouse.parse.limits import Refused
 
@@ -335,7 +335,7 @@ def test_rows_that_are_cut_out_together_are_those_that_protobuf_gives(odd, monke
     together = read(data).parsed
     # A value that is not UTF-8 has all the rows decoded.
     assert len(decoded) == bool(odd) or odd in NOT_TEXT
-    monkeypatch.setattr(history, "_FEW_BYTES", math.inf)
+    monkeypatch.setattr(flat_rows, "_FEW_BYTES", math.inf)
     assert together.dump() == read(data).parsed.dump()
     assert len(decoded) >= 599
 

@@ -5,6 +5,7 @@ Nearly all rows are such. Their items are laid out alike, so they can be cut out
     _ITEM size, _KEY or _NESTED_KEY size, the key, _JSON size, the number
 """
 
+from collections.abc import Collection
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 import polars as pl
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
+from polars.lazyframe.in_process import InProcessQuery
 
 from warehouse.formats.wandb.items import text_of
 from warehouse.formats.wandb.schema import Items
@@ -26,6 +28,8 @@ _SHORT = 128
 #: The bytes before an item's content, before its key, and between its key and its number.
 _TO_CONTENT, _TO_KEY, _TO_NUMBER = 2, 4, 3
 _SMALLEST_ITEM = _TO_KEY + _TO_NUMBER + 1
+#: Fewer bytes of rows than this are quicker to decode one by one.
+_FEW_BYTES = 4096
 #: A row of this size has more keys than a log may, or has something else.
 _LONG_ROW_BYTES = 2**21
 #: Row i fills all but the first i bytes of a key with one that UTF-8 never has.
@@ -44,26 +48,42 @@ class Columns(NamedTuple):
     sizes: Integers
 
 
-def flat_rows(rows: Spans, may_be_flat: Mask) -> Columns:
-    """A row that is not flat has no number here."""
-    is_tried = may_be_flat & (rows.sizes < _LONG_ROW_BYTES)
-    rows = Spans(rows.data, rows.starts, np.where(is_tried, rows.ends, rows.starts))
-    keys, numbers, sizes = _items(rows)
-    if not len(keys):
-        return Columns([], np.zeros(0, np.int64), np.zeros(0), sizes)
-    values, is_number = _values(numbers)
-    is_flat = sizes > 0
-    is_flat[sizes.cumsum().searchsorted((~is_number).nonzero()[0], "right")] = False
-    is_flat[is_flat] = _end_with_their_items(
-        rows[is_flat], numbers.ends[sizes.cumsum() - 1][is_flat]
-    )
-    if sizes[~is_flat].any():
-        kept = is_flat.repeat(sizes)
-        keys, values, sizes = keys[kept], values[kept], sizes * is_flat
-    first_alike = _first_alike(_as_words(keys))
-    is_first = first_alike == np.arange(len(keys))
-    key_ids = (is_first.cumsum() - 1).take(first_alike)
-    return Columns(list(map(text_of, keys[is_first])), key_ids, values, sizes)
+class FlatRows:
+    """Making one begins to parse the numbers, on another core. `columns` waits for them."""
+
+    def __init__(self, rows: Spans) -> None:
+        self.rows = rows
+        is_tried = (rows.sizes < _LONG_ROW_BYTES) & (rows.sizes.sum() >= _FEW_BYTES)
+        tried = Spans(rows.data, rows.starts, np.where(is_tried, rows.ends, rows.starts))
+        self._keys, self._numbers, self._sizes = _items(tried)
+        self._parsing = _parse(self._numbers) if len(self._numbers) else None
+
+    def columns(self, without: Collection[int]) -> Columns:
+        """A row that is not flat has no number here, and neither has one with such an index."""
+        keys, numbers, sizes = self._keys, self._numbers, self._sizes
+        if (column := self._parsed()) is None:
+            return Columns([], np.zeros(0, np.int64), np.zeros(0), sizes * 0)
+        values, is_flat, row_ends = column.to_numpy(writable=True), sizes > 0, sizes.cumsum()
+        # JSON's -0 is a whole number, and those have no sign of zero.
+        values[(values == 0) & (numbers.sizes == len("-0"))] = 0
+        is_flat[list(without)] = False
+        is_flat[row_ends.searchsorted(column.is_null().to_numpy().nonzero()[0], "right")] = False
+        item_ends = numbers.ends[row_ends[is_flat] - 1]
+        is_flat[is_flat] = _end_with_their_items(self.rows[is_flat], item_ends)
+        if sizes[~is_flat].any():
+            kept = is_flat.repeat(sizes)
+            keys, values = keys[kept], values[kept]
+        first_alike = _first_alike(_as_words(keys))
+        is_first = first_alike == np.arange(len(keys))
+        key_ids = (is_first.cumsum() - 1).take(first_alike)
+        return Columns(list(map(text_of, keys[is_first])), key_ids, values, sizes * is_flat)
+
+    def _parsed(self) -> pl.Series | None:
+        """None also where some value is not UTF-8."""
+        try:
+            return self._parsing.fetch_blocking().to_series() if self._parsing else None
+        except pl.exceptions.ComputeError:
+            return None
 
 
 def _items(rows: Spans) -> tuple[Spans, Spans, Integers]:
@@ -109,26 +129,13 @@ def _has_items(fields: bytes) -> bool:
         return True
 
 
-def _values(numbers: Spans) -> tuple[Floats, Mask]:
-    """Also tells which of them are numbers at all."""
+def _parse(numbers: Spans) -> InProcessQuery:
+    """It gives a column of doubles, with null for a text that is no number."""
     # Unlike a series of bytes, this one is made without a copy.
     data = pl.Series(np.frombuffer(numbers.data, np.uint8)).implode().cast(pl.Binary)
-
-    def parsed(some: Spans) -> pl.Expr:
-        texts = pl.lit(data).bin.slice(pl.Series(some.starts), pl.Series(some.sizes))
-        return texts.cast(pl.String).cast(pl.Float64, strict=False)
-
-    # polars works on columns side by side, so each half is one. They may share the middle number.
-    half = (len(numbers) + 1) // 2
-    try:
-        first, last = pl.select(first=parsed(numbers[:half]), last=parsed(numbers[-half:]))
-    except pl.exceptions.ComputeError:  # Some text is not UTF-8.
-        return np.zeros(len(numbers)), np.zeros(len(numbers), bool)
-    column = pl.concat([first, last.tail(len(numbers) - half)])
-    values = column.to_numpy(writable=True)
-    # JSON's -0 is a whole number, and those have no sign of zero.
-    values[(values == 0) & (numbers.sizes == len("-0"))] = 0
-    return values, column.is_not_null().to_numpy()
+    texts = pl.lit(data).bin.slice(pl.Series(numbers.starts), pl.Series(numbers.sizes))
+    values = pl.select(texts.cast(pl.String).cast(pl.Float64, strict=False), eager=False)
+    return values.collect(engine="in-memory", background=True)
 
 
 def _as_words(keys: Spans) -> NDArray[np.uint64]:

@@ -8,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from warehouse.formats.wandb.flat_rows import Columns, flat_rows
+from warehouse.formats.wandb.flat_rows import Columns, FlatRows
 from warehouse.formats.wandb.items import fields_in, numbers_in
 from warehouse.formats.wandb.schema import Items
-from warehouse.formats.wandb.spans import Spans
 from warehouse.lazy_numpy import Floats, Integers
 from warehouse.parse.calls import STEP_TAG
 from warehouse.parse.parsed_log import LogBuilder
@@ -19,8 +18,6 @@ from warehouse.parse.parsed_log import LogBuilder
 #: The ids that stand for W&B's own keys, which all begin with `_`.
 _STEP, _TIME, _OTHER = -1, -2, -3
 _OWN_IDS = {"_step": _STEP, "_timestamp": _TIME}
-#: Fewer bytes of rows than this are quicker to decode one by one.
-_FEW_BYTES = 4096
 #: Enough to number the items of the rows that are decoded together.
 _PLACE_BITS = 28
 #: For some rows by their index, what the Trainer put in the summary just before.
@@ -42,23 +39,21 @@ class History:
         self._numbering = builder.numbering
         self.undecoded = 0
 
-    def rows(self, rows: Spans, closings: Closings, cuts: Integers) -> Iterator[Rows]:
+    def rows(self, flat: FlatRows, closings: Closings, cuts: Integers) -> Iterator[Rows]:
         """The rows before each cut, and then the rest. One with no measure is left out."""
-        ids, values, sizes, steps, times = self._measures(self._columns(rows, closings))
+        ids, values, sizes, steps, times = self._measures(self._columns(flat, closings))
         bounds = np.append(0, sizes.cumsum())
-        for start, end in pairwise([0, *cuts.tolist(), len(rows)]):
+        for start, end in pairwise([0, *cuts.tolist(), len(sizes)]):
             numbers, kept = slice(bounds[start], bounds[end]), start + sizes[start:end].nonzero()[0]
             yield Rows(ids[numbers], values[numbers], sizes[kept], steps[kept], times[kept])
 
-    def _columns(self, rows: Spans, closings: Closings) -> Columns:
-        """Flat rows are cut out together, and the others are decoded and put in among them."""
-        may_be_flat = np.full(len(rows), rows.sizes.sum() >= _FEW_BYTES)
-        may_be_flat[list(closings)] = False
-        flat = keys, key_ids, values, sizes = flat_rows(rows, may_be_flat)
+    def _columns(self, flat: FlatRows, closings: Closings) -> Columns:
+        """The rows that are not flat are decoded one by one, and put in among the others."""
+        keys, key_ids, values, sizes = flat.columns(without=closings)
         if not len(others := (sizes == 0).nonzero()[0]):
-            return flat
+            return Columns(keys, key_ids, values, sizes)
         closing = (closings.get(index, {}) for index in others.tolist())
-        decoded = list(map(self._numbers_in, rows[others], closing))
+        decoded = list(map(self._numbers_in, flat.rows[others], closing))
         places = sizes.cumsum()[others].repeat(counts := list(map(len, decoded)))
         sizes[others] = counts
         more_keys = list(dict.fromkeys(chain(*decoded)))

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
-from typing import IO, Any, cast
+from itertools import chain, pairwise
+from typing import IO, Any, NamedTuple, cast
 
 from google.protobuf.message import DecodeError
 
 from warehouse.formats.wandb import HEADER
+from warehouse.formats.wandb.flat_rows import FlatRows
 from warehouse.formats.wandb.history import History
 from warehouse.formats.wandb.items import fields_in, numbers_in, text_of
 from warehouse.formats.wandb.kinds import CONFIG, EXIT, HISTORY, MALFORMED, RUN, SUMMARY, kinds_of
@@ -39,13 +41,34 @@ def read(stream: IO[bytes], builder: LogBuilder) -> None:
             return
     records = Records(cast(BufferedIOBase, stream), builder.bookmark.offset or len(HEADER))
     reader = _Reader(builder)
-    for some in records:
-        reader.take(some)
+    stretches = (_Stretch.of(some, records.offset, records.damaged) for some in records)
+    # The next stretch is made before this one is taken, so that its numbers are parsed meanwhile.
+    for stretch, _ in pairwise(chain(stretches, [None])):
+        assert stretch
+        reader.take(stretch)
         # Damage is met again by each later reading, in case the file has been mended.
-        if not (records.damaged or reader.history.undecoded or reader.closing):
-            builder.set_bookmark(records.offset)
+        if not (stretch.damaged or reader.history.undecoded or reader.closing):
+            builder.set_bookmark(stretch.offset)
     if damaged := records.damaged + reader.history.undecoded:
         builder.note(DAMAGE, f"Damaged records were left out: at least {damaged:,}.")
+
+
+class _Stretch(NamedTuple):
+    """Some records, with the indexes of those that are rows of history."""
+
+    kinds: Integers
+    contents: Spans
+    rows: Integers
+    flat: FlatRows
+    #: Where the last of them ends, and how much damage came before.
+    offset: int
+    damaged: int
+
+    @classmethod
+    def of(cls, records: Spans, offset: int, damaged: int) -> "_Stretch":
+        kinds, contents = kinds_of(records)
+        rows = ((kinds == HISTORY) & (contents.sizes > 0)).nonzero()[0]
+        return cls(kinds, contents, rows, FlatRows(contents[rows]), offset, damaged)
 
 
 class _Reader:
@@ -55,10 +78,9 @@ class _Reader:
         self.closing: dict[str, float] = {}
         self._config_bytes = self._updates = 0
 
-    def take(self, records: Spans) -> None:
-        kinds, contents = kinds_of(records)
+    def take(self, stretch: _Stretch) -> None:
+        kinds, contents, rows, flat, *_ = stretch
         self.history.undecoded += int((kinds == MALFORMED).sum())
-        rows = ((kinds == HISTORY) & (contents.sizes > 0)).nonzero()[0]
         updates = ((kinds == CONFIG) | (kinds == RUN) | (kinds == EXIT)).nonzero()[0]
         summaries = _closing_updates(kinds, contents)
         self._updates += len(updates) + len(summaries)
@@ -71,7 +93,7 @@ class _Reader:
         self.closing = closings.pop(len(rows), {})
         closings = {row: numbers for row, numbers in closings.items() if numbers}
 
-        between = self.history.rows(contents[rows], closings, rows.searchsorted(updates))
+        between = self.history.rows(flat, closings, rows.searchsorted(updates))
         for kind, update in zip(kinds[updates], contents[updates], strict=True):
             self._builder.add_many(*next(between))
             with self._decoding():
