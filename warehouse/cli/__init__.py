@@ -109,6 +109,8 @@ def run() -> None:
     gc.set_threshold(200_000)
     # numpy starts threads for matrices, which spin at first. Nothing here needs them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # It also asks for huge pages, which take longer to clear than our short-lived arrays gain.
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
     if sys.platform == "win32":
         # A pipe on Windows has a code page, which would mangle names in CSV or JSON.
         for stream in (sys.stdin, sys.stdout):
