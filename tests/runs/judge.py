@@ -108,7 +108,8 @@ class Judge:
             # A card has a row in `launches` only where it is all that there is of its run.
             if row["kind"] == "model_card" and row["is_present"]:
                 there = (x for key, x in self.shown.items() if self.shown_at[key] == row["path"])
-                yield max(there, key=lambda record: record.launch.number)
+                # None is there if the card has since been shown in another folder.
+                yield from sorted(there, key=lambda record: record.launch.number)[-1:]
         for row in run.tables["launches"]:
             if row["source"] in _STORES_OF_RUNS:
                 yield from self._logged_during(row)
