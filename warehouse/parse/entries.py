@@ -62,11 +62,13 @@ class Log:
     ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.bool_]]]:
         """`column` for each of several keys."""
         shape_ids, starts = self.shape_ids[entries], self.bounds[:-1][entries]
-        values = self.values if len(self.values) else np.zeros(1)
         for name in names:
             by_shape = np.array([shape.positions.get(name, -1) for shape in self.shapes], np.intp)
-            positions = by_shape.take(shape_ids)
-            yield values.take(starts + positions), positions >= 0
+            if (by_shape < 0).all() or not len(self.values):
+                yield np.zeros(len(starts)), np.zeros(len(starts), bool)
+            else:
+                positions = by_shape.take(shape_ids)
+                yield self.values.take(starts + positions), positions >= 0
 
     def steps(self) -> NDArray[np.float64]:
         """Each entry's step, or NaN where it has none that is a whole number."""

@@ -49,10 +49,11 @@ def of_series(losses: LossSeries) -> Fingerprints:
 def of_launch(launch: Launch) -> list[Fingerprints]:
     """Those of its train losses, eval losses and each kind of timed loss. They need no steps."""
     keys = (_lead_loss(launch.log.number_keys()), EVAL_LOSS)
-    timed = (
-        of_pairs(launch.column(loss), launch.column(runtime)) for loss, runtime in TIMED_LOSSES
-    )
-    return [*(of_losses(launch.column(key)) for key in keys), *map(_usable, timed)]
+    found = [of_losses(launch.column(key)) for key in keys]
+    for losses, runtimes in (map(launch.column, pair) for pair in TIMED_LOSSES):
+        is_timed = ~np.isnan(runtimes)
+        found.append(_usable(of_pairs(losses[is_timed], runtimes[is_timed])))
+    return found
 
 
 def _lead_loss(keys: Collection[str]) -> str:
