@@ -49,6 +49,7 @@ def test_nor_does_one_that_is_in_a_tracker(tmp_path, seed):
         pytest.param(TrackedWorld, 4072, id="a resume under an old id in a renamed folder"),
         pytest.param(TrackedWorld, 4104, id="events that name the old folder of their state"),
         pytest.param(TrackedWorld, 4117, id="a launch that fits two forks, which arrive in turn"),
+        pytest.param(TrackedWorld, 6092, id="a resume that only the less trusted tracker has"),
     ],
 )
 def test_rare_stories(tmp_path, world, seed):

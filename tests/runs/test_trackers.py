@@ -207,12 +207,12 @@ def test_a_live_run_keeps_its_id_and_ends_as_if_it_had_come_whole(
         assert ours.sort(ours.columns).equals(theirs.sort(ours.columns))
 
 
-def write_events(folder, log, started_at):
+def write_events(folder, log, started_at, number=1):
     timed = [entry | {"seconds": 10 * number} for number, entry in enumerate(log, 1)]
     logs = "runs/Jul22_04-26-40_host"
     arguments = {"output_dir": "out/a", "logging_dir": f"out/a/{logs}"}
     events = trainer_events(timed, started_at, arguments=arguments)
-    return write_file(folder / logs / "events.out.tfevents.1.host.1.0", events)
+    return write_file(folder / logs / f"events.out.tfevents.{number}.host.1.0", events)
 
 
 @pytest.mark.parametrize(
@@ -225,6 +225,29 @@ def test_an_event_file_with_the_same_dates_is_the_same_run_and_names_it(
     track(source, "k1", train_log(40))
     ingest()
     assert ids_by_run(warehouse) == runs
+
+
+def test_a_resume_that_only_a_less_trusted_log_saw_replaces_the_steps_that_it_redid(
+    ingest, warehouse, source
+):
+    before, after = train_log(60), train_log(100, seed=1e-4)[4:]
+    write_state(source / "out/a/checkpoint-40", before[:4])
+    track(source, "k1", before)
+    write_events(source / "out/a", before, STARTED_AT)
+    write_events(source / "out/a", after, STARTED_AT + HOUR, number=2)
+    ingest()
+    assert ids_by_run(warehouse) == {"out/a": ["k1"]}
+    steps, values = zip(*losses(warehouse), strict=True)
+    assert steps == tuple(range(10, 101, 10))
+    assert values == pytest.approx([entry["loss"] for entry in before[:4] + after])
+
+
+def test_a_state_is_the_reruns_that_was_saving_then_whatever_its_format(ingest, warehouse, source):
+    saved_at(write_state(source / "out/a/checkpoint-40", train_log(40)), 2 + 1 / 60)
+    track(source, "k1", train_log(50))
+    write_events(source / "out/a", train_log(60), STARTED_AT + 2 * HOUR)
+    ingest()
+    assert ids_by_run(warehouse) == {"out/a": [], "k1": ["k1"]}
 
 
 def test_a_moved_project_keeps_its_runs(warehouse, source, tmp_path):

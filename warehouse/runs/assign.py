@@ -174,7 +174,7 @@ class _Assigner:
         stored = {run_dir: registry.folders[run_dir].files.logs.files for run_dir in logs}
         files = {d: list(map(self._logins.restored_log, own)) for d, own in stored.items()}
         launches = (x for d, own in logs.items() for x in launches_in(d, files[d], own.keys()))
-        sorter.sort(map(self._with_its_output_folder, launches))
+        sorter.sort(list(map(self._with_its_output_folder, launches)))
         return sorter
 
     def _with_its_output_folder(self, launch: FileLaunch) -> FileLaunch:

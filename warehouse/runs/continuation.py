@@ -143,10 +143,10 @@ def _was_trained_anew(earlier: Evidence, later: Evidence) -> bool:
     own = earlier.own_launches()
     starts = [x for x in own if x.begins_from_scratch() and not x.file.format.is_written_whole]
     others = [x for x in (later.launches_beside() if starts else ()) if _starts_anew(x, starts)]
-    step = earlier.snapshot.history.global_step or 0
+    step, saved_at = earlier.snapshot.history.global_step or 0, earlier.snapshot.modified_at
+    others = [x for x in others if not x.was_saving(step, saved_at)]
     if all(launch.last + launch.interval < step for launch in own):
         # None of them got as far as the earlier state, so a launch that began before it wrote it.
-        saved_at = earlier.snapshot.modified_at
         others = [x for x in others if not is_clearly_newer(saved_at, x.started_at)]
     if not (others and (losses := later.losses())):
         return False

@@ -1,7 +1,7 @@
 """A run while launches are assigned to it: what its state tells, and the launches so far."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -42,12 +42,16 @@ class Draft:
     kept: dict[FileLaunch, FileLaunch] = field(default_factory=dict)
     #: The launches that a resume cut short, with their abandoned entries still in.
     abandoned: list[FileLaunch] = field(default_factory=list)
+    #: The starts in its folder, in any format, whose dates show that they wrote its state.
+    savers: list[FileLaunch] = field(default_factory=list)
     #: The step that its state has reached; NaN if it has none.
     saved_step: float = field(init=False, default=math.nan)
     _state_has_ended: bool = field(init=False, default=False)
+    _state_losses: LossSeries = field(init=False)
 
     def __post_init__(self) -> None:
         self.home = self.home or self.run_dir
+        self._state_losses = self.losses
         if self.states:
             history = self.states.latest.history
             steps = [history.global_step or math.nan, *np.frombuffer(history.steps, "<f8")[-1:]]
@@ -101,14 +105,38 @@ class Draft:
         self.launches[log_format] = own = without_copies(launches, tell_the_same)
         if log_format.is_sidecar and self.states:
             return  # Beside a state it is that state's settings, and elsewhere a copy of them.
-        for launch, kept in without_abandoned(own).items():
+        going_on = without_abandoned(own)
+        self._drop_what_was_redone(going_on, [x for x in own if going_on.get(x) is not x])
+        for launch, kept in going_on.items():
             # A more trusted log may know of a resume that this format did not see.
-            conflict = compare(kept.losses, self.losses).conflict
-            kept = kept.keeping(~(kept.steps >= conflict))
-            if len(kept.log):
-                self.kept[launch] = kept
+            self._keep(launch, kept, before=compare(kept.losses, self.losses).conflict)
         self.abandoned += [x for x in own if self.kept.get(x) is not x]
         self.losses = united([self.losses, *(self.kept[x].losses for x in own if x in self.kept)])
+
+    def _drop_what_was_redone(
+        self, going_on: Mapping[FileLaunch, FileLaunch], cut_short: Launches
+    ) -> None:
+        """A less trusted format may know of a resume that the others did not see.
+
+        It shows that by having their values too, in a launch that its resume cut short.
+        """
+        if not (cut_short and self.kept):
+            return
+        resumed = united(kept.losses for kept in going_on.values())
+        for launch, kept in list(self.kept.items()):
+            redone_at = compare(kept.losses, resumed).conflict
+            agreements = (compare(kept.losses, other.losses) for other in cut_short)
+            was_abandoned = any(x.conflict == math.inf and x.reach >= redone_at for x in agreements)
+            if was_abandoned and not redone_at <= self.saved_step:
+                self.abandoned += [launch] if kept is launch else []
+                self._keep(launch, kept, before=redone_at)
+        self.losses = united([self._state_losses, *(kept.losses for kept in self.kept.values())])
+
+    def _keep(self, launch: FileLaunch, entries: FileLaunch, *, before: float) -> None:
+        """Of these entries of the launch, those before a step make rows."""
+        self.kept[launch] = entries.keeping(~(entries.steps >= before))
+        if not len(self.kept[launch].log):
+            del self.kept[launch]
 
 
 def without_abandoned(launches: Launches) -> dict[FileLaunch, FileLaunch]:

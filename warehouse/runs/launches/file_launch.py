@@ -10,12 +10,15 @@ from warehouse.lazy_numpy import Floats, Mask, np
 from warehouse.parse.launch import Launch
 from warehouse.runs.evidence import fingerprints
 from warehouse.runs.evidence.agreement import TIMING_SUFFIX, LossSeries, losses_of
+from warehouse.runs.evidence.dates import is_clearly_newer
 from warehouse.runs.evidence.outputs import is_absolute, names_in
 from warehouse.runs.evidence.settings import LastingSettings, lasting
 from warehouse.runs.log_file import LogFile
 from warehouse.sources import paths
 
 _LAUNCH_FIELDS = [field.name for field in fields(Launch)]
+#: A checkpoint's state is written last, which is at most this long after the entry before it.
+_SECONDS_TO_SAVE = 600
 
 
 class Position(NamedTuple):
@@ -152,6 +155,13 @@ class FileLaunch(Launch):
         """Higher for the later of two records. Only a job's output is printed anew."""
         is_printed = self.file.format.is_printed
         return self.file.is_present, (self.file.modified_at or 0) if is_printed else 0
+
+    def was_saving(self, step: float, saved_at: float | None) -> bool:
+        """It reached this step just before that time, so a state with both is of its making."""
+        seconds = self.seconds[(step - self.interval < self.steps) & (self.steps <= step)]
+        reached_at = (self.started_at or math.nan) + np.fmax.reduce(seconds, initial=math.nan)
+        is_in_time = not is_clearly_newer(reached_at, saved_at)
+        return is_in_time and bool((saved_at or math.nan) - reached_at <= _SECONDS_TO_SAVE)
 
     def shares_a_file_with(self, other: "FileLaunch") -> bool:
         """A log that was written over and the one now at its path count as two files."""

@@ -208,10 +208,17 @@ def _is_missing_from(owner: Draft, before: Match) -> bool:
 
 
 def _differs_from(owner: Draft, earlier: FileLaunch, run: Launches) -> bool:
-    """Evals after the last checkpoint may take other times, since the resume ran them again."""
+    """Evals after the last checkpoint may take other times, since the resume ran them again.
+
+    So may losses differ there, if no other log of the draft goes on beyond the earlier launch.
+    """
     agreement = compare(losses_of_all([earlier, *run]), owner.losses)
+    differs_at = agreement.first_difference
+    differs_after_resuming = run[0].first <= differs_at and not differs_at <= owner.saved_step
+    if differs_after_resuming and owner.last_step <= earlier.last:
+        return False
     was_redone = owner.saved_step < agreement.runtime_conflict <= earlier.last
-    return (agreement.conflict if was_redone else agreement.first_difference) < math.inf
+    return (agreement.conflict if was_redone else differs_at) < math.inf
 
 
 def _was_redone(launch: FileLaunch, resumed: FileLaunch, run: Launches, owners: Owners) -> bool:

@@ -13,7 +13,7 @@ A launch may differ from its run at the steps that a resume did again. Three pla
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
@@ -28,7 +28,7 @@ from warehouse.runs.launches.matches import Match, contradiction, is_displaced, 
 from warehouse.runs.launches.placing import with_resumes_placed, with_steps_by_epochs
 from warehouse.runs.launches.resume_evidence import Owners, is_requeued, reaches
 from warehouse.runs.launches.resumes import link_resumes, owner_of
-from warehouse.runs.launches.tracked_runs import run_dir_of, that_could_be_one_run
+from warehouse.runs.launches.tracked_runs import note_savers, run_dir_of, that_could_be_one_run
 
 #: Each draft's launches in the format that is being sorted.
 Held = dict[Draft, list[FileLaunch]]
@@ -69,7 +69,8 @@ class Sorter:
     #: The launches that a draft's losses proved on their own.
     proven: set[FileLaunch] = field(default_factory=set)
 
-    def sort(self, launches: Iterable[FileLaunch]) -> None:
+    def sort(self, launches: Sequence[FileLaunch]) -> None:
+        note_savers(self.drafts, launches)
         by_format: dict[Format, list[FileLaunch]] = defaultdict(list)
         for launch in launches:
             by_format[launch.file.format].append(launch)

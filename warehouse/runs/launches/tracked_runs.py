@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from warehouse.runs.evidence.agreement import compare
 from warehouse.runs.evidence.dates import is_clearly_newer
 from warehouse.runs.evidence.outputs import names_in
 from warehouse.runs.launches.copies import without_copies
@@ -56,10 +57,32 @@ def ran_together(launch: FileLaunch, draft: Draft) -> bool:
     return _clock_gap(launch, draft) <= _SAME_SECONDS
 
 
+def note_savers(drafts: Iterable[Draft], launches: Iterable[FileLaunch]) -> None:
+    """Formats are sorted in turn, but a rerun may have only a log that is trusted less."""
+    starts: dict[str, list[FileLaunch]] = defaultdict(list)
+    for launch in (x for x in launches if x.started_at and x.begins_from_scratch()):
+        starts[launch.home].append(launch)
+    for draft in drafts:
+        if draft.states and len(beside := starts[draft.home]) > 1:
+            saved_at = draft.states.latest.modified_at
+            in_time = (x for x in beside if x.was_saving(draft.saved_step, saved_at))
+            agreements = {x: compare(x.losses, draft.losses) for x in in_time}
+            draft.savers = [
+                x
+                for x, own in agreements.items()
+                if own.shared and own.first_difference == math.inf
+            ]
+
+
 def ran_at_another_time(launch: FileLaunch, draft: Draft) -> bool:
-    """The draft's start has another date, or its state was written before this launch began."""
+    """The draft's start has another date, or its state was written before this launch began.
+
+    Or the state was written by a launch that began only after this one had ended.
+    """
     if not launch.begins_from_scratch():
         return False
+    if any(is_clearly_newer(x.first_logged_at, launch.last_logged_at) for x in draft.savers):
+        return True
     saved_at = draft.states.latest.modified_at if draft.states and launch.run_key else None
     if saved_at and saved_at > _EARLIEST_REAL_TIME:
         stops_short = launch.last + launch.interval < draft.saved_step
