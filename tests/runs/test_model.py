@@ -50,6 +50,8 @@ def test_nor_does_one_that_is_in_a_tracker(tmp_path, seed):
         pytest.param(TrackedWorld, 4104, id="events that name the old folder of their state"),
         pytest.param(TrackedWorld, 4117, id="a launch that fits two forks, which arrive in turn"),
         pytest.param(TrackedWorld, 6092, id="a resume that only the less trusted tracker has"),
+        pytest.param(TrackedWorld, 7020, id="a fork that arrives without its parent's folder"),
+        pytest.param(TrackedWorld, 7137, id="a rerun that began after a resume elsewhere"),
     ],
 )
 def test_rare_stories(tmp_path, world, seed):

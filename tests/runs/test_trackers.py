@@ -142,6 +142,25 @@ def test_a_resume_with_a_new_id_stays_apart_where_anything_contradicts(
     assert ids_by_run(warehouse) == {"k1": ["k1"], "k2": ["k2"]}
 
 
+def test_a_fork_does_not_take_the_resumed_run_that_it_began_from(ingest, warehouse, source):
+    timed = [*train_log(40), {"step": 40, "epoch": 0.4, "eval_loss": 0.3, "eval_runtime": 1.5}]
+    write_state(
+        source / "out/fork/checkpoint-80", timed + train_log(60)[4:] + train_log(80, seed=1)[6:]
+    )
+    track(source, "k1", timed)
+    track(source, "k1", train_log(100)[4:], hour=1)
+    ingest()
+    assert ids_by_run(warehouse) == {"out/fork": [], "k1": ["k1", "k1"]}
+
+
+def test_a_rerun_is_not_the_start_of_a_run_that_was_resumed_before_it(ingest, warehouse, source):
+    write_state(source / "out/a/checkpoint-80", train_log(80))
+    track(source, "k1", train_log(80)[4:], hour=1)
+    write_events(source / "out/a", train_log(40), STARTED_AT + 2 * HOUR)
+    ingest()
+    assert stored(warehouse, "runs").height == 2
+
+
 def test_a_resume_that_could_be_of_two_attempts_joins_neither(ingest, warehouse, source):
     track(source, "k1", train_log(40, seed=0.01))
     track(source, "k2", train_log(40, seed=0.02), hour=1)

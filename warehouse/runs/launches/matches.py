@@ -21,6 +21,7 @@ from warehouse.runs.launches.output_dirs import saves_elsewhere, saves_into
 from warehouse.runs.launches.placing import placed
 from warehouse.runs.launches.tracked_runs import (
     earlier_by_id,
+    is_out_of_order,
     last_to_save,
     precedes_the_start,
     ran_at_another_time,
@@ -150,9 +151,7 @@ def contradiction(found: Match, held: Launches = ()) -> str | None:
         return None
     if first.run_key and saves_elsewhere(first, draft) and saves_elsewhere(last, draft):
         return "its output_dir differs"
-    if ran_at_another_time(first, draft) or precedes_the_start(
-        first, (*draft.all_launches(), *held)
-    ):
+    if ran_at_another_time(first, draft) or is_out_of_order(first, (*draft.all_launches(), *held)):
         return "it ran at another time"
     if agreement.runtime_conflict < math.inf and not _was_abandoned(found, held):
         return "its evals took other times"

@@ -28,7 +28,12 @@ from warehouse.runs.launches.matches import Match, contradiction, is_displaced, 
 from warehouse.runs.launches.placing import with_resumes_placed, with_steps_by_epochs
 from warehouse.runs.launches.resume_evidence import Owners, is_requeued, reaches
 from warehouse.runs.launches.resumes import link_resumes, owner_of
-from warehouse.runs.launches.tracked_runs import note_savers, run_dir_of, that_could_be_one_run
+from warehouse.runs.launches.tracked_runs import (
+    goes_its_own_way,
+    note_savers,
+    run_dir_of,
+    that_could_be_one_run,
+)
 
 #: Each draft's launches in the format that is being sorted.
 Held = dict[Draft, list[FileLaunch]]
@@ -137,7 +142,7 @@ class Sorter:
             placed = with_resumes_placed(map(with_steps, folder))
             for launches in _linked(placed, owners, candidates.near(folder[0].home)):
                 owner = owner_of(launches, owners)
-                if owner and not _is_a_rerun(launches, owners, proven[owner]):
+                if owner and not _is_another_training(launches, owners, owner, proven[owner]):
                     own = _until_another_runs_resume(launches, owner, owners, tied)
                     held[owner] += own
                     unowned += [rest] if (rest := launches[len(own) :]) else []
@@ -242,10 +247,17 @@ def _until_another_runs_resume(
     return launches
 
 
-def _is_a_rerun(launches: Launches, owners: Owners, proven: Launches) -> bool:
-    """Only a resume agrees with a draft, and the tracker shows that another launch began that."""
-    first = launches[0]
-    return bool(first.run_key) and first not in owners and is_displaced(launches, proven)
+def _is_another_training(
+    launches: Launches, owners: Owners, owner: Draft, proven: Launches
+) -> bool:
+    """Only some of a tracker's launches agree with a draft, and the others show why.
+
+    Of a rerun only a resume agrees, and another launch began the draft. Of a run from whose
+    checkpoint the draft was forked, only the beginning agrees.
+    """
+    first, last = launches[0], launches[-1]
+    is_a_rerun = bool(first.run_key) and first not in owners and is_displaced(launches, proven)
+    return is_a_rerun or (last not in owners and goes_its_own_way(last, owner))
 
 
 def _too_little_shared(launches: Launches, near: list[Draft], held: Held) -> Ambiguous | None:

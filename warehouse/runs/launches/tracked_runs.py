@@ -99,6 +99,12 @@ def precedes_the_start(launch: FileLaunch, others: Iterable[FileLaunch]) -> bool
     return any(is_clearly_newer(started_at, launch.started_at) for started_at in starts)
 
 
+def is_out_of_order(launch: FileLaunch, others: Sequence[FileLaunch]) -> bool:
+    """As one run with the others, it would have a resume before the start."""
+    is_too_late = any(precedes_the_start(other, [launch]) for other in others)
+    return is_too_late or precedes_the_start(launch, others)
+
+
 def _clock_gap(launch: FileLaunch, draft: Draft) -> float:
     """NaN unless a tracker dated one of two records that begin at the same step."""
     others = (x for x in draft.all_launches() if x.run_key or launch.run_key)
@@ -115,6 +121,13 @@ def last_to_save(launches: Sequence[FileLaunch], draft: Draft) -> FileLaunch | N
     saved_at = draft.states.latest.modified_at
     in_time = [x for x in launches if not is_clearly_newer(x.started_at, saved_at)]
     return max(in_time or launches, key=lambda launch: launch.order, default=None)
+
+
+def goes_its_own_way(launch: FileLaunch, draft: Draft) -> bool:
+    """A tracker's launch saves into another folder, and has other losses than the draft's state."""
+    if not launch.run_key or _saved_into(launch, draft):
+        return False
+    return compare(launch.losses, draft.losses).conflict <= draft.saved_step
 
 
 def _saved_into(launch: FileLaunch, draft: Draft) -> bool:
