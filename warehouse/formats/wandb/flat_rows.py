@@ -7,18 +7,20 @@ Nearly all rows are such. Their items are laid out alike, so they can be cut out
 
 from collections.abc import Collection
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
-from polars.lazyframe.in_process import InProcessQuery
 
 from warehouse.formats.wandb.items import text_of
 from warehouse.formats.wandb.schema import Items
 from warehouse.formats.wandb.spans import Spans, follow_chains
 from warehouse.lazy_numpy import Floats, Integers, Mask
+
+if TYPE_CHECKING:
+    from polars.lazyframe.in_process import InProcessQuery
 
 #: The tags by which protobuf marks these fields of a row, and of an item.
 _ITEM, _STEP = 0x0A, 0x12
@@ -129,7 +131,7 @@ def _has_items(fields: bytes) -> bool:
         return True
 
 
-def _parse(numbers: Spans) -> InProcessQuery:
+def _parse(numbers: Spans) -> "InProcessQuery":
     """It gives a column of doubles, with null for a text that is no number."""
     # Unlike a series of bytes, this one is made without a copy.
     data = pl.Series(np.frombuffer(numbers.data, np.uint8)).implode().cast(pl.Binary)
