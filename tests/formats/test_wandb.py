@@ -3,6 +3,7 @@
 import io
 import math
 import random
+import threading
 from pathlib import Path
 
 import polars as pl
@@ -344,6 +345,18 @@ def test_a_row_with_far_more_items_than_the_rest_comes_back_whole():
     wide = b"".join(item(b"%d" % n, b"1") for n in range(500))
     rows = [wide, *200 * [item(b"0", b"2")]]
     assert read(file_of(nested(2, row) for row in rows)).parsed.values.sum() == 900
+
+
+def test_a_refusal_midway_leaves_no_work_behind(monkeypatch):
+    """Numbers are parsed ahead, and polars aborts the process if its own query is left running."""
+    monkeypatch.setattr("warehouse.formats.wandb.reader.MAX_WANDB_UPDATES", 10)
+    monkeypatch.setattr(records, "_BLOCKS_AT_ONCE", 64)
+    data = file_of(11 * [nested(18, b"")] + 30_000 * [nested(2, 10 * item(b"loss", b"0.25"))])
+    threads = threading.active_count()
+    for _ in range(10):
+        with pytest.raises(Refused, match="limit of 10 updates"):
+            read(data)
+        assert threading.active_count() == threads
 
 
 def test_endless_updates_of_the_run_are_refused(monkeypatch):

@@ -7,7 +7,7 @@ Nearly all rows are such. Their items are laid out alike, so they can be cut out
 
 from collections.abc import Collection
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,9 +18,6 @@ from warehouse.formats.wandb.items import text_of
 from warehouse.formats.wandb.schema import Items
 from warehouse.formats.wandb.spans import Spans, follow_chains
 from warehouse.lazy_numpy import Floats, Integers, Mask
-
-if TYPE_CHECKING:
-    from polars.lazyframe.in_process import InProcessQuery
 
 #: The tags by which protobuf marks these fields of a row, and of an item.
 _ITEM, _STEP = 0x0A, 0x12
@@ -50,42 +47,27 @@ class Columns(NamedTuple):
     sizes: Integers
 
 
-class FlatRows:
-    """Making one begins to parse the numbers, on another core. `columns` waits for them."""
-
-    def __init__(self, rows: Spans) -> None:
-        self.rows = rows
-        is_tried = (rows.sizes < _LONG_ROW_BYTES) & (rows.sizes.sum() >= _FEW_BYTES)
-        tried = Spans(rows.data, rows.starts, np.where(is_tried, rows.ends, rows.starts))
-        self._keys, self._numbers, self._sizes = _items(tried)
-        self._parsing = _parse(self._numbers) if len(self._numbers) else None
-
-    def columns(self, without: Collection[int]) -> Columns:
-        """A row that is not flat has no number here, and neither has one with such an index."""
-        keys, numbers, sizes = self._keys, self._numbers, self._sizes
-        if (column := self._parsed()) is None:
-            return Columns([], np.zeros(0, np.int64), np.zeros(0), sizes * 0)
-        values, is_flat, row_ends = column.to_numpy(writable=True), sizes > 0, sizes.cumsum()
-        # JSON's -0 is a whole number, and those have no sign of zero.
-        values[(values == 0) & (numbers.sizes == len("-0"))] = 0
-        is_flat[list(without)] = False
-        is_flat[row_ends.searchsorted(column.is_null().to_numpy().nonzero()[0], "right")] = False
-        item_ends = numbers.ends[row_ends[is_flat] - 1]
-        is_flat[is_flat] = _end_with_their_items(self.rows[is_flat], item_ends)
-        if sizes[~is_flat].any():
-            kept = is_flat.repeat(sizes)
-            keys, values = keys[kept], values[kept]
-        first_alike = _first_alike(_as_words(keys))
-        is_first = first_alike == np.arange(len(keys))
-        key_ids = (is_first.cumsum() - 1).take(first_alike)
-        return Columns(list(map(text_of, keys[is_first])), key_ids, values, sizes * is_flat)
-
-    def _parsed(self) -> pl.Series | None:
-        """None also where some value is not UTF-8."""
-        try:
-            return self._parsing.fetch_blocking().to_series() if self._parsing else None
-        except pl.exceptions.ComputeError:
-            return None
+def flat_columns(rows: Spans, without: Collection[int] = ()) -> Columns:
+    """A row that is not flat has no number here, and neither has one with such an index."""
+    is_tried = (rows.sizes < _LONG_ROW_BYTES) & (rows.sizes.sum() >= _FEW_BYTES)
+    tried = Spans(rows.data, rows.starts, np.where(is_tried, rows.ends, rows.starts))
+    keys, numbers, sizes = _items(tried)
+    if not len(numbers) or (column := _parsed(numbers)) is None:
+        return Columns([], np.zeros(0, np.int64), np.zeros(0), sizes * 0)
+    values, is_flat, row_ends = column.to_numpy(writable=True), sizes > 0, sizes.cumsum()
+    # JSON's -0 is a whole number, and those have no sign of zero.
+    values[(values == 0) & (numbers.sizes == len("-0"))] = 0
+    is_flat[list(without)] = False
+    is_flat[row_ends.searchsorted(column.is_null().to_numpy().nonzero()[0], "right")] = False
+    item_ends = numbers.ends[row_ends[is_flat] - 1]
+    is_flat[is_flat] = _end_with_their_items(rows[is_flat], item_ends)
+    if sizes[~is_flat].any():
+        kept = is_flat.repeat(sizes)
+        keys, values = keys[kept], values[kept]
+    first_alike = _first_alike(_as_words(keys))
+    is_first = first_alike == np.arange(len(keys))
+    key_ids = (is_first.cumsum() - 1).take(first_alike)
+    return Columns(list(map(text_of, keys[is_first])), key_ids, values, sizes * is_flat)
 
 
 def _items(rows: Spans) -> tuple[Spans, Spans, Integers]:
@@ -131,13 +113,16 @@ def _has_items(fields: bytes) -> bool:
         return True
 
 
-def _parse(numbers: Spans) -> "InProcessQuery":
-    """It gives a column of doubles, with null for a text that is no number."""
+def _parsed(numbers: Spans) -> pl.Series | None:
+    """Doubles, with null for a text that is no number. None if some text is not UTF-8."""
     # Unlike a series of bytes, this one is made without a copy.
     data = pl.Series(np.frombuffer(numbers.data, np.uint8)).implode().cast(pl.Binary)
     texts = pl.lit(data).bin.slice(pl.Series(numbers.starts), pl.Series(numbers.sizes))
     values = pl.select(texts.cast(pl.String).cast(pl.Float64, strict=False), eager=False)
-    return values.collect(engine="in-memory", background=True)
+    try:
+        return values.collect(engine="in-memory").to_series()
+    except pl.exceptions.ComputeError:
+        return None
 
 
 def _as_words(keys: Spans) -> NDArray[np.uint64]:

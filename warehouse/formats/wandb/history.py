@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from warehouse.formats.wandb.flat_rows import Columns, FlatRows
+from warehouse.formats.wandb.flat_rows import Columns, flat_columns
 from warehouse.formats.wandb.items import fields_in, numbers_in
 from warehouse.formats.wandb.schema import Items
+from warehouse.formats.wandb.spans import Spans
 from warehouse.lazy_numpy import Floats, Integers
 from warehouse.parse.calls import STEP_TAG
 from warehouse.parse.parsed_log import LogBuilder
@@ -39,21 +40,23 @@ class History:
         self._numbering = builder.numbering
         self.undecoded = 0
 
-    def rows(self, flat: FlatRows, closings: Closings, cuts: Integers) -> Iterator[Rows]:
+    def rows(
+        self, rows: Spans, flat: Columns, closings: Closings, cuts: Integers
+    ) -> Iterator[Rows]:
         """The rows before each cut, and then the rest. One with no measure is left out."""
-        ids, values, sizes, steps, times = self._measures(self._columns(flat, closings))
+        ids, values, sizes, steps, times = self._measures(self._columns(rows, flat, closings))
         bounds = np.append(0, sizes.cumsum())
         for start, end in pairwise([0, *cuts.tolist(), len(sizes)]):
             numbers, kept = slice(bounds[start], bounds[end]), start + sizes[start:end].nonzero()[0]
             yield Rows(ids[numbers], values[numbers], sizes[kept], steps[kept], times[kept])
 
-    def _columns(self, flat: FlatRows, closings: Closings) -> Columns:
+    def _columns(self, rows: Spans, flat: Columns, closings: Closings) -> Columns:
         """The rows that are not flat are decoded one by one, and put in among the others."""
-        keys, key_ids, values, sizes = flat.columns(without=closings)
+        keys, key_ids, values, sizes = flat_columns(rows, without=closings) if closings else flat
         if not len(others := (sizes == 0).nonzero()[0]):
             return Columns(keys, key_ids, values, sizes)
         closing = (closings.get(index, {}) for index in others.tolist())
-        decoded = list(map(self._numbers_in, flat.rows[others], closing))
+        decoded = list(map(self._numbers_in, rows[others], closing))
         places = sizes.cumsum()[others].repeat(counts := list(map(len, decoded)))
         sizes[others] = counts
         more_keys = list(dict.fromkeys(chain(*decoded)))

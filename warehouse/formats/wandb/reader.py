@@ -1,16 +1,17 @@
 """Reading a .wandb file: its run, its settings, its history and how it ended."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from io import BufferedIOBase
-from itertools import chain, pairwise
 from typing import IO, Any, NamedTuple, cast
 
 from google.protobuf.message import DecodeError
 
 from warehouse.formats.wandb import HEADER
-from warehouse.formats.wandb.flat_rows import FlatRows
+from warehouse.formats.wandb.flat_rows import Columns, flat_columns
 from warehouse.formats.wandb.history import History
 from warehouse.formats.wandb.items import fields_in, numbers_in, text_of
 from warehouse.formats.wandb.kinds import CONFIG, EXIT, HISTORY, MALFORMED, RUN, SUMMARY, kinds_of
@@ -30,6 +31,7 @@ _CLOSING_KEY = re.compile(rb"train_(runtime|loss|samples_per_second|steps_per_se
 #: An update of the summary that is longer holds more than one number.
 _ONE_NUMBER_BYTES = 80
 _INTERRUPTED = 255
+_STRETCHES_AHEAD = 2
 
 
 def read(stream: IO[bytes], builder: LogBuilder) -> None:
@@ -41,10 +43,7 @@ def read(stream: IO[bytes], builder: LogBuilder) -> None:
             return
     records = Records(cast(BufferedIOBase, stream), builder.bookmark.offset or len(HEADER))
     reader = _Reader(builder)
-    stretches = (_Stretch.of(some, records.offset, records.damaged) for some in records)
-    # The next stretch is made before this one is taken, so that its numbers are parsed meanwhile.
-    for stretch, _ in pairwise(chain(stretches, [None])):
-        assert stretch
+    for stretch in _stretches(records):
         reader.take(stretch)
         # Damage is met again by each later reading, in case the file has been mended.
         if not (stretch.damaged or reader.history.undecoded or reader.closing):
@@ -59,7 +58,7 @@ class _Stretch(NamedTuple):
     kinds: Integers
     contents: Spans
     rows: Integers
-    flat: FlatRows
+    flat: Columns
     #: Where the last of them ends, and how much damage came before.
     offset: int
     damaged: int
@@ -68,7 +67,18 @@ class _Stretch(NamedTuple):
     def of(cls, records: Spans, offset: int, damaged: int) -> "_Stretch":
         kinds, contents = kinds_of(records)
         rows = ((kinds == HISTORY) & (contents.sizes > 0)).nonzero()[0]
-        return cls(kinds, contents, rows, FlatRows(contents[rows]), offset, damaged)
+        return cls(kinds, contents, rows, flat_columns(contents[rows]), offset, damaged)
+
+
+def _stretches(records: Records) -> Iterator[_Stretch]:
+    """The next few are made in threads meanwhile, since numpy and polars release Python's lock."""
+    started: deque[Future[_Stretch]] = deque()
+    with ThreadPoolExecutor(_STRETCHES_AHEAD) as threads:
+        for some in records:
+            started.append(threads.submit(_Stretch.of, some, records.offset, records.damaged))
+            if len(started) > _STRETCHES_AHEAD:
+                yield started.popleft().result()
+        yield from (each.result() for each in started)
 
 
 class _Reader:
@@ -93,7 +103,7 @@ class _Reader:
         self.closing = closings.pop(len(rows), {})
         closings = {row: numbers for row, numbers in closings.items() if numbers}
 
-        between = self.history.rows(flat, closings, rows.searchsorted(updates))
+        between = self.history.rows(contents[rows], flat, closings, rows.searchsorted(updates))
         for kind, update in zip(kinds[updates], contents[updates], strict=True):
             self._builder.add_many(*next(between))
             with self._decoding():

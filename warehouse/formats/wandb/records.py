@@ -14,7 +14,7 @@ from warehouse.parse.limits import check_limit
 from warehouse.parse.log_limits import MAX_EVENT_BYTES, MAX_RECORD_BYTES, MAX_WANDB_RECORDS
 
 _BLOCK_BYTES = 2**15
-_BLOCKS_AT_ONCE = 128
+_BLOCKS_AT_ONCE = 256
 #: W&B's types of fragment, and ours for one that is damaged.
 _WHOLE, _FIRST, _LAST, _LOST = 1, 2, 4, -1
 _CHECKSUM_OF_TYPE = [crc32(bytes([kind])) for kind in range(256)]
