@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from warehouse.store.commit import Commit, stage
-from warehouse.store.frames import Encoded, count_each, decode, encode, frame_of
+from warehouse.store.frames import count_each, decode, encode, frame_of
 from warehouse.store.manifest import holding
 from warehouse.store.parts import Part
 from warehouse.store.ranges import as_ranges, numbers_in
@@ -42,10 +42,13 @@ def add_rows(
     """Write rows, given by the name of their table, as new parts."""
     tables = [STORED_TABLES[name] for name in frames]
     pieces = [(table, *piece) for table in tables for piece in _pieces(table, frames[table.name])]
+
+    def written(table: Table, frame: pl.DataFrame, owners: list[str]) -> tuple[str, Part]:
+        return table.name, staged(commit, table, frame, holds_of(table, owners, numbers))
+
     with ThreadPoolExecutor(_AT_ONCE) as threads:
-        encoded = threads.map(lambda piece: encode(*piece[:2]), pieces)
-        for (table, _, owners), rows in zip(pieces, encoded, strict=True):
-            commit.add(table.name, _staged(commit, table, rows, holds_of(table, owners, numbers)))
+        for name, part in threads.map(lambda piece: written(*piece), pieces):
+            commit.add(name, part)
 
 
 def _pieces(table: Table, frame: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, list[str]]]:
@@ -64,11 +67,7 @@ def _pieces(table: Table, frame: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, l
 
 
 def staged(commit: Commit, table: Table, frame: pl.DataFrame, holds: str | None) -> Part:
-    return _staged(commit, table, encode(table, frame), holds)
-
-
-def _staged(commit: Commit, table: Table, rows: Encoded, holds: str | None) -> Part:
-    return replace(stage(commit.root, table.name, *rows), holds=holds)
+    return replace(stage(commit.root, table.name, *encode(table, frame)), holds=holds)
 
 
 def retire(
