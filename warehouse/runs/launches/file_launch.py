@@ -67,8 +67,12 @@ class FileLaunch(Launch):
     @cached_property
     def first_logged_at(self) -> float:
         """When it logged its first train entry, in seconds since 1970; NaN if that is not known."""
-        seconds = self.seconds[self.is_train & (self.steps == self.first)]
-        return (self.started_at or math.nan) + float(np.fmax.reduce(seconds, initial=math.nan))
+        return self._logged_at(self.is_train & (self.steps == self.first))
+
+    def _logged_at(self, entries: Mask) -> float:
+        """When it logged the last of these entries."""
+        seconds = np.fmax.reduce(self.seconds[entries], initial=math.nan)
+        return (self.started_at or math.nan) + float(seconds)
 
     @cached_property
     def is_timed(self) -> bool:
@@ -158,8 +162,7 @@ class FileLaunch(Launch):
 
     def was_saving(self, step: float, saved_at: float | None) -> bool:
         """It reached this step just before that time, so a state with both is of its making."""
-        seconds = self.seconds[(step - self.interval < self.steps) & (self.steps <= step)]
-        reached_at = (self.started_at or math.nan) + np.fmax.reduce(seconds, initial=math.nan)
+        reached_at = self._logged_at((step - self.interval < self.steps) & (self.steps <= step))
         is_in_time = not is_clearly_newer(reached_at, saved_at)
         return is_in_time and bool((saved_at or math.nan) - reached_at <= _SECONDS_TO_SAVE)
 
