@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,15 +13,21 @@ from warehouse import Warehouse
 
 @contextmanager
 def before_each_write(hook):
-    """Calls `hook` with the name and arguments of each call that changes or flushes the disk."""
+    """Calls `hook` with the name and arguments of each call that changes or flushes the disk.
+
+    A commit writes from several threads. They take turns here, so the disk stands still while
+    the hook looks at it.
+    """
+    turn = threading.RLock()
     calls = [(os, name) for name in ("replace", "fsync", "unlink", "rmdir")]
     with pytest.MonkeyPatch.context() as patch:
         for owner, name in (*calls, (Path, "write_bytes"), (Path, "write_text")):
             real = getattr(owner, name)
 
             def call(*arguments, name=name, real=real, **options):
-                hook(name, arguments)
-                return real(*arguments, **options)
+                with turn:
+                    hook(name, arguments)
+                    return real(*arguments, **options)
 
             patch.setattr(owner, name, call)
         yield

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import psutil
@@ -42,6 +43,19 @@ def settled(content):
 def train(source, steps):
     write_state(source / f"a/checkpoint-{steps}", train_log(steps))
     write_file(source / f"a/checkpoint-{steps}/config.json", f'{{"n": {steps}}}')
+
+
+def test_each_image_of_writes_in_several_threads_is_one_moment(warehouse, tmp_path):
+    warehouse.path.mkdir()
+    files = [warehouse.path / str(number) for number in range(24)]
+
+    def write_in_threads():
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(lambda file: file.write_text("whole"), files))
+
+    images = crash_images(warehouse, write_in_threads, tmp_path / "images")
+    held = [[file.read_text() for file in image.path.iterdir()] for image in images]
+    assert held == [["whole"] * written for written in range(len(files))]
 
 
 @pytest.mark.slow
