@@ -36,6 +36,7 @@ def test_nor_does_one_that_is_in_a_tracker(tmp_path, seed):
         pytest.param(TrackedWorld, 116, id="a rerun that resumes, after a twin that paused"),
         pytest.param(TrackedWorld, 135, id="a rerun that resumes under its id, after a crash"),
         pytest.param(TrackedWorld, 247, id="an abandoned resume whose first job is forgotten"),
+        pytest.param(TrackedWorld, 311, id="two resumes in the renamed folder of a forgotten run"),
         pytest.param(TrackedWorld, 479, id="a trial and its rerun, whose folder is then renamed"),
         pytest.param(TrackedWorld, 3000, id="a resume after another training began in its folder"),
         pytest.param(TrackedWorld, 3005, id="the score of a run that moves and is deleted"),

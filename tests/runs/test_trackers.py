@@ -432,6 +432,57 @@ def test_it_stays_with_its_state_when_the_folder_is_renamed(ingest, warehouse, s
     assert losses(warehouse) == as_losses(train_log(60))
 
 
+@pytest.mark.parametrize("resumes", [1, 2])
+def test_a_resume_in_the_renamed_folder_joins_before_it_has_saved(
+    ingest, warehouse, source, resumes
+):
+    write_state(source / "out/a/checkpoint-40", train_log(40))
+    track(source, "k0", train_log(50))
+    ingest()
+    (source / "out/a").rename(source / "out/best")
+    for hour in range(1, resumes + 1):
+        track(source, f"k{hour}", train_log(70)[4:], hour=hour, output_dir="out/best")
+    assert ingest().warnings == []
+    assert list(ids_by_run(warehouse).values()) == [[f"k{n}" for n in range(resumes + 1)]]
+    assert losses(warehouse) == as_losses(train_log(70))
+
+
+@pytest.mark.parametrize("other", [{"learning_rate": 3e-4}, {"project": "other"}])
+def test_but_not_one_that_anything_contradicts(ingest, warehouse, source, other):
+    write_state(source / "out/a/checkpoint-40", train_log(40))
+    track(source, "k1", train_log(40))
+    ingest()
+    (source / "out/a").rename(source / "out/best")
+    track(source, "k2", train_log(70)[4:], hour=1, output_dir="out/best", **other)
+    ingest()
+    assert sorted(ids_by_run(warehouse).values()) == [["k1"], ["k2"]]
+
+
+def test_a_run_that_goes_on_in_its_renamed_folder_keeps_its_first_launch(ingest, warehouse, source):
+    write_state(source / "out/a/checkpoint-40", train_log(40))
+    track(source, "k1", train_log(40))
+    ingest()
+    (source / "out/a").rename(source / "out/best")
+    track(source, "k2", train_log(100)[4:], hour=1, output_dir="out/best")
+    for step in (60, 80, 100):
+        write_state(source / f"out/best/checkpoint-{step}", train_log(step))
+        assert ingest().warnings == []
+        assert list(ids_by_run(warehouse).values()) == [["k1", "k2"]]
+
+
+@pytest.mark.parametrize(("hour", "runs"), [(0, [["k1"]]), (3, [[], ["k1"]])])
+def test_a_launch_that_strays_just_after_a_checkpoint_was_resumed_without_a_log(
+    ingest, warehouse, source, hour, runs
+):
+    before = [entry | {"learning_rate": 1e-2 / entry["step"]} for entry in train_log(60)]
+    whole = before[:4] + train_log(80, seed=1e-4)[4:]
+    for step in (40, 80):
+        saved_at(write_state(source / f"out/a/checkpoint-{step}", whole[: step // 10]), 2)
+    track(source, "k1", before, hour=hour)
+    ingest()
+    assert sorted(ids_by_run(warehouse).values()) == runs
+
+
 def test_the_settings_beside_a_state_tell_its_old_folder(ingest, warehouse, source):
     state = write_state(source / "kept/best/checkpoint-40", train_log(40))
     write_file(state.with_name("training_args.json"), '{"output_dir": "out/a"}')

@@ -173,8 +173,10 @@ class _Assigner:
         sorter = Sorter(list(drafts.values()), folders_in, stays_with, must_stay)
         stored = {run_dir: registry.folders[run_dir].files.logs.files for run_dir in logs}
         files = {d: list(map(self._logins.restored_log, own)) for d, own in stored.items()}
-        launches = (x for d, own in logs.items() for x in launches_in(d, files[d], own.keys()))
-        sorter.sort(list(map(self._with_its_output_folder, launches)))
+        loaded = (x for d, own in logs.items() for x in launches_in(d, files[d], own.keys()))
+        launches = list(map(self._with_its_output_folder, loaded))
+        _note_former_output_dirs(drafts, launches, identities)
+        sorter.sort(launches)
         return sorter
 
     def _with_its_output_folder(self, launch: FileLaunch) -> FileLaunch:
@@ -227,6 +229,19 @@ class _Assigner:
         related = sorted(d for d in sharing if d in self._catalog.folders and d != run_dir)
         searched = () if run_dir in self.related.crowded_out else sought
         return replace(logs, searched=tuple(searched), related=tuple(related))
+
+
+def _note_former_output_dirs(
+    drafts: Mapping[str, Draft], launches: list[FileLaunch], identities: DraftIdentities
+) -> None:
+    """A run's settings keep only the last `output_dir`. One that has moved may have had others."""
+    moved = {
+        i: draft for i, draft in drafts.items() if draft.states and draft.states.may_have_moved
+    }
+    for launch in launches if moved else ():
+        if output_dir := launch.text_setting("output_dir"):
+            for run_id in moved.keys() & identities.earlier_ids([launch]):
+                moved[run_id].output_dirs.every.add(output_dir)
 
 
 def _is_as_before(sorter: Sorter, identities: DraftIdentities, run_ids: set[str]) -> bool:

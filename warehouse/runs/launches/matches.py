@@ -271,16 +271,17 @@ def _was_tried_again(found: Match, held: Launches) -> bool:
 def _strays_after_a_save(found: Match) -> bool:
     """A job that died differs from just after a checkpoint, though its resume left no log."""
     last, draft, differs_at = found.launches[-1], found.draft, found.agreement.first_difference
-    if not (
-        draft.states
-        and found.is_past_the_warm_up
-        and last.ending
-        and differs_at <= draft.saved_step
-    ):
+    if not (draft.states and found.is_past_the_warm_up and differs_at <= draft.saved_step):
         return False
+    saved_at = draft.states.latest.modified_at
+    died_before = last.ending and not is_clearly_newer(last.file.modified_at, saved_at)
+    # A killed job tells its tracker nothing, but another job has since saved into its folder.
+    fell_silent = last.output_folder == draft.home and is_clearly_newer(
+        saved_at, last.last_logged_at
+    )
     saves = (snapshot.history.global_step or 0 for snapshot in draft.states.snapshots)
-    is_newer = is_clearly_newer(last.file.modified_at, draft.states.latest.modified_at)
-    return not is_newer and any(0 < differs_at - step <= last.interval for step in saves)
+    is_after_a_save = any(0 < differs_at - step <= last.interval for step in saves)
+    return bool(died_before or fell_silent) and is_after_a_save
 
 
 def _ends_before_the_state(found: Match, held: Launches) -> bool:

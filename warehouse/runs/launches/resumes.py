@@ -6,7 +6,8 @@ has other losses than 4 at steps 110 to 130, which rules it out. So 4 resumed 1.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from heapq import nsmallest
 from itertools import chain
@@ -17,9 +18,7 @@ from warehouse.runs.launches.candidates import FEW
 from warehouse.runs.launches.draft import Draft, Launches, losses_of_all
 from warehouse.runs.launches.file_launch import FileLaunch
 from warehouse.runs.launches.matches import Match, contradiction
-from warehouse.runs.launches.output_dirs import (
-    resumes_another_folder,
-)
+from warehouse.runs.launches.output_dirs import resumes_another_folder
 from warehouse.runs.launches.resume_evidence import (
     Owners,
     are_unlike_tables,
@@ -89,6 +88,30 @@ def link_resumes(
                 unlinked.remove(launch)
             run = [*chain(*map(from_its_first_id, (*fitting, *abandoned))), *run]
         yield tuple(run)
+
+
+def resumes_after_a_renaming(
+    held: Mapping[Draft, Launches], unowned: Sequence[Launches], owners: Owners
+) -> Iterator[tuple[Launches, Draft]]:
+    """Those of the unowned that go on from a draft's launches, under its folder's new name.
+
+    A tracker's launches are first linked among those with one `output_dir`, which misses these.
+    """
+    held_in: dict[tuple[object, str | None], list[FileLaunch]] = defaultdict(list)
+    for draft, own in held.items():
+        held_in[own[-1].project, draft.home] += own
+    unowned_in: dict[tuple[object, str | None], list[Launches]] = defaultdict(list)
+    for launches in unowned:
+        unowned_in[launches[0].project, launches[0].output_folder].append(launches)
+    for (project, folder), others in unowned_in.items():
+        beside = held_in[project, folder]
+        if all(launch.output_folder == folder for launch in beside):
+            continue
+        in_order = sorted(chain(beside, *others), key=lambda launch: launch.order)
+        for run in link_resumes(in_order, owners, []):
+            if owner := owner_of(run, owners):
+                resumes = (x for x in others if x[0].begins_midway() and set(x) <= set(run))
+                yield from ((launches, owner) for launches in resumes)
 
 
 def owner_of(launches: Launches, owners: Owners) -> Draft | None:

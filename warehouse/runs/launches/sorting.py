@@ -27,7 +27,7 @@ from warehouse.runs.launches.file_launch import FileLaunch, Position
 from warehouse.runs.launches.matches import Match, contradiction, is_displaced, match
 from warehouse.runs.launches.placing import with_resumes_placed, with_steps_by_epochs
 from warehouse.runs.launches.resume_evidence import Owners, is_requeued, reaches
-from warehouse.runs.launches.resumes import link_resumes, owner_of
+from warehouse.runs.launches.resumes import link_resumes, owner_of, resumes_after_a_renaming
 from warehouse.runs.launches.tracked_runs import (
     goes_its_own_way,
     note_savers,
@@ -148,7 +148,10 @@ class Sorter:
                     unowned += [rest] if (rest := launches[len(own) :]) else []
                 else:
                     unowned.append(launches)
-        return held, unowned
+        renamed = dict(resumes_after_a_renaming(held, unowned, owners))
+        for launches, draft in renamed.items():
+            held[draft] += launches
+        return held, [launches for launches in unowned if launches not in renamed]
 
     def _note_why_apart(self, launches: Launches, drafts: list[Draft], held: Held) -> None:
         is_by_its_own_count = launches[0].run_key and not launches[0].is_the_trainers
