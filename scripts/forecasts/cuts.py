@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from warehouse import Warehouse
+from warehouse.parse.document import to_json_bytes
 
 #: The files that a Trainer writes beside a checkpoint, which know nothing of how the run will go.
 SIDECARS = ("training_args.bin", "args.json", "config.json", "adapter_config.json")
@@ -79,7 +80,7 @@ def cut_warehouse(
     cuts = []
     for run in runs.iter_rows(named=True):
         source = Path(run["path"])
-        state = json.loads(source.read_bytes())
+        state = json.loads(to_json_bytes(source.read_bytes()))
         for share in shares:
             step = int(share * run["max_steps"])
             # A project of its own keeps each cut from being judged beside the others.
