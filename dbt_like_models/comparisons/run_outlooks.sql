@@ -143,7 +143,11 @@ judged as (
         )) < rivals.sign * rival_value as is_ahead,
         rivals.sign * est_best_case > rivals.sign * rival_value as is_out_of_reach,
         -- Many runs sit on a plateau before they learn, and no trend foretells the end of that.
-        (changes.has_improved or progress.has_had_time)
+        -- A score can begin to stir while the train loss still lies on it.
+        (
+            changes.has_improved and not progress.train_series_has_barely_moved
+            or progress.has_had_time
+        )
         and forecasts.start_step >= $unlikely_min_progress * facts.planned_steps
             as has_shown_its_pace
     from live

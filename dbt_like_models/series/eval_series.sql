@@ -14,12 +14,13 @@ columns:
   final_value: Last value during training, finite or not.
   final_step: Step of the final value.
   nan_tail_step: First step after the last finite value; NULL if the series ends on one.
-  examples: Size of the run's smallest eval set, going by its runtime and speed.
+  examples: Size of the set that it was measured on, going by its runtime and speed.
 */
 with points as (
     select
         run_id,
         log_key,
+        evals.dataset,
         evals.log_index,
         evals.step,
         evals.value,
@@ -41,6 +42,7 @@ extremes as (
     select
         run_id,
         log_key,
+        arg_max_null(dataset, log_index) as dataset,
         count(finite_value) as points,
         min(finite_value) as lowest,
         max(finite_value) as highest,
@@ -59,20 +61,16 @@ extremes as (
 eval_sets as (
     select
         run_id,
-        arg_max(value, log_index) filter (metric = 'runtime')
-        * arg_max(value, log_index) filter (metric = 'samples_per_second') as examples
+        split,
+        dataset,
+        round(
+            arg_max(value, log_index) filter (metric = 'runtime')
+            * arg_max(value, log_index) filter (metric = 'samples_per_second')
+        ) as examples
     from evals
     where metric in ('runtime', 'samples_per_second') and not is_post_training
     group by run_id, split, dataset
-),
-
-smallest_sets as (
-    select
-        run_id,
-        round(min(examples)) as examples
-    from eval_sets
-    where examples between 0.5 and 1e12
-    group by run_id
+    having examples between 1 and 1e12
 ),
 
 opinions as (
@@ -102,9 +100,9 @@ opinions as (
 )
 
 select
-    run_id,
+    opinions.run_id,
     log_key,
-    split,
+    opinions.split,
     metric,
     if(
         -- The Trainer maximises by default, so only a user's choice makes it minimise a score.
@@ -118,6 +116,10 @@ select
     final_value,
     final_step,
     nan_tail_step,
-    smallest_sets.examples
+    eval_sets.examples
 from opinions
-left join smallest_sets using (run_id)
+left join eval_sets
+    on
+        opinions.run_id = eval_sets.run_id
+        and opinions.split is not distinct from eval_sets.split
+        and opinions.dataset is not distinct from eval_sets.dataset

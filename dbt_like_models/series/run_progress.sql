@@ -31,6 +31,7 @@ columns:
   last_gain_step: >-
     The last step from which any series did, which proves that the model still learned.
   has_learned: The evals improved, or the train series gained five times flat_margin.
+  train_series_has_barely_moved: It has a train series, which has not gained that much.
   is_flat: Neither the train series nor the evals ever improved.
   flat_levels: A sentence with the levels of the train series, for the rules about flat runs.
   lowest_loss: The lowest level that the train loss or the eval loss clearly reached.
@@ -69,6 +70,7 @@ gains as (
         max(last_gain_step) filter (is_eval and has_gained) as last_eval_gain_step,
         max(last_gain_step) filter (if(is_eval, has_gained, has_gained_much)) as last_gain_step,
         bool_or(is_train_series and has_gained_much and best_cost != 0) as train_series_has_learned,
+        bool_or(is_train_series and not has_gained_much) as train_series_has_barely_moved,
         -- The loss of a preference run can barely move while its accuracy climbs.
         bool_or(source = 'train' and kind = 'rate' and has_gained_much)
         and bool_or(is_train_series and log_key = 'loss') as train_score_has_learned,
@@ -109,6 +111,7 @@ select
     last_eval_gain_step,
     last_gain_step,
     coalesce(evals_have_gained or train_series_has_learned, false) as has_learned,
+    coalesce(train_series_has_barely_moved, false) as train_series_has_barely_moved,
     coalesce(
         train_series_is_flat and evals_have_gained is not true and not train_score_has_learned,
         false

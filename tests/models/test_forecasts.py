@@ -31,6 +31,11 @@ def sized(examples, **series):
     return evals(**series, runtime=[10] * count, samples_per_second=[examples / 10] * count)
 
 
+def on_a_second_set(examples):
+    speed = {"test_runtime": [10] * 5, "test_samples_per_second": [examples / 10] * 5}
+    return entries(100, {"test_loss": [1.0] * 5, **speed})
+
+
 FALLING = [2 + value for value in power(50)]
 DECAY = [1e-4 * (1 - n / 100) for n in range(1, 91)]
 WEAK = [0.40, 0.48, 0.50, 0.505, 0.507]
@@ -89,6 +94,12 @@ OUTLOOKS = {
     "sweep/past-its-best": (live(sized(500, f1=[0.8, 0.91, 0.86, 0.84, 0.83])), LIKELY),
     "sweep/just-begun": (live(sized(500, f1=[0.4, 0.5, 0.5, 0.5]), max_steps=2500), CLOSE),
     "sweep/on-a-plateau": (live(sized(500, f1=[0.3, 0.301, 0.3]), max_steps=1200), CLOSE),
+    "sweep/leaving-its-plateau": (
+        live(train(line(0.696, 0.68, 30)), sized(500, f1=[0.48, 0.5, 0.55])),
+        CLOSE,
+    ),
+    "sweep/with-a-small-second-set": (live(sized(500, f1=WEAK), on_a_second_set(100)), UNLIKELY),
+    "sweep/with-a-like-second-set": (live(sized(5000, f1=WEAK), on_a_second_set(500)), None),
     "sweep/percent": (live(sized(500, f1=PERCENTS)), None),
     "sweep/other-metric": (live(sized(500, accuracy=WEAK)), None),
     "sweep/other-size": (live(sized(5000, f1=WEAK)), None),
