@@ -53,6 +53,8 @@ def test_nor_does_one_that_is_in_a_tracker(tmp_path, seed):
         pytest.param(TrackedWorld, 6092, id="a resume that only the less trusted tracker has"),
         pytest.param(TrackedWorld, 7020, id="a fork that arrives without its parent's folder"),
         pytest.param(TrackedWorld, 7137, id="a rerun that began after a resume elsewhere"),
+        pytest.param(TrackedWorld, 9081, id="a requeued resume that fits another job's last step"),
+        pytest.param(TrackedWorld, 9387, id="a launch that strays just after its first timed eval"),
     ],
 )
 def test_rare_stories(tmp_path, world, seed):

@@ -531,6 +531,17 @@ def test_a_log_joins_the_run_that_has_most_of_it_before_a_nearer_one(ingest, war
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("hours", [(1, 2, 3), (3, 1, 2), (1.002, 1.001, 1)])
+def test_resumes_keep_their_rows_whichever_file_was_copied_first(ingest, warehouse, source, hours):
+    write_state(source / "out/a/checkpoint-80", train_log(80))
+    for version, log in enumerate([train_log(50), train_log(70)[4:], train_log(100)[6:]]):
+        file = source / f"out/a/lightning_logs/version_{version}/metrics.csv"
+        saved_at(write_file(file, lightning_text(log)), hours[version])
+    ingest()
+    assert stored(warehouse, "launches").sort("launch")["first_step"].to_list() == [10, 50, 70]
+    assert stored(warehouse, "train_logs")["step"].sort().to_list() == list(range(10, 101, 10))
+
+
 def test_a_live_run_that_is_planned_in_epochs_gets_a_forecast(warehouse, source):
     track(source, "k1", train_log(100), max_steps=-1, num_train_epochs=3)
     warehouse.ingest(source)

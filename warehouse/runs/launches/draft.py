@@ -8,6 +8,7 @@ import numpy as np
 
 from warehouse.formats.format import Format
 from warehouse.runs.evidence.agreement import LossSeries, compare, united
+from warehouse.runs.evidence.dates import is_clearly_newer
 from warehouse.runs.evidence.settings import LastingSettings
 from warehouse.runs.launches.copies import tell_the_same, without_copies
 from warehouse.runs.launches.file_launch import FileLaunch
@@ -102,7 +103,7 @@ class Draft:
 
     def add(self, log_format: Format, launches: Launches) -> None:
         """Add all its launches in one format. Those of more trusted formats are there already."""
-        self.launches[log_format] = own = without_copies(launches, tell_the_same)
+        self.launches[log_format] = own = _as_they_ran(without_copies(launches, tell_the_same))
         if log_format.is_sidecar and self.states:
             return  # Beside a state it is that state's settings, and elsewhere a copy of them.
         going_on = without_abandoned(own)
@@ -137,6 +138,21 @@ class Draft:
         self.kept[launch] = entries.keeping(~(entries.steps >= before))
         if not len(self.kept[launch].log):
             del self.kept[launch]
+
+
+def _as_they_ran(in_order: list[FileLaunch]) -> list[FileLaunch]:
+    """Logs with no dates come in the order of their files' times, which a copy can shuffle."""
+    if len(in_order) < 2 or not all(x.trains and x.started_at is None for x in in_order):
+        return in_order
+    if len({launch.file.path for launch in in_order}) < len(in_order):
+        return in_order
+    times = [launch.file.modified_at or 0 for launch in in_order]
+    by_step = sorted(in_order, key=lambda launch: launch.first)
+    if not is_clearly_newer(max(times), min(times)):
+        return by_step
+    # Times that lie apart may show that a resume went back. None can come before the start.
+    start = by_step[:1] if by_step[0].begins_from_scratch() else []
+    return start + [launch for launch in in_order if launch not in start]
 
 
 def without_abandoned(launches: Launches) -> dict[FileLaunch, FileLaunch]:

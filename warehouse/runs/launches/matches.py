@@ -271,7 +271,8 @@ def _was_tried_again(found: Match, held: Launches) -> bool:
 def _strays_after_a_save(found: Match) -> bool:
     """A job that died differs from just after a checkpoint, though its resume left no log."""
     last, draft, differs_at = found.launches[-1], found.draft, found.agreement.first_difference
-    if not (draft.states and found.is_past_the_warm_up and differs_at <= draft.saved_step):
+    shares_its_past = found.is_past_the_warm_up or found.agreement.has_equal_runtime
+    if not (draft.states and shares_its_past and differs_at <= draft.saved_step):
         return False
     saved_at = draft.states.latest.modified_at
     died_before = last.ending and not is_clearly_newer(last.file.modified_at, saved_at)

@@ -151,8 +151,9 @@ def _could_be_resumed(
 def _has_a_rival(
     earlier: FileLaunch, resume: FileLaunch, owners: Owners, unlogged: Sequence[Draft]
 ) -> bool:
-    """Only its last step speaks for the earlier job, and another run saved a checkpoint there.
+    """Only its last step speaks for the earlier job, and something speaks for another run.
 
+    That run saved a checkpoint there, or the resume's job has also resumed it.
     `unlogged` holds the drafts nearby of whose jobs this folder has no output.
     """
     is_alike = redoes_with_like_losses(earlier, resume)
@@ -161,10 +162,12 @@ def _has_a_rival(
     interval = logging_interval(earlier, resume)
     if any(0 < resume.first - draft.saved_step <= interval for draft in unlogged):
         return True
+    others = [launch for launch in owners if owners[launch] is not owners.get(earlier)]
+    if any(is_requeued(resume, launch) and launch.begins_midway() for launch in others):
+        return True
     # A job that died just after it had saved is waiting for a resume, as none that went on is.
     if has_saved_for(earlier, resume, owners) and not earlier.has_ended:
         return False
-    others = (launch for launch in owners if owners[launch] is not owners.get(earlier))
     beside = (launch for launch in others if launch.run_dir == resume.run_dir)
     return any(has_saved_for(launch, resume, owners) for launch in beside)
 
