@@ -229,6 +229,29 @@ def test_while_both_copies_exist_the_later_is_the_duplicate(warehouse, source):
     assert copies.rows() == [("a",)]
 
 
+def test_a_fork_is_not_its_parent_that_has_rotated_its_checkpoints(warehouse, source, places):
+    write_state(source / "parent/checkpoint-20", train_log(20))
+    warehouse.ingest(source, build=False)
+    shutil.rmtree(source / "parent/checkpoint-20")
+    write_state(source / "parent/checkpoint-40", train_log(40))
+    for step in (30, 50):
+        forked = train_log(20) + train_log(step, seed=1)[2:]
+        write_state(source / f"fork/checkpoint-{step}", forked)
+        warehouse.ingest(source / "fork", build=False)
+        assert sorted(places()) == [("fork", "source/fork"), ("parent", "source/parent")]
+
+
+def test_a_run_is_followed_though_a_new_training_has_got_further_in_its_old_folder(
+    warehouse, source, places
+):
+    write_state(source / "out/checkpoint-20", train_log(20))
+    warehouse.ingest(source, build=False)
+    (source / "out").rename(source / "first")
+    write_state(source / "out/checkpoint-40", train_log(40, seed=1))
+    warehouse.ingest(source / "first", build=False)
+    assert places() == [("out", "source/first")]
+
+
 def test_a_disk_that_is_not_mounted_moves_nothing(warehouse, source, tmp_path, rows, monkeypatch):
     train(source / "x/a")
     train(source / "x/b", seed=1)

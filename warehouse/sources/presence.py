@@ -75,6 +75,15 @@ class PresenceCheck:
                 self._failed_hosts.add(host)
             return OUT_OF_REACH
 
+    def has_a_later_checkpoint(self, path: str, mount: str | None, step: int) -> bool:
+        """The file's checkpoint is gone, and the folder that held it has one of a later step."""
+        gone = self.look(path, mount).gone
+        if not gone or paths.checkpoint_step(gone) is None:
+            return False
+        folder = paths.split(gone)[0]
+        steps = (paths.checkpoint_step(paths.join(folder, name)) for name in self._names(folder))
+        return any((other or 0) > step for other in steps)
+
     def _look(self, path: str) -> Presence:
         if paths.is_local(path) and (link := _linked_folder(path)):
             return Presence(True, link)

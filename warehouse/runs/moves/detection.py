@@ -37,6 +37,14 @@ class Moves:
             return
         originals = by_start(registry, starts_in(registry, listed), out_of_view)
         copies = by_start(registry, originals.keys(), listed.keys() & folders.keys())
+        lengths = {(start, x.trace.entries) for start, alike in copies.items() for x in alike}
+
+        def is_reached(seen: Sighting) -> bool:
+            # A longer log may be that of a fork, whose parent is still training where it was.
+            has_an_equal = (seen.trace.start, seen.trace.file_entries) in lengths
+            is_in_place = not has_an_equal and missing.may_have_trained_on(seen)
+            return is_in_place or missing.look_for(seen).is_clear
+
         distant = []
         for start, alike in copies.items():
             in_use = [seen for seen in alike if seen.is_in_use]
@@ -44,7 +52,7 @@ class Moves:
             elsewhere = [seen for seen in originals[start] if places != {seen.run_dir}]
             for seen in (seen for seen in _stored_before(elsewhere, in_use) if seen.is_present):
                 # A stat costs nothing. A store is asked only when its run's history turns up.
-                if not paths.is_local(seen.run_dir) or not missing.look_for(seen).is_clear:
+                if not paths.is_local(seen.run_dir) or not is_reached(seen):
                     distant.append(seen)
         arrivals = [seen for alike in copies.values() for seen in alike if seen.has_come_or_grown]
         if not (distant and arrivals):
@@ -53,7 +61,7 @@ class Moves:
         candidates = Candidates(Registry(registry.transaction), [*distant, *arrivals])
         gone, found = ([candidates.of(seen) for seen in each] for each in (distant, arrivals))
         possible = with_a_possible_pair(gone, found)
-        unreached = [old for old in possible if not missing.look_for(old.seen).is_clear]
+        unreached = [old for old in possible if not is_reached(old.seen)]
         doubles = pair_up(unreached, [x for x in found if x.seen.is_new], candidates.contradiction)
         self._doubts |= dict.fromkeys(doubles.certain, "That place could not be reached")
 

@@ -28,6 +28,11 @@ class MissingFiles:
     def look_for(self, seen: Sighting) -> Presence:
         return self._look(seen.path, seen.run_dir)
 
+    def may_have_trained_on(self, seen: Sighting) -> bool:
+        """The Trainer deletes old checkpoints as it saves new ones, which is no move."""
+        mount = self.registry.catalog.folders[seen.run_dir].mount
+        return self.presence_check.has_a_later_checkpoint(seen.path, mount, seen.trace.step or 0)
+
     def explain_missing(self, source: str, pattern: str) -> str:
         """Look for what is stored from a source that is missing, and say what can be done."""
         catalog = self.registry.catalog
