@@ -31,6 +31,7 @@ def test_nor_does_one_that_is_in_a_tracker(tmp_path, seed):
         pytest.param(World, 3038, id="a requeued job that strays just after its warm-up"),
         pytest.param(World, 3058, id="a resume whose losses fit two runs, and whose steps a third"),
         pytest.param(World, 3097, id="a requeued job whose warm-up a later trial repeats"),
+        pytest.param(World, 9195, id="a short resume of two forks, amid another run's jobs"),
         pytest.param(TrackedWorld, 46, id="a rerun that resumes, after a twin that was deleted"),
         pytest.param(TrackedWorld, 102, id="the notebook of a resume that was abandoned"),
         pytest.param(TrackedWorld, 116, id="a rerun that resumes, after a twin that paused"),
@@ -55,6 +56,8 @@ def test_nor_does_one_that_is_in_a_tracker(tmp_path, seed):
         pytest.param(TrackedWorld, 7137, id="a rerun that began after a resume elsewhere"),
         pytest.param(TrackedWorld, 9081, id="a requeued resume that fits another job's last step"),
         pytest.param(TrackedWorld, 9387, id="a launch that strays just after its first timed eval"),
+        pytest.param(TrackedWorld, 9754, id="a rerun with a pause, after a renaming and a resume"),
+        pytest.param(TrackedWorld, 9790, id="a rerun that writes over a forgotten run's states"),
     ],
 )
 def test_rare_stories(tmp_path, world, seed):

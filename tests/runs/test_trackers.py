@@ -542,6 +542,13 @@ def test_resumes_keep_their_rows_whichever_file_was_copied_first(ingest, warehou
     assert stored(warehouse, "train_logs")["step"].sort().to_list() == list(range(10, 101, 10))
 
 
+def test_a_run_that_is_kept_apart_says_why_though_another_log_names_it(ingest, source):
+    write_state(source / "out/a/checkpoint-40", train_log(40))
+    track(source, "k1", train_log(60), output_dir="out/b")
+    write_file(source / "logs/version_0/metrics.csv", lightning_text(train_log(60)))
+    assert any("its output_dir differs" in warning for warning in ingest().warnings)
+
+
 def test_a_live_run_that_is_planned_in_epochs_gets_a_forecast(warehouse, source):
     track(source, "k1", train_log(100), max_steps=-1, num_train_epochs=3)
     warehouse.ingest(source)

@@ -35,7 +35,7 @@ def assignments_of(
                     assignments[position] = Assignment(
                         "own_run" if is_own_run else "attached",
                         run.run_id,
-                        reasons.get(own) if is_own_run and position == own else None,
+                        reasons.get(position),
                         is_beside_its_state=bool(draft.states) and is_in_its_folder,
                         is_forgotten=bool(run.forgotten_at),
                         is_open=is_unproven or own in like_another,

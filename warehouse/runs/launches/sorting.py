@@ -30,6 +30,7 @@ from warehouse.runs.launches.resume_evidence import Owners, is_requeued, reaches
 from warehouse.runs.launches.resumes import link_resumes, owner_of, resumes_after_a_renaming
 from warehouse.runs.launches.tracked_runs import (
     goes_its_own_way,
+    is_out_of_order,
     note_savers,
     run_dir_of,
     that_could_be_one_run,
@@ -118,7 +119,7 @@ class Sorter:
         """
         owners = {x: draft for x in chain(*folders) if (draft := self.stays_with(x))}
         alone: list[Launches] = [(launch,) for launch in chain(*folders) if launch not in owners]
-        tried_alone = match({one: candidates.of(one) for one in alone}, {})
+        tried_alone = match({one: candidates.of(one) for one in alone}, _by_owner(owners))
         certain = _without_outweighed(tried_alone.certain)
         tied = {one[0].positions[0]: drafts for one, drafts in tried_alone.tied.items()}
         matches = {found.given[0]: found for found in certain}
@@ -135,17 +136,15 @@ class Sorter:
 
         held: Held = defaultdict(list)
         unowned: list[Launches] = []
-        proven: Held = defaultdict(list)
-        for launch, draft in owners.items():
-            proven[draft].append(launch)
+        proven = _by_owner(owners)
         for folder in folders:
             placed = with_resumes_placed(map(with_steps, folder))
             for launches in _linked(placed, owners, candidates.near(folder[0].home)):
                 owner = owner_of(launches, owners)
                 if owner and not _is_another_training(launches, owners, owner, proven[owner]):
-                    own = _until_another_runs_resume(launches, owner, owners, tied)
+                    own, others = _without_other_runs_resumes(launches, owner, owners, tied)
                     held[owner] += own
-                    unowned += [rest] if (rest := launches[len(own) :]) else []
+                    unowned += others
                 else:
                     unowned.append(launches)
         renamed = dict(resumes_after_a_renaming(held, unowned, owners))
@@ -205,6 +204,13 @@ class Sorter:
             self._make_a_run_unless_ambiguous(launches, ambiguous if beside else None, held)
 
 
+def _by_owner(owners: Owners) -> Held:
+    held: Held = defaultdict(list)
+    for launch, draft in owners.items():
+        held[draft].append(launch)
+    return held
+
+
 def _by_folder(launches: list[FileLaunch]) -> list[list[FileLaunch]]:
     """A tracker's launches lie each in a folder of its own, so it is what they say that counts."""
     by_folder: dict[str, list[FileLaunch]] = defaultdict(list)
@@ -239,15 +245,26 @@ def _without_outweighed(certain: list[Match]) -> list[Match]:
     return [found for found in certain if not is_outweighed(found)]
 
 
-def _until_another_runs_resume(
+def _without_other_runs_resumes(
     launches: Launches, owner: Draft, owners: Owners, tied: Mapping[Position, list[Draft]]
-) -> Launches:
-    """A resume that has the losses of several other drafts is not this one's for merely fitting."""
+) -> tuple[Launches, list[Launches]]:
+    """A resume that has the losses of several other drafts is not this one's for merely fitting.
+
+    Gives the launches that stay, and the others. Past the last proven one, all that follow go too.
+    """
+
+    def is_anothers(resume: FileLaunch) -> bool:
+        drafts = tied.get(resume.positions[0], [owner])
+        if owner in drafts:
+            return False
+        return not resume.warms_up or Match.of((resume,), drafts[0]).agreement.has_equal_runtime
+
     last_proven = max(number for number, launch in enumerate(launches) if launch in owners)
-    for number, resume in enumerate(launches[last_proven + 1 :], last_proven + 1):
-        if owner not in tied.get(resume.positions[0], [owner]) and not resume.warms_up:
-            return launches[:number]
-    return launches
+    later = range(last_proven + 1, len(launches))
+    end = next((number for number in later if is_anothers(launches[number])), len(launches))
+    between = [launch for launch in launches[1:last_proven] if is_anothers(launch)]
+    own = [launch for launch in launches[:end] if launch not in between]
+    return own, [*((launch,) for launch in between), *filter(None, [launches[end:]])]
 
 
 def _is_another_training(
@@ -259,7 +276,8 @@ def _is_another_training(
     checkpoint the draft was forked, only the beginning agrees.
     """
     first, last = launches[0], launches[-1]
-    is_a_rerun = bool(first.run_key) and first not in owners and is_displaced(launches, proven)
+    began_otherwise = is_displaced(launches, proven) or is_out_of_order(first, proven)
+    is_a_rerun = bool(first.run_key) and first not in owners and began_otherwise
     return is_a_rerun or (last not in owners and goes_its_own_way(last, owner))
 
 
