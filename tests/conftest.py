@@ -1,13 +1,14 @@
 import shutil
 import subprocess
 import sys
+from itertools import count
 from typing import NamedTuple
 
 import polars as pl
 import pytest
 from given_runs import build
 from grid import RUNS
-from helpers import ROOT, SAMPLES, stored
+from helpers import FIRST_FILE_TIME, ROOT, SAMPLES, stored
 
 from warehouse import Warehouse
 from warehouse.build.build import Built
@@ -25,6 +26,14 @@ class Finished(NamedTuple):
 @pytest.fixture(autouse=True)
 def no_default_warehouse(monkeypatch):
     monkeypatch.delenv("WAREHOUSE_DIR", raising=False)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def restarted_file_clock():
+    """Files' times are compared with logs' dates, so they must not depend on other test files."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("helpers._clock", count(FIRST_FILE_TIME))
+        yield
 
 
 @pytest.fixture

@@ -15,7 +15,8 @@ CASES = ROOT / "tests" / "data" / "cases"
 PUBLIC = ROOT.parent / "shared" / "archives" / "public"
 needs_public = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public archive is not here")
 
-_clock = count(1_700_000_000)
+FIRST_FILE_TIME = 1_700_000_000
+_clock = count(FIRST_FILE_TIME)
 
 
 def train_log(steps, *, seed=0, every=10):
