@@ -530,7 +530,6 @@ def test_a_log_joins_the_run_that_has_most_of_it_before_a_nearer_one(ingest, war
     assert (launches.height, launches["run_id"].n_unique()) == (2, 1)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("hours", [(1, 2, 3), (3, 1, 2), (1.002, 1.001, 1)])
 def test_resumes_keep_their_rows_whichever_file_was_copied_first(ingest, warehouse, source, hours):
     write_state(source / "out/a/checkpoint-80", train_log(80))
@@ -549,6 +548,7 @@ def test_a_run_that_is_kept_apart_says_why_though_another_log_names_it(ingest, s
     assert any("its output_dir differs" in warning for warning in ingest().warnings)
 
 
+@pytest.mark.slow
 def test_a_live_run_that_is_planned_in_epochs_gets_a_forecast(warehouse, source):
     track(source, "k1", train_log(100), max_steps=-1, num_train_epochs=3)
     warehouse.ingest(source)
